@@ -1,0 +1,1 @@
+"""Durable jobs for a vulnerability-scanning stack."""

@@ -1,0 +1,192 @@
+"""The archive in which files travel: a gzipped tar of regular files, read as a stream and within limits."""
+
+import gzip
+import hashlib
+import io
+import os
+import tarfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from shutil import copyfileobj
+from typing import IO, Any
+
+from sirius_tasks.core.errors import Refused
+
+MAX_UNPACKED_BYTES = 1 << 30
+MAX_FILES = 200_000
+MAX_NAME_BYTES = 1024
+MAX_DEPTH = 100
+_MAX_HEADER_BYTES = 64 << 10
+_BLOCK = 1 << 16
+
+PathLike = str | os.PathLike[str]
+Files = PathLike | Iterable[PathLike] | Mapping[str, Path | bytes]
+
+
+class ChunkReader(io.RawIOBase):
+    """An iterator of bytes as a file."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
+
+
+def walk(folder: Path) -> dict[str, Path]:
+    """A folder's regular files by relative name. Links are not followed, and an unreadable folder is an error."""
+
+    def refuse(error: OSError) -> None:
+        raise Refused(f"{error.filename}: {error.strerror}.")
+
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder, onerror=refuse) for name in names)
+    return {path.relative_to(folder).as_posix(): path for path in paths if path.is_file() and not path.is_symlink()}
+
+
+def collect(files: Files) -> Mapping[str, Path | bytes]:
+    """Names what `input=` was given: one folder gives its content, and other paths go by their last part."""
+    if isinstance(files, Mapping):
+        return files
+    if isinstance(files, str | os.PathLike):
+        return walk(Path(files)) if Path(files).is_dir() else collect([files])
+    entries: dict[str, Path] = {}
+    for path in (Path(os.path.abspath(each)) for each in files):
+        found = (
+            {f"{path.name}/{name}": file for name, file in walk(path).items()} if path.is_dir() else {path.name: path}
+        )
+        if clash := entries.keys() & found.keys():
+            raise Refused(f"{path}: two of the files would both be called {min(clash)}. Rename one.")
+        entries |= found
+    return entries
+
+
+def pack(files: Files, archive: IO[bytes]) -> None:
+    """Writes the files to `archive`. A missing file or a passed limit is refused before anything is written."""
+    entries = collect(files)
+    try:
+        sizes = {name: _size(source) for name, source in entries.items()}
+        _check_totals(len(sizes), sum(sizes.values()))
+        with (
+            gzip.GzipFile(filename="", fileobj=archive, mode="wb", compresslevel=1, mtime=0) as packed,
+            tarfile.open(fileobj=packed, mode="w") as tar,
+        ):
+            for name, source in sorted(entries.items()):
+                member = tarfile.TarInfo(_checked_name(name))
+                member.size = sizes[name]
+                with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as content:
+                    tar.addfile(member, content)
+    except OSError as error:
+        raise Refused(f"{error.filename or 'The input'}: {error.strerror or error}.") from None
+
+
+def members(archive: IO[bytes], limit: int = MAX_UNPACKED_BYTES) -> Iterator[tuple[str, int, IO[bytes]]]:
+    """Each file's name, size and content, which must be read before the next. Links and devices are refused."""
+    files: set[str] = set()
+    folders: set[str] = set()
+    total = 0
+    stream = _Inflated(archive)
+    try:
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=_BLOCK) as tar:
+            for count, member in enumerate(tar, 1):
+                total += member.size
+                _check_totals(count, total, limit)
+                stream.allowance = member.size + _MAX_HEADER_BYTES + _BLOCK
+                if member.isdir():
+                    continue
+                name = _checked_name(member.name)
+                content = tar.extractfile(member) if member.isreg() and not member.issparse() else None
+                if content is None:
+                    raise Refused(f"{name}: an archive may hold only regular files, and no links.", code="bad_archive")
+                parents = set(map(str, PurePosixPath(name).parents))
+                if name in files or name in folders or parents & files:
+                    raise Refused(f"{name}: the archive uses this name twice.", code="bad_archive")
+                files.add(name)
+                folders |= parents
+                yield name, member.size, content
+        # tar takes a damaged header for the end of the archive. Only padding may follow the real one.
+        while rest := stream.read(_BLOCK):
+            if rest.strip(b"\0"):
+                raise tarfile.ReadError("data follows its end")
+    except (tarfile.TarError, RecursionError, ValueError) as error:
+        raise _damaged(error) from None
+
+
+def content_digest(archive: IO[bytes]) -> str:
+    """Checks the archive and hashes its names and contents, whatever their order, times and compression."""
+    lines = []
+    for name, _, content in members(archive):
+        digest = hashlib.sha256()
+        while block := content.read(_BLOCK):
+            digest.update(block)
+        lines.append(os.fsencode(name) + b"\0" + digest.digest())
+    return hashlib.sha256(b"".join(sorted(lines))).hexdigest()
+
+
+def unpack(archive: IO[bytes], folder: Path, limit: int = MAX_UNPACKED_BYTES) -> None:
+    """Writes the archive's files into an empty folder, without their modes or owners."""
+    for name, _, content in members(archive, limit):
+        target = folder / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open(target, "xb") as file:
+            copyfileobj(content, file)
+
+
+class _Inflated(io.RawIOBase):
+    """The unzipped stream. tarfile reads an extended header into memory whole, so what it may read is rationed."""
+
+    def __init__(self, archive: IO[bytes]) -> None:
+        self._file = gzip.GzipFile(fileobj=archive, mode="rb")
+        self.allowance = _MAX_HEADER_BYTES + _BLOCK
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            data = self._file.read(size)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise _damaged(error) from None
+        self.allowance -= len(data)
+        if self.allowance < 0:
+            raise _damaged("a header or its padding is too long")
+        if not data and self._file.tell() % tarfile.BLOCKSIZE:
+            raise _damaged("it breaks off")
+        return data
+
+
+def _damaged(cause: object) -> Refused:
+    return Refused(f"The input is not a whole .tar.gz archive: {cause}.", code="bad_archive")
+
+
+def _size(source: Path | bytes) -> int:
+    if isinstance(source, bytes):
+        return len(source)
+    size = os.stat(source).st_size
+    if not os.path.isfile(source):
+        raise Refused(f"{source}: not a regular file.")
+    return size
+
+
+def _check_totals(count: int, size: int, limit: int = MAX_UNPACKED_BYTES) -> None:
+    if count > MAX_FILES:
+        raise Refused(f"The input has more than the limit of {MAX_FILES:,} files. Send fewer.", code="too_large")
+    if size > limit:
+        raise Refused(f"The input unpacks to more than the limit of {limit >> 20:,} MiB. Send less.", code="too_large")
+
+
+def _checked_name(name: str) -> str:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in name:
+        raise Refused(f"{name[:200]}: this name leads outside the archive's folder.", code="bad_archive")
+    lengths = [len(os.fsencode(part)) for part in path.parts]
+    if len(lengths) > MAX_DEPTH or sum(lengths) > MAX_NAME_BYTES or max(lengths) > 255:
+        raise Refused(
+            f"{name[:200]}: a name may have {MAX_NAME_BYTES} bytes, {MAX_DEPTH} levels, and 255 bytes in each.",
+            code="bad_archive",
+        )
+    return str(path)

@@ -1,0 +1,74 @@
+"""Errors with a stable `code` for programs and a `detail` that tells a person the cause and the next step."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from marshmallow import ValidationError
+
+
+class TaskError(Exception):
+    """The base of our errors. Raised in a handler, it is retried like any other exception, and keeps its code."""
+
+    code = "error"
+    status = 500
+
+    def __init__(self, detail: str = "", *, code: str | None = None) -> None:
+        super().__init__(detail)
+        self.detail = str(detail)
+        self.code = code or self.code
+
+
+class Unavailable(TaskError):
+    """Something that we depend on is out of reach."""
+
+    code = "unavailable"
+    status = 503
+
+
+class PermanentError(TaskError):
+    """Raise it in a handler to fail the job at once: another attempt would not help."""
+
+    code = "permanent_error"
+
+
+class Refused(PermanentError):
+    """The request itself is at fault: HTTP 4xx, exit code 2."""
+
+    code = "bad_input"
+    status = 422
+
+
+class Unauthorized(Refused):
+    code = "unauthorized"
+    status = 401
+
+
+class Forbidden(Refused):
+    code = "forbidden"
+    status = 403
+
+
+class NotFound(Refused):
+    code = "not_found"
+    status = 404
+
+
+class Conflict(Refused):
+    code = "conflict"
+    status = 409
+
+
+def describe_invalid(error: ValidationError, root: str = "") -> str:
+    """Marshmallow's nested messages as one line that names each field."""
+    return " ".join(_flatten(error.normalized_messages(), root))
+
+
+def _flatten(messages: Any, path: str) -> Iterator[str]:
+    if isinstance(messages, Mapping):
+        for name, inner in messages.items():
+            yield from _flatten(inner, path if name == "_schema" else f"{path}.{name}".lstrip("."))
+    elif isinstance(messages, list):
+        for inner in messages:
+            yield from _flatten(inner, path)
+    else:
+        yield f"{path}: {messages}" if path else str(messages)

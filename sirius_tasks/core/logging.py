@@ -1,0 +1,55 @@
+"""One stream of structured, redacted log lines: JSON, or columns on a terminal."""
+
+import logging
+import sys
+
+import structlog
+from structlog.typing import EventDict, Processor, WrappedLogger
+
+from sirius_tasks.core.redaction import redact
+from sirius_tasks.core.settings import get_settings
+from sirius_tasks.core.text import printable
+
+_CONTEXT: list[Processor] = [
+    structlog.contextvars.merge_contextvars,
+    structlog.stdlib.add_log_level,
+    structlog.stdlib.add_logger_name,
+    structlog.processors.TimeStamper(fmt="iso"),
+]
+
+
+def get_logger(name: str) -> structlog.stdlib.BoundLogger:
+    """A logger of our own make, so that the structlog set-up of a service that imports us is left alone."""
+    return structlog.stdlib.BoundLogger(
+        logging.getLogger(name),
+        [structlog.stdlib.filter_by_level, structlog.stdlib.render_to_log_kwargs],
+        {},
+    )
+
+
+def _redact_values(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
+    return {
+        name: value if value is None or isinstance(value, int | float) else printable(redact(str(value)))
+        for name, value in event.items()
+    }
+
+
+def configure_logging(level: int | None = None, file: str | None = None) -> None:
+    """Sends every library's records through redaction. Only our own processes call it."""
+    handler: logging.Handler = logging.FileHandler(file) if file else logging.StreamHandler(sys.__stderr__)
+    on_terminal = not file and sys.__stderr__ is not None and sys.__stderr__.isatty()
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[*_CONTEXT, structlog.stdlib.ExtraAdder()],
+            processors=[
+                structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+                structlog.processors.format_exc_info,
+                _redact_values,
+                structlog.dev.ConsoleRenderer() if on_terminal else structlog.processors.JSONRenderer(),
+            ],
+        )
+    )
+    logging.basicConfig(level=level or get_settings().log_level.upper(), handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    for chatty in ("httpx", "httpcore", "alembic"):
+        logging.getLogger(chatty).setLevel(logging.WARNING)

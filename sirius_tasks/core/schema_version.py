@@ -1,0 +1,57 @@
+"""Bringing the database to this release's schema, and refusing any other."""
+
+from functools import cache
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, Engine, text
+
+from sirius_tasks.core.database import SCHEMA
+from sirius_tasks.core.errors import Refused, Unavailable
+
+_MIGRATIONS = Path(__file__).parent.parent / "migrations"
+
+
+class SchemaTooNew(Refused):
+    code = "schema_too_new"
+
+
+class SchemaTooOld(Unavailable):
+    code = "schema_too_old"
+
+
+def migrate(engine: Engine) -> str:
+    """Applies what is missing in one transaction, and returns the revision. Several hosts may run it at once."""
+    with engine.begin() as connection:
+        connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('sirius_tasks.migrate'))"))
+        # IF NOT EXISTS would still ask for the right to create schemas, which a shared database may not grant.
+        if connection.scalar(text("SELECT to_regnamespace(:name)"), {"name": SCHEMA}) is None:
+            connection.execute(text(f"CREATE SCHEMA {SCHEMA}"))
+        _stored_revision(connection)
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+        command.upgrade(config, "head")
+    return _revisions()[0]
+
+
+def check_schema(connection: Connection) -> None:
+    if _stored_revision(connection) != _revisions()[0]:
+        raise SchemaTooOld("The database lacks this release's tables. Run: sirius-tasks migrate")
+
+
+def _stored_revision(connection: Connection) -> str | None:
+    revision = MigrationContext.configure(connection, opts={"version_table_schema": SCHEMA}).get_current_revision()
+    if revision is not None and revision not in _revisions():
+        raise SchemaTooNew(
+            f"The database has schema {revision}, which is newer than this release. Upgrade sirius-tasks."
+        )
+    return revision
+
+
+@cache
+def _revisions() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory(str(_MIGRATIONS)).walk_revisions()]

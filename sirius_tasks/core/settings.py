@@ -1,0 +1,154 @@
+"""Every SIRIUS_TASKS_ setting, read and checked in one place."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from sirius_tasks.core.errors import Refused
+
+PREFIX = "SIRIUS_TASKS_"
+PUBLIC_FORGES = ("https://github.com/", "https://gitlab.com/", "https://bitbucket.org/", "https://codeberg.org/")
+MIN_SECRET_LENGTH = 16
+
+
+class BadSetting(Refused):
+    code = "bad_setting"
+
+
+@dataclass(frozen=True, repr=False)
+class Settings:
+    home: Path | None = None
+    url: str | None = None
+    token: str | None = None
+    database_url: str | None = None
+    broker_url: str | None = None
+    valkey_url: str | None = None
+    notify_url: str | None = None
+    scanner_url: str | None = None
+    scanner_token: str | None = None
+    scanner_config: Path | None = None
+    secret_key: str | None = None
+    flower_auth: str | None = None
+    imports: tuple[str, ...] = ()
+    lease_seconds: float = 15.0
+    shutdown_seconds: float = 20.0
+    git_sources: tuple[str, ...] = PUBLIC_FORGES
+    log_level: str = "info"
+    given: Mapping[str, str] = field(default_factory=dict)  # the variables as they were set, by full name
+
+    def require(self, name: str) -> str:
+        """The value of a setting that this process cannot do without."""
+        value = getattr(self, name)
+        if value is None:
+            raise BadSetting(
+                f"{PREFIX}{name.upper()} is not set. Set it, or take the local stack's settings with: "
+                'eval "$(sirius-tasks env)"'
+            )
+        return str(value)
+
+
+def _url(*schemes: str) -> Callable[[str], str]:
+    def check(value: str) -> str:
+        try:
+            parts = urlsplit(value)
+            _ = parts.port
+        except ValueError:
+            # The library's message quotes part of the URL, which may be its password.
+            raise ValueError("is not a valid URL; percent-encode special characters in its password") from None
+        if parts.scheme.partition("+")[0] not in schemes or "://" not in value:
+            raise ValueError("must start with " + " or ".join(f"{scheme}://" for scheme in schemes))
+        return value
+
+    return check
+
+
+def _secret(value: str) -> str:
+    if len(value) < MIN_SECRET_LENGTH:
+        raise ValueError(f"must have at least {MIN_SECRET_LENGTH} characters; make one with: openssl rand -hex 32")
+    return value
+
+
+def _seconds(least: float) -> Callable[[str], float]:
+    def check(value: str) -> float:
+        if not value.replace(".", "", 1).isdecimal() or not least <= float(value) <= 86400:
+            raise ValueError(f"must be a number of seconds from {least:g} to 86400")
+        return float(value)
+
+    return check
+
+
+def _path(value: str) -> Path:
+    return Path(value).expanduser().absolute()
+
+
+def _list(value: str) -> tuple[str, ...]:
+    return tuple(item.strip() for item in value.split(",") if item.strip())
+
+
+def _git_sources(value: str) -> tuple[str, ...]:
+    return tuple(map(_url("https", "http", "ssh", "git"), _list(value)))
+
+
+def _credentials(value: str) -> str:
+    user, _, password = value.partition(":")
+    if not user or not password or "," in value:
+        raise ValueError("must be user:password, without a comma")
+    return value
+
+
+def _log_level(value: str) -> str:
+    if value.lower() not in ("debug", "info", "warning", "error"):
+        raise ValueError("must be debug, info, warning or error")
+    return value.lower()
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "home": _path,
+    "url": _url("http", "https"),
+    "token": str,
+    "database_url": _url("postgresql", "postgres"),
+    "broker_url": _url("redis", "rediss", "amqp", "amqps"),
+    "valkey_url": _url("redis", "rediss", "valkey", "valkeys", "unix"),
+    "notify_url": _url("amqp", "amqps", "redis", "rediss"),
+    "scanner_url": _url("http", "https"),
+    "scanner_token": _secret,
+    "scanner_config": _path,
+    "secret_key": _secret,
+    "flower_auth": _credentials,
+    "imports": _list,
+    "lease_seconds": _seconds(1),
+    "shutdown_seconds": _seconds(0),
+    "git_sources": _git_sources,
+    "log_level": _log_level,
+}
+
+
+def read_settings(environ: Mapping[str, str]) -> Settings:
+    given = {
+        variable: environ[variable].strip()
+        for variable in (PREFIX + name.upper() for name in _READERS)
+        if environ.get(variable, "").strip()
+    }
+    # An unset CI variable arrives as an empty one. Falling back to a throwaway local stack would pass the pipeline.
+    if PREFIX + "URL" not in given:
+        if PREFIX + "URL" in environ:
+            raise BadSetting(f"{PREFIX}URL is empty. Set it to the server's address, or unset it to use a local stack.")
+        if PREFIX + "TOKEN" in environ:
+            raise BadSetting(f"{PREFIX}TOKEN is set without {PREFIX}URL. Set the server's address too.")
+    values = {}
+    for variable, text in given.items():
+        name = variable.removeprefix(PREFIX).lower()
+        try:
+            values[name] = _READERS[name](text)
+        except ValueError as error:
+            raise BadSetting(f"{variable} {error}.") from None
+    return Settings(**values, given=given)
+
+
+@cache
+def get_settings() -> Settings:
+    return read_settings(os.environ)
