@@ -1,0 +1,1 @@
+"""The private stack behind `sirius-tasks up`, and what operators run by hand."""
