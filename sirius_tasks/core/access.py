@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from sqlalchemy.orm import Session
+
 from sirius_tasks.core.errors import Forbidden
 
 SCOPES = ("read", "scan", "triage", "advise", "jobs", "catalog", "admin")
@@ -23,3 +25,9 @@ class Principal:
     def require_project(self, project: str) -> None:
         if self.project not in (None, project):
             raise Forbidden(f"The token {self.name} is bound to the project {self.project}. Use a token for {project}.")
+
+
+def principal_of(session: Session) -> Principal:
+    """The token behind a web request's session. Whoever reaches the database directly counts as an admin."""
+    principal: Principal = session.info.get("principal", Principal("database", frozenset({"admin"})))
+    return principal
