@@ -1,0 +1,409 @@
+"""The protocol between a worker and its scanner.
+
+Every route but /healthz needs `Authorization: Bearer <SCANNER_TOKEN>`. Errors are application/problem+json with `code`
+and `detail`. RUN is `run_path(run_id, request_digest)`, so two requests under one run id never meet.
+
+    GET    /healthz                     200 {"status": "ok", "spool": {"tmpfs": bool}}
+    PUT    RUN                          The body is `request_line(request)` and then the .tar.gz, chunked or not.
+                                        202 RunStatus. A run that is under way or sealed is left as it is.
+                                        503 scanner_busy: no room now. Nothing was kept; send it again later.
+                                        422: the request or the archive is refused.
+    GET    RUN?wait=SECONDS             200 RunStatus, once the run ends or its note changes, or after the wait.
+    GET    RUN/findings?cursor=C        200 a page (`decode_page`). 400 bad_cursor.
+    GET    RUN/artifacts/NAME           200 the artifact's bytes.
+    POST   RUN/ack {"result_digest"}    204, and the result is gone. 409 result_mismatch, and it stays.
+    DELETE RUN                          204. Stops the tools and drops the run, for a job that will not publish it.
+
+All routes under RUN answer 404 unknown_run for a run that never came, was acknowledged, expired or predates a restart.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, get_args
+
+import msgspec
+from marshmallow import Schema, ValidationError, fields, post_load, validate
+from msgspec import Meta, Struct
+
+MAX_FINDINGS = 500_000
+MAX_FINDING_BYTES = 32 << 10
+MAX_PAGE_BYTES = 4 << 20
+MAX_REPORT_BYTES = 512 << 20
+MAX_ARTIFACT_BYTES = 16 << 20
+MAX_REQUEST_BYTES = 1 << 20
+MAX_NAME = 256
+MAX_PATH = 1024
+MAX_REFERENCES = 32
+MAX_POSITION = 2**31 - 1
+
+Severity = Literal["critical", "high", "medium", "low", "info"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+RANK = {severity: rank for rank, severity in enumerate(SEVERITIES)}
+
+# Only `complete` means that the tool examined all that it should have.
+Outcome = Literal["complete", "incomplete", "failed", "missing", "not_applicable"]
+# `refused` is the input's fault, and final. `failed` is the scanner's, and another PUT starts the run again.
+RunState = Literal["running", "sealed", "refused", "failed"]
+
+_FINGERPRINT = r"\A[0-9a-f]{32}:[1-9][0-9]{0,6}\Z"
+_Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
+_Position = Annotated[int, Meta(ge=1, le=MAX_POSITION)]
+_References = Annotated[list[_Name], Meta(max_length=MAX_REFERENCES)]
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """Each top-level entry of the archive is a source: a folder is a tree, and a file is a report."""
+
+    run_id: str
+    salt: str  # the project's key for fingerprints
+    input_id: str = ""  # whatever tells two archives of one run apart, such as a commit
+    sources: list[str] = []  # a name without an entry is an empty tree, which an archive cannot hold
+    tree: str | None = None  # if set, the whole archive is one tree of this name
+    tools: list[str] = []  # the user's choice; none means all that apply
+    required_tools: list[str] = []  # of policy and baseline, in any letter case
+    excluded_paths: list[str] = []  # these files need no coverage; their findings are still reported
+
+
+class Finding(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
+    ordinal: Annotated[int, Meta(ge=0, lt=MAX_FINDINGS)]  # its place in the result, from 0
+    fingerprint: Annotated[str, Meta(pattern=_FINGERPRINT)]  # "<shared by identical findings>:<occurrence from 1>"
+    tool: _Name
+    rule: _Name
+    severity: Severity
+    severity_source: _Name  # what decided it, such as "rule property security-severity"
+    secret: bool
+    path: Annotated[str, Meta(min_length=1, max_length=MAX_PATH)] | None  # under its tree's name if there are several
+    line: _Position | None
+    end_line: _Position | None
+    column: _Position | None
+    message: str
+    snippet: str | None
+    cwe: _References  # "CWE-79"
+    cve: _References
+    help: str | None
+    help_url: str | None  # http or https
+    truncated: bool
+
+
+class Coverage(Struct, frozen=True, kw_only=True):
+    """What one tool did on the trees, or what one report says of one tool."""
+
+    name: str
+    version: str | None = None
+    source: str | None = None  # the report's name; None for a tool that the scanner ran
+    outcome: Outcome
+    detail: str | None = None
+    files: int | None = None  # how many it was to examine
+    findings: int = 0
+    skipped: int = 0
+    inline_suppressions: int = 0  # marks such as "# nosec" in those files
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    results: int  # findings + all skipped
+    findings: int
+    secrets: int
+    counts: dict[str, int]  # every severity
+    skipped: dict[str, int]  # by reason
+    files: int  # in the trees
+    excluded_files: dict[str, int]  # by pattern of the request
+
+
+class PageEntry(Struct, frozen=True, kw_only=True):
+    first: int  # the first finding's ordinal
+    count: int
+    size: int  # size and digest are those of `canonical_findings`
+    digest: str
+
+
+class Artifact(Struct, frozen=True, kw_only=True):
+    """A redacted CycloneDX JSON document, and the raw one that it was made from."""
+
+    name: str
+    size: int
+    digest: str
+    tool: str
+    source: str
+    raw_size: int
+    raw_digest: str
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    run_id: str
+    request_digest: str
+    result_digest: str  # `result_digest(manifest)`
+    artifacts_digest: str  # `digest_of(manifest.artifacts)`
+    complete: bool  # true exactly if there are no gaps
+    gaps: list[str]  # why the scan is incomplete, as sentences for the user
+    tools: list[Coverage]
+    summary: Summary
+    pages: list[PageEntry]  # none is empty
+    artifacts: list[Artifact]
+
+
+class RunStatus(Struct, frozen=True, kw_only=True):
+    state: RunState
+    note: str = ""  # what is going on, for a progress line
+    code: str | None = None  # code and detail: when refused or failed
+    detail: str | None = None
+    manifest: Manifest | None = None  # this and the rest: when sealed
+    cursor: str | None = None  # of the first page, if there is one
+    expires_in: int | None = None  # seconds, so that no two clocks need agree
+
+
+class PageHeader(Struct, frozen=True, kw_only=True):
+    run_id: str
+    request_digest: str
+    result_digest: str
+    cursor: str  # the one that was asked for
+    next_cursor: str | None
+    entry: PageEntry
+
+
+class Page(Struct, frozen=True):
+    header: PageHeader
+    actual: PageEntry  # measured from the bytes that came, to compare with the header's and the manifest's
+    canonical: bool  # whether those bytes are the findings' one canonical form
+    findings: list[Finding]
+
+
+class _Text(fields.String):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> str:
+        text = super()._deserialize(value, attr, data, **kwargs)
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise self.make_error("invalid_utf8") from None
+        return text
+
+
+class _Flag(fields.Boolean):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> bool:
+        if not isinstance(value, bool):
+            raise self.make_error("invalid")
+        return value
+
+
+def _text(least: int = 0, most: int | None = None, *, nullable: bool = False) -> _Text:
+    return _Text(required=True, allow_none=nullable, validate=validate.Length(least, most))
+
+
+def _matching(pattern: str) -> _Text:
+    return _Text(required=True, validate=validate.Regexp(pattern))
+
+
+def _one_of(choices: Any) -> _Text:
+    return _Text(required=True, validate=validate.OneOf(get_args(choices)))
+
+
+def _digest() -> _Text:
+    return _matching(r"[0-9a-f]{64}\Z")
+
+
+def _run_id() -> _Text:
+    return _matching(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z")
+
+
+def _number(least: int = 0, most: int = MAX_POSITION, *, nullable: bool = False) -> fields.Integer:
+    return fields.Integer(required=True, strict=True, allow_none=nullable, validate=validate.Range(least, most))
+
+
+def _list(inner: fields.Field[Any], most: int | None = None) -> fields.List[Any]:
+    return fields.List(inner, required=True, validate=validate.Length(max=most))
+
+
+def _tally() -> fields.Dict:
+    return fields.Dict(_text(), _number(), required=True)
+
+
+class _StructSchema(Schema):
+    """Loads the struct named by `makes`."""
+
+    makes: ClassVar[type[Struct]]
+
+    @post_load
+    def _make(self, data: dict[str, Any], **_: Any) -> Struct:
+        return self.makes(**data)
+
+
+class RequestSchema(_StructSchema):
+    makes = Request
+    run_id = _run_id()
+    salt = _text(16, MAX_NAME)
+    input_id = _text(0, MAX_PATH)
+    sources = _list(_text(1))
+    tree = _text(1, nullable=True)
+    tools = _list(_text(1, MAX_NAME))
+    required_tools = _list(_text(1, MAX_NAME))
+    excluded_paths = _list(_text(1, MAX_PATH))
+
+
+class FindingSchema(_StructSchema):
+    makes = Finding
+    ordinal = _number(0, MAX_FINDINGS - 1)
+    fingerprint = _matching(_FINGERPRINT)
+    tool = _text(1, MAX_NAME)
+    rule = _text(1, MAX_NAME)
+    severity = _one_of(Severity)
+    severity_source = _text(1, MAX_NAME)
+    secret = _Flag(required=True)
+    path = _text(1, MAX_PATH, nullable=True)
+    line = _number(1, nullable=True)
+    end_line = _number(1, nullable=True)
+    column = _number(1, nullable=True)
+    message = _text()
+    snippet = _text(nullable=True)
+    cwe = _list(_text(1, MAX_NAME), MAX_REFERENCES)
+    cve = _list(_text(1, MAX_NAME), MAX_REFERENCES)
+    help = _text(nullable=True)
+    help_url = _text(nullable=True)
+    truncated = _Flag(required=True)
+
+
+class CoverageSchema(_StructSchema):
+    makes = Coverage
+    name = _text(1, MAX_NAME)
+    version = _text(nullable=True)
+    source = _text(nullable=True)
+    outcome = _one_of(Outcome)
+    detail = _text(nullable=True)
+    files = _number(nullable=True)
+    findings = _number()
+    skipped = _number()
+    inline_suppressions = _number()
+
+
+class SummarySchema(_StructSchema):
+    makes = Summary
+    results = _number()
+    findings = _number(0, MAX_FINDINGS)
+    secrets = _number()
+    counts = _tally()
+    skipped = _tally()
+    files = _number()
+    excluded_files = _tally()
+
+
+class PageEntrySchema(_StructSchema):
+    makes = PageEntry
+    first = _number(0, MAX_FINDINGS - 1)
+    count = _number(1, MAX_FINDINGS)
+    size = _number(1, MAX_PAGE_BYTES)
+    digest = _digest()
+
+
+class ArtifactSchema(_StructSchema):
+    makes = Artifact
+    name = _matching(r"[a-z0-9][a-z0-9-]{0,63}\.cdx\.json\Z")
+    size = _number(1, MAX_ARTIFACT_BYTES)
+    digest = _digest()
+    tool = _text(1, MAX_NAME)
+    source = _text(1)
+    raw_size = _number(1)
+    raw_digest = _digest()
+
+
+class ManifestSchema(_StructSchema):
+    makes = Manifest
+    run_id = _run_id()
+    request_digest = _digest()
+    result_digest = _digest()
+    artifacts_digest = _digest()
+    complete = _Flag(required=True)
+    gaps = _list(_text(1))
+    tools = _list(fields.Nested(CoverageSchema))
+    summary = fields.Nested(SummarySchema, required=True)
+    pages = _list(fields.Nested(PageEntrySchema))
+    artifacts = _list(fields.Nested(ArtifactSchema))
+
+
+class RunStatusSchema(_StructSchema):
+    makes = RunStatus
+    state = _one_of(RunState)
+    note = _text()
+    code = _text(nullable=True)
+    detail = _text(nullable=True)
+    manifest = fields.Nested(ManifestSchema, required=True, allow_none=True)
+    cursor = _text(1, nullable=True)
+    expires_in = _number(nullable=True)
+
+
+class PageHeaderSchema(_StructSchema):
+    makes = PageHeader
+    run_id = _run_id()
+    request_digest = _digest()
+    result_digest = _digest()
+    cursor = _text(1)
+    next_cursor = _text(1, nullable=True)
+    entry = fields.Nested(PageEntrySchema, required=True)
+
+
+_FINDINGS = msgspec.json.Decoder(list[Finding])
+
+
+def canonical(value: object) -> bytes:
+    """The one form of a struct that is hashed: compact UTF-8 JSON with sorted keys."""
+    return msgspec.json.encode(value, order="sorted")
+
+
+def canonical_findings(findings: Sequence[Finding]) -> bytes:
+    """Findings keep the order of their fields: it is as fixed, and needs no sorting."""
+    return msgspec.json.encode(findings)
+
+
+def sha256(data: bytes | memoryview) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def digest_of(value: object) -> str:
+    """The digest of a request, or of a manifest's list of artifacts."""
+    return sha256(canonical(value))
+
+
+def result_digest(manifest: Manifest) -> str:
+    """Covers all the rest of the manifest, and through its entries every page and artifact."""
+    return digest_of(msgspec.structs.replace(manifest, result_digest=""))
+
+
+def order_key(finding: Finding) -> tuple[int, str, int, str]:
+    """Rises strictly through a result: worst first, then by place."""
+    return RANK[finding.severity], finding.path or "", finding.line or 0, finding.fingerprint
+
+
+def run_path(run_id: str, request_digest: str) -> str:
+    return f"/v1/runs/{run_id}/{request_digest}"
+
+
+def request_line(request: Request) -> bytes:
+    return canonical(request) + b"\n"
+
+
+def decode(schema: Schema, data: bytes) -> Any:
+    """The struct in a JSON document. Like every decoder here, it raises ValidationError alone."""
+    try:
+        return schema.load(msgspec.json.decode(data))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ValidationError(str(error)) from None
+
+
+def decode_findings(data: bytes | memoryview) -> list[Finding]:
+    """Accepts and refuses what `FindingSchema(many=True)` does, ten times as fast."""
+    try:
+        return _FINDINGS.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise ValidationError(str(error)) from None
+
+
+def encode_page(header: PageHeader, findings: bytes) -> bytes:
+    """A page is two lines of JSON, at most MAX_PAGE_BYTES in all: its header, and the array of its findings."""
+    return canonical(header) + b"\n" + findings
+
+
+def decode_page(data: bytes) -> Page:
+    """Checks a page's shape and measures it. Whether it is the right page is for the caller to judge."""
+    line, _, body = data.partition(b"\n")
+    header, findings = decode(PageHeaderSchema(), line), decode_findings(body)
+    if not findings:
+        raise ValidationError("The page has no findings.")
+    actual = PageEntry(first=findings[0].ordinal, count=len(findings), size=len(body), digest=sha256(body))
+    return Page(header, actual, canonical_findings(findings) == body, findings)
