@@ -1,0 +1,3 @@
+from sirius_tasks.cli.main import main
+
+main()

@@ -1,0 +1,106 @@
+"""The entry point: finds the commands, takes --json wherever it stands, and turns errors into exit codes."""
+
+import importlib
+import io
+import os
+import pkgutil
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from sirius_tasks.cli import commands, output
+from sirius_tasks.cli.output import ExitCode
+
+PROGRAM = "sirius-tasks"
+_EPILOG = (
+    "Exit codes: 0 done or gate passed, 1 gate failed, 2 refused, 3 incomplete or pending, "
+    "4 the job failed or the server is out of reach."
+)
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, epilog=_EPILOG)
+    app.callback()(_options)
+    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+        importlib.import_module(module.name).register(app)
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        output.emit({"version": version(PROGRAM)}, lambda: output.say(f"{PROGRAM} {version(PROGRAM)}"))
+        raise typer.Exit
+
+
+def _options(
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON document. Works after any command.")] = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    """Durable jobs for a vulnerability-scanning stack: scans and their gate, agent templates and NSE scripts."""
+
+
+def main() -> None:
+    # httpx imports its own command line, with Click, Rich and Pygments, unless that import fails: half its start-up.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    arguments = sys.argv[1:] or ["--help"]
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    options = arguments[:end]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    output.begin(as_json="--json" in options and "--help" not in options)
+    try:
+        code = _run([each for each in options if each != "--json"] + arguments[end:])
+        output.emit({})
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        code = 128 + signal.SIGPIPE
+    sys.exit(code)
+
+
+def _run(arguments: list[str]) -> int:
+    # Typer's own main() and an uncaught exception both exit with 1, which here means that a gate failed.
+    try:
+        command = typer.main.get_command(build_app())
+        with command.make_context(PROGRAM, arguments) as context:
+            command.invoke(context)
+    except typer.Exit as done:
+        return done.exit_code
+    except typer.TyperException as error:
+        path = getattr(getattr(error, "ctx", None), "command_path", PROGRAM)
+        return _report("usage", f"{error.format_message()} See: {path} --help", ExitCode.REFUSED)
+    except (KeyboardInterrupt, typer.Abort):
+        return _report("interrupted", "Interrupted.", 128 + signal.SIGINT)
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        return _report(*_explain(error))
+    return ExitCode.DONE
+
+
+def _explain(error: Exception) -> tuple[str, str, int]:
+    import traceback
+
+    from sirius_tasks.core.errors import Refused, TaskError
+    from sirius_tasks.core.redaction import redact
+
+    if isinstance(error, TaskError):
+        return error.code, redact(error.detail), ExitCode.REFUSED if isinstance(error, Refused) else ExitCode.FAILED
+    if isinstance(error, OSError) and error.filename:
+        return "bad_input", f"{error.filename}: {error.strerror}.", ExitCode.REFUSED
+    if isinstance(error, ModuleNotFoundError):
+        detail = f"This command needs {error.name}, which is not installed. Install sirius-tasks[server]."
+        return "not_installed", detail, ExitCode.REFUSED
+    output.note(redact(traceback.format_exc()))
+    return "internal_error", redact(f"The command failed unexpectedly: {error!r}"), ExitCode.FAILED
+
+
+def _report(code: str, detail: str, exit_code: int) -> int:
+    output.emit({"code": code, "detail": detail})
+    output.note(f"Error: {detail}")
+    return exit_code

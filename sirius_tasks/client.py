@@ -1,0 +1,267 @@
+"""The HTTP client."""
+
+import json as jsonlib
+import ssl
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from datetime import datetime
+from typing import IO, Any, Self
+from urllib.parse import quote
+from uuid import UUID, uuid4
+
+import httpx
+
+from sirius_tasks.core import archives, errors
+from sirius_tasks.core.settings import PREFIX, get_settings, read_settings
+
+FIRST_CONTACT_SECONDS = 3.0
+POLL_SECONDS = 20.0
+_TIMEOUT = httpx.Timeout(300, connect=10)
+_ARCHIVE_IN_MEMORY = 64 << 20
+_REFUSALS = {each.status: each for each in (errors.Unauthorized, errors.Forbidden, errors.NotFound, errors.Conflict)}
+
+
+class Client:
+    """Talks to the API at `url` with `token`, by default SIRIUS_TASKS_URL and SIRIUS_TASKS_TOKEN.
+
+    A 4xx answer raises `Refused` or a subclass, with the server's `code` and `detail`. A server that is out of reach
+    raises `Unavailable`. Once the server has answered, requests that are safe to repeat ride out an outage of
+    `patience` seconds. Before that they give up after three, since the address is more likely wrong.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = 120) -> None:
+        if url is None:
+            url, token = get_settings().require("url"), token or get_settings().token
+        # The token of the environment belongs to the server of the environment, and goes to no other.
+        elif token is None and url == get_settings().url:
+            token = get_settings().token
+        given = read_settings({PREFIX + "URL": url, PREFIX + "TOKEN": token or ""})
+        if given.token is None or not (given.token.isascii() and given.token.isprintable()):
+            raise errors.Unauthorized(f"{PREFIX}TOKEN holds no token. Make one with: sirius-tasks tokens create")
+        address = httpx.URL(given.require("url"))
+        self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
+        self._patience = patience
+        self._reached = False
+        self._http = httpx.Client(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {given.token}"},
+            timeout=_TIMEOUT,
+            # Loading the certificate authorities takes longer than most commands. This context trusts nobody.
+            verify=True if address.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            trust_env=address.scheme == "https" or address.host not in ("127.0.0.1", "::1", "localhost"),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def submit(
+        self,
+        kind: str,
+        payload: Any = None,
+        *,
+        key: str | None = None,
+        input: archives.Files | None = None,
+        priority: int = 0,
+        run_at: datetime | None = None,
+        concurrency_key: str | None = None,
+    ) -> "RemoteJob":
+        """Submits a job and returns once it is accepted. `input` is a folder, paths, or {name: Path or bytes}."""
+        body = {
+            "kind": kind,
+            "payload": {} if payload is None else payload,
+            "priority": priority,
+            "run_at": run_at and run_at.isoformat(),
+            "concurrency_key": concurrency_key,
+        }
+        # With a key of our own, a request whose answer was lost can be sent again without making a second job.
+        headers = {"Idempotency-Key": _header_text(f"auto-{uuid4()}" if key is None else key)}
+        if input is not None:
+            with tempfile.SpooledTemporaryFile(_ARCHIVE_IN_MEMORY) as archive:
+                archives.pack(input, archive)
+                body["input"] = self.request("POST", "/v1/inputs", archive=archive, repeatable=True)["id"]
+        return RemoteJob(self, self.request("POST", "/v1/jobs", json=body, headers=headers, repeatable=True))
+
+    def job(self, job_id: str | UUID) -> "RemoteJob":
+        return RemoteJob(self, self.get(f"/v1/jobs/{segment(job_id)}"))
+
+    def get(self, path: str, **params: Any) -> Any:
+        """The JSON at `path`. A parameter that is None is left out, and a list is repeated."""
+        return self.request("GET", path, params=params)
+
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        """Any call of the API, with the options of `stream`. Returns the answer's JSON, or None where it is empty."""
+        response = self._send(method, path, stream=False, **options)
+        try:
+            return response.json() if response.content else None
+        except ValueError:
+            raise self._foreign(response) from None
+
+    @contextmanager
+    def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        """A successful answer whose body is not read yet, for downloads: use its `iter_bytes()`.
+
+        Options: `params`, `json`, `headers`, and `repeatable`, which by default only a GET is.
+        """
+        try:
+            with closing(self._send(method, path, stream=True, **options)) as response:
+                yield response
+        except httpx.RequestError as error:
+            raise self._unreachable(error) from None
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        *,
+        stream: bool,
+        params: Mapping[str, Any] | None = None,
+        json: Any = None,
+        archive: IO[bytes] | None = None,
+        headers: Mapping[str, str | bytes] | None = None,
+        repeatable: bool = False,
+    ) -> httpx.Response:
+        fields: dict[str, Any] = dict(headers or {})
+        body = None if json is None else _encode(json)
+        if body or archive:
+            fields["Content-Type"] = "application/json" if body else "application/gzip"
+        query = {name: value for name, value in (params or {}).items() if value is not None}
+        repeatable = repeatable or method == "GET"
+        pauses = self._pauses()
+        while True:
+            try:
+                content = body if archive is None else _from_start(archive, fields)
+                request = self._http.build_request(method, path, params=query or None, headers=fields, content=content)
+                return self._checked(self._http.send(request, stream=stream))
+            except (UnicodeError, httpx.InvalidURL) as error:
+                raise errors.Refused(f"An argument cannot be sent in an address: {error}.") from None
+            except (httpx.RequestError, errors.Unavailable) as error:
+                never_sent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                if not (repeatable or never_sent) or (pause := next(pauses, None)) is None:
+                    raise error if isinstance(error, errors.Unavailable) else self._unreachable(error) from None
+                time.sleep(pause)
+
+    def _pauses(self) -> Iterator[float]:
+        end = time.monotonic() + (self._patience if self._reached else min(self._patience, FIRST_CONTACT_SECONDS))
+        pause = 0.05
+        while time.monotonic() < end:
+            yield pause
+            pause = min(2 * pause, 1)
+
+    def _checked(self, response: httpx.Response) -> httpx.Response:
+        if response.is_success:
+            self._reached = True
+            return response
+        response.read()
+        try:
+            problem = response.json()
+            code, detail = problem["code"], problem["detail"]
+        except (ValueError, KeyError, TypeError):
+            raise self._foreign(response) from None
+        if response.is_client_error:
+            raise _REFUSALS.get(response.status_code, errors.Refused)(detail, code=code)
+        raise (errors.Unavailable if response.status_code == 503 else errors.TaskError)(detail, code=code)
+
+    def _foreign(self, response: httpx.Response) -> errors.TaskError:
+        """An answer from a proxy, or from another service."""
+        kind = errors.Unavailable if response.status_code in (429, 502, 503, 504) else errors.TaskError
+        return kind(
+            f"{self.url} answered {response.status_code} {response.reason_phrase}, and not as sirius-tasks does. "
+            f"Check {PREFIX}URL and any proxy in between.",
+            code="bad_answer",
+        )
+
+    def _unreachable(self, error: Exception) -> errors.Unavailable:
+        return errors.Unavailable(
+            f"{self.url} is out of reach: {str(error).rstrip('.') or type(error).__name__}. "
+            f"Check {PREFIX}URL and that the server runs.",
+            code="server_unreachable",
+        )
+
+
+class RemoteJob(dict[str, Any]):
+    """A job as the API last gave it. Its fields read as `job.state` or `job["state"]`."""
+
+    id: str
+    kind: str
+    state: str
+    attempt: int
+    revision: int
+    progress: dict[str, Any] | None
+    result: Any
+    error: dict[str, Any] | None
+
+    def __init__(self, client: Client, document: Mapping[str, Any]) -> None:
+        super().__init__(document)
+        self._client = client
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ("completed", "failed", "cancelled")
+
+    def wait(self, timeout: float | None = None, *, watch: Callable[[Self], None] | None = None) -> Self:
+        """Returns the job once it has ended, however it ended, or raises `TimeoutError`, and the job goes on.
+
+        `watch` is called with the job about twice a second.
+        """
+        end = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while not self.ended:
+            asked = time.monotonic()
+            seconds = max(0, min(0.5 if watch else POLL_SECONDS, end - asked))
+            self.update(self._client.get(f"/v1/jobs/{self.id}", wait=round(seconds, 3)))
+            if watch:
+                watch(self)
+            if not self.ended:
+                if time.monotonic() >= end:
+                    raise TimeoutError(f"The job {self.id} is still {self.state}.")
+                # A server with too many waiting requests answers at once.
+                time.sleep(max(0, asked + min(seconds, 0.5) - time.monotonic()))
+        return self
+
+    def cancel(self) -> Self:
+        self.update(self._client.request("POST", f"/v1/jobs/{self.id}/cancel"))
+        return self
+
+    def retry(self) -> "RemoteJob":
+        """The successor of a job that failed or was cancelled."""
+        return RemoteJob(self._client, self._client.request("POST", f"/v1/jobs/{self.id}/retry"))
+
+
+def segment(value: object) -> str:
+    """A user's text as one part of a path: `client.get(f"/v1/projects/{segment(name)}")`."""
+    if not str(value):
+        raise errors.Refused("A name or id is empty. Give one.")
+    # httpx would resolve a part that is "." or "..".
+    return quote(str(value), safe="", errors="replace").replace(".", "%2E")
+
+
+def _header_text(key: str) -> bytes:
+    if not key or key != key.strip() or not key.isprintable():
+        raise errors.Refused("key: it must be printable text that is not empty, with no space at either end.")
+    return key.encode()
+
+
+def _encode(document: Any) -> bytes:
+    try:
+        return jsonlib.dumps(document, separators=(",", ":")).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise errors.Refused(f"The request cannot be written as JSON: {error}.") from None
+
+
+def _from_start(archive: IO[bytes], headers: dict[str, Any]) -> Iterator[bytes]:
+    headers["Content-Length"] = str(archive.seek(0, 2))
+    archive.seek(0)
+    return iter(lambda: archive.read(1 << 20), b"")

@@ -1,0 +1,78 @@
+"""Builds the Flask app, and sets the order in which each request is handled."""
+
+import importlib
+import pkgutil
+from importlib.metadata import version
+
+import flask_smorest
+from flask import Flask, Response, jsonify, request
+from flask.typing import ResponseReturnValue
+
+from sirius_tasks.core.access import SCOPES
+from sirius_tasks.core.settings import get_settings
+from sirius_tasks.schemas.api import ProblemSchema
+from sirius_tasks.web import api, auth, screening, session
+from sirius_tasks.web.problems import problem_of
+
+
+class _App(Flask):
+    def dispatch_request(self) -> ResponseReturnValue:
+        if request.routing_exception is not None:
+            raise request.routing_exception
+        access = auth.access_of(self.view_functions[str(request.endpoint)])
+        if access.scopes:
+            auth.admit(auth.bearer_token(), access)
+        screening.screen_address()
+        if request.is_json:
+            screening.json_body()
+        response = self.make_response(super().dispatch_request())
+        if response.status_code < 400:
+            session.commit()
+        return response
+
+
+class _Api(flask_smorest.Api):  # type: ignore[misc]
+    ERROR_SCHEMA = ProblemSchema
+
+    def handle_http_exception(self, error: Exception) -> Response:
+        return _answer_error(error)
+
+
+def create_app() -> Flask:
+    get_settings().require("database_url")
+    app = _App("sirius_tasks.web", static_folder=None)
+    app.config.update(MAX_CONTENT_LENGTH=screening.MAX_BODY_BYTES, PROVIDE_AUTOMATIC_OPTIONS=False)
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.register_error_handler(Exception, _answer_error)
+    app.after_request(_protect)
+    app.teardown_appcontext(session.close)
+    _add_api(app)
+    for view in app.view_functions.values():
+        auth.access_of(view)
+    return app
+
+
+def _add_api(app: Flask) -> None:
+    about = {"title": "sirius-tasks", "version": version("sirius-tasks"), "openapi_version": "3.1.0"}
+    routes = _Api(app, spec_kwargs={**about, "security": [{"token": []}]})
+    routes.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
+    for module in pkgutil.iter_modules(api.__path__, f"{api.__name__}."):
+        routes.register_blueprint(importlib.import_module(module.name).blueprint)
+
+    @app.get("/openapi.json")
+    @auth.requires(*SCOPES, project_bound=True)
+    def openapi() -> Response:
+        return jsonify(routes.spec.to_dict())
+
+
+def _answer_error(error: Exception) -> Response:
+    session.close()
+    return problem_of(error).response()
+
+
+def _protect(response: Response) -> Response:
+    response.headers.setdefault("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
+    response.headers.setdefault("Cache-Control", "no-store")
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Referrer-Policy"] = "same-origin"
+    return response

@@ -1,0 +1,75 @@
+"""Refuses what no view could store or parse, before any view sees it."""
+
+import json
+import math
+from typing import Any
+
+from flask import g, request
+
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.text import storable
+
+MAX_BODY_BYTES = 4 << 20
+MAX_DEPTH = 64
+
+
+class BadJson(Refused):
+    code = "bad_json"
+    status = 400
+
+
+class NotJson(Refused):
+    code = "unsupported_media_type"
+    status = 415
+
+
+def screen_address() -> None:
+    screen(request.path, "The address")
+    screen(request.args.to_dict(flat=False), "")
+
+
+def json_body() -> Any:
+    """The request's JSON document, or an empty object where there is no body."""
+    if "json_body" not in g:
+        g.json_body = _parse(body) if (body := _read_body()) else {}
+    return g.json_body
+
+
+def _read_body() -> bytes:
+    body = request.get_data()
+    # Werkzeug cuts a chunked body off at the limit, and refuses it only on the next read.
+    request.stream.read(1)
+    return body
+
+
+def _parse(body: bytes) -> Any:
+    if not request.is_json:
+        raise NotJson("The body must be JSON. Send it with the header Content-Type: application/json")
+    try:
+        document = json.loads(body)
+    except RecursionError:
+        raise _too_deep("") from None
+    except ValueError as error:
+        raise BadJson(f"The body is not valid JSON: {error}.") from None
+    screen(document, "")
+    return document
+
+
+def screen(value: Any, path: str, depth: int = 0) -> None:
+    if depth > MAX_DEPTH:
+        raise _too_deep(path)
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            screen(name, f"A name in {path or 'the request'}")
+            screen(inner, f"{path}.{name}" if path else name, depth + 1)
+    elif isinstance(value, list):
+        for inner in value:
+            screen(inner, path, depth + 1)
+    elif isinstance(value, str) and storable(value) != value:
+        raise Refused(f"{path or 'The body'}: a NUL or a lone surrogate cannot be stored. Remove it.")
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise Refused(f"{path or 'The body'}: JSON has no NaN or infinity. Send a finite number.")
+
+
+def _too_deep(path: str) -> Refused:
+    return Refused(f"{path.partition('.')[0] or 'The body'}: it is nested deeper than {MAX_DEPTH} levels. Flatten it.")

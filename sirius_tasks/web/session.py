@@ -1,0 +1,27 @@
+"""The request's database session."""
+
+from flask import g
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.database import get_engine
+
+
+def db() -> Session:
+    """This request's session. It commits after the view returns and before the answer goes out; an error rolls back.
+
+    A streamed body runs after that commit: wrap its generator in `flask.stream_with_context`, and query inside it.
+    """
+    if "db" not in g:
+        g.db = Session(get_engine(), expire_on_commit=False)
+    session: Session = g.db
+    return session
+
+
+def commit() -> None:
+    if "db" in g:
+        db().commit()
+
+
+def close(_error: BaseException | None = None) -> None:
+    if "db" in g:
+        db().close()
