@@ -43,6 +43,7 @@ RANK = {severity: rank for rank, severity in enumerate(SEVERITIES)}
 # Only `complete` means that the tool examined all that it should have.
 Outcome = Literal["complete", "incomplete", "failed", "missing", "not_applicable"]
 # `refused` is the input's fault, and final. `failed` is the scanner's, and another PUT starts the run again.
+# A run that ran out of room has `failed` with the code scanner_busy.
 RunState = Literal["running", "sealed", "refused", "failed"]
 
 _FINGERPRINT = r"\A[0-9a-f]{32}:[1-9][0-9]{0,6}\Z"
@@ -365,9 +366,16 @@ def result_digest(manifest: Manifest) -> str:
     return digest_of(msgspec.structs.replace(manifest, result_digest=""))
 
 
-def order_key(finding: Finding) -> tuple[int, str, int, str]:
-    """Rises strictly through a result: worst first, then by place."""
-    return RANK[finding.severity], finding.path or "", finding.line or 0, finding.fingerprint
+def order_key(finding: Finding) -> tuple[int, str, str, str, int, str]:
+    """Rises strictly through a result: worst first, then by tool, rule and place."""
+    return (
+        RANK[finding.severity],
+        finding.tool,
+        finding.rule,
+        finding.path or "",
+        finding.line or 0,
+        finding.fingerprint,
+    )
 
 
 def run_path(run_id: str, request_digest: str) -> str:

@@ -1,6 +1,11 @@
-"""Takes secrets out of text, in linear time. Redacting twice gives what redacting once does."""
+"""Takes secrets out of text, in linear time.
+
+No pattern reads past a NUL, which separates texts in a bulk search, and none reads far without consuming what it read:
+a closing quote or END line is optional. That keeps a whole pass linear, and catches a secret that was cut short.
+"""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import re2
@@ -10,20 +15,128 @@ from sirius_tasks.schemas.scanner import Finding
 
 MARK = "[REDACTED]"
 
-_URL_PASSWORD = re2.compile(r"(://[^\s/:@]*:)[^\s/]+@")
-_SENSITIVE_KEY = re2.compile(r"(?i)passw|secret|token")
+_TOKEN_SHAPES = (
+    r"gh[pousr]_[A-Za-z0-9]{20,}",
+    r"github_pat_\w{20,}",
+    r"gl(?:pat|ptt|rt|dt|cbt|soat)-[\w.-]{16,}",
+    r"\b(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
+    r"xox[abeoprs]-[A-Za-z0-9-]{10,}",
+    r"xapp-\d-[A-Za-z0-9-]{10,}",
+    r"[sr]k_(?:live|test)_[A-Za-z0-9]{10,}",
+    r"whsec_[A-Za-z0-9+/=]{20,}",
+    r"\bsk-(?:ant|proj|svcacct|admin)-[\w-]{20,}",
+    r"\bsk-[A-Za-z0-9]{32,}",
+    r"AIza[\w-]{30,}",
+    r"GOCSPX-[\w-]{20,}",
+    r"\bya29\.[\w.-]{20,}",
+    r"\bSG\.[\w-]{20,}(?:\.[\w-]*)?",
+    r"\b(?:npm|hf|gsk)_[A-Za-z0-9]{30,}",
+    r"pypi-Ag[\w-]{30,}",
+    r"dckr_pat_[\w-]{20,}",
+    r"\bdo[opr]_v1_[a-f0-9]{32,}",
+    r"\bshp(?:at|ca|pa|ss)_[a-fA-F0-9]{32,}",
+    r"\bhv[sb]\.[\w-]{24,}",
+    r"AGE-SECRET-KEY-1[A-Z0-9]{20,}",
+    r"\beyJ[\w-]{8,}\.ey[\w-]{8,}(?:\.[\w-]*)?",
+)
+_SENSITIVE = (
+    r"(?i:pass(?:word|wd|phrase)|pwd|(?:\b|_)pass|secret|token|credential"
+    r"|(?:api|access|account|private|auth|signing|encryption|license|master)[_-]?key)"
+    r"(?:[sS]|\d+|[_-][\w-]{1,40}|(?i:key|value|hash|string))?"
+)
+_QUOTED = (
+    r'(?i:[bruf]{0,2})(?:"""((?:[^"\0]|""?[^"\0])*)|' + r"'''((?:[^'\0]|''?[^'\0])*)"
+    r'|"((?:[^"\\\n\0]|\\[^\0])*)|' + r"'((?:[^'\\\n\0]|\\[^\0])*)|`([^`\n\0]*)"
+    r'|\\"([^"\\\n\0]*))'
+)
+_BARE = r"""[^\s"'`\0]"""
+# Code that fetches a secret, which is no secret itself.
+_REFERENCE = r"(?:[A-Za-z_.]{1,80}[(\[]|\$[{(]|\$[A-Z_]+\b|[{(]|(?i:none|null|nil|true|false|str|string)\b)"
+_KEY = _SENSITIVE + r"""\\?["']?\]?[ \t]{0,40}"""
+
+# In each of these, the one group that takes part is the secret.
+_SOURCES = (
+    r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----((?:-{0,4}[^-\0])+)",
+    f"({'|'.join(_TOKEN_SHAPES)})",
+    r"(?:hooks\.slack\.com/(?:services|workflows)|discord(?:app)?\.com/api/webhooks)/([\w/-]{16,})",
+    # A password may hold "@" or "/" unescaped. Digits and then "/" are a port.
+    r"""://[^\s/:\0]{0,256}:(?:([^\s/\0]+)|([^\s/\d\0][^\s@"'\0]{0,128}))@|://([\w-]{20,256})@""",
+    r"""(?i:authorization)\\?["']?\]?[ \t]?[:=,][ \t]?\\?["']?(?i:basic|bearer|token|digest)[ \t]([^\s"'\\\0]+)""",
+    r"\b[Bb]earer ([\w.~+/=-]{20,})",
+    r"""(?i:[?&](?:sig|signature|x-amz-signature|key)=)([^\s&"'\0]{8,})""",
+    rf"{_KEY}(?::[ \t]?[\w\[\]|. ]{{1,40}}=|[=!]==?|:=|=>|[=:])[ \t]{{0,40}}{_QUOTED}",
+    rf"""{_KEY}=[ \t]{{0,40}}(?:{_REFERENCE}|([^\s"'`=>\0]{_BARE}*))""",
+    # After a colon may come a sentence: "token: Missing data". One word alone, or one that is no word, is a value.
+    rf"{_KEY}:[ \t]{{1,40}}(?:{_REFERENCE}|[A-Za-z]{{1,20}},? [A-Za-z]|({_BARE}+))",
+    rf"--[\w-]{{0,40}}(?i:password|passwd|token|secret|api-key) (?:{_QUOTED}|[A-Za-z]{{1,20}}\b|({_BARE}+))",
+    rf"<[\w:]{{0,40}}{_SENSITIVE}>([^<\s\0]+)</",
+)
+
+
+def _compile(source: str, *, capture: bool = True) -> Any:
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.never_capture = not capture
+    options.max_mem = 64 << 20
+    return re2.compile(source.encode(), options)
+
+
+_PATTERNS = [_compile(source) for source in _SOURCES]
+_ANY = _compile("|".join(_SOURCES), capture=False)
+_SENSITIVE_KEY = _compile(rf"(?:{_SENSITIVE}|(?i:authorization|cookie))$")
 
 
 def redact(text: str) -> str:
     """The text without the secrets that we recognise, and fit for PostgreSQL."""
-    return str(_URL_PASSWORD.sub(rf"\1{MARK}@", storable(text)))
+    text = storable(text)
+    data = text.encode()
+    if not _ANY.search(data):
+        return text
+    spans = sorted(
+        match.span(match.lastindex) for pattern in _PATTERNS for match in pattern.finditer(data) if match.lastindex
+    )
+    kept, position = [], 0
+    for start, end in spans:
+        if start >= position and end > start:
+            kept += [data[position:start], MARK.encode()]
+        if end > start:
+            position = max(position, end)
+    return b"".join([*kept, data[position:]]).decode(errors="replace")
+
+
+def redact_all(texts: Iterable[str]) -> dict[str, str]:
+    """Those of the texts that redaction changes, with what each becomes. One search passes over all clean ones."""
+    distinct = list(set(texts))
+    joined = "\0".join(distinct)
+    try:
+        data = joined.encode()
+    except UnicodeEncodeError:
+        data = None
+    if data is None or data.count(b"\0") >= len(distinct):
+        suspects = distinct
+    else:
+        suspects, index, position = [], 0, 0
+        while position <= len(data) and (match := _ANY.search(data, position)):
+            index += data.count(b"\0", position, match.start())
+            suspects.append(distinct[index])
+            index, position = index + 1, data.find(b"\0", match.start()) + 1 or len(data) + 1
+    return {text: clean for text in suspects if (clean := redact(text)) != text}
+
+
+@lru_cache(maxsize=4096)
+def is_sensitive_key(key: str) -> bool:
+    return _SENSITIVE_KEY.search(storable(key).encode()) is not None
 
 
 def redact_structure(value: Any) -> Any:
     """A copy of a JSON value with every text redacted, and without the values under sensitive keys."""
     if isinstance(value, Mapping):
+        # {"name": "DB_PASSWORD", "value": ...} is a sensitive key too.
+        named = any(isinstance(name := value.get(key), str) and is_sensitive_key(name) for key in ("name", "key"))
         return {
-            redact(key): MARK if _SENSITIVE_KEY.search(storable(key)) else redact_structure(inner)
+            redact(str(key)): MARK
+            if (is_sensitive_key(str(key)) or (named and key == "value")) and not isinstance(inner, bool | None)
+            else redact_structure(inner)
             for key, inner in value.items()
         }
     if isinstance(value, list | tuple):
@@ -33,7 +146,19 @@ def redact_structure(value: Any) -> Any:
 
 def redact_findings(findings: Iterable[Finding]) -> None:
     """Redacts every text of these findings in place. Give it a page at a time: clean text is passed over in bulk."""
+    findings = list(findings)
+    texts: list[Any] = []
+    for each in findings:
+        texts += each.tool, each.rule, each.severity_source, each.path, each.message, each.snippet, each.help
+        texts += each.help_url, *each.cwe, *each.cve
+    if changed := redact_all(filter(None, texts)):
+        replace_texts(findings, changed)
+
+
+def replace_texts(findings: Iterable[Finding], changed: Mapping[str, str]) -> None:
     for finding in findings:
         for name in ("tool", "rule", "severity_source", "path", "message", "snippet", "help", "help_url"):
-            if text := getattr(finding, name):
-                setattr(finding, name, redact(text))
+            if (text := getattr(finding, name)) in changed:
+                setattr(finding, name, changed[text])
+        finding.cwe = [changed.get(text, text) for text in finding.cwe]
+        finding.cve = [changed.get(text, text) for text in finding.cve]
