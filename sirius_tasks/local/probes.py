@@ -1,0 +1,94 @@
+"""Asking each dependency whether it works."""
+
+import ssl
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import httpx
+import kombu
+import redis
+from sqlalchemy import NullPool
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.database import make_engine
+from sirius_tasks.core.errors import TaskError
+from sirius_tasks.core.redaction import redact
+from sirius_tasks.core.schema_version import check_schema
+from sirius_tasks.core.settings import Settings
+
+TIMEOUT_SECONDS = 3
+
+Probe = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    problem: str | None = None  # names hosts and users, so it is not for the public
+
+
+def check_all(probes: Mapping[str, Probe]) -> list[Check]:
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(check, probes, probes.values()))
+
+
+def check(name: str, probe: Probe) -> Check:
+    try:
+        probe()
+    except Exception as error:
+        return Check(name, describe(error))
+    return Check(name)
+
+
+def describe(error: Exception) -> str:
+    cause = error.detail if isinstance(error, TaskError) else str(getattr(error, "orig", None) or error)
+    return redact(cause.strip().partition("\n")[0]) or type(error).__name__
+
+
+def dependencies(settings: Settings) -> dict[str, Probe]:
+    """A probe for each server that these settings name."""
+    servers: dict[str, tuple[Callable[[str], object], str | None]] = {
+        "database": (probe_database, settings.database_url),
+        "broker": (probe_server, settings.broker_url),
+        "valkey": (probe_server, settings.valkey_url),
+        "notify": (probe_server, settings.notify_url),
+        "scanner": (probe_service, settings.scanner_url),
+    }
+    return {name: partial(probe, url) for name, (probe, url) in servers.items() if url}
+
+
+def open_session(url: str) -> Session:
+    """On a connection of its own, which ends with the session: a pooled one may be stuck on a frozen server."""
+    return Session(make_engine(url, poolclass=NullPool), expire_on_commit=False)
+
+
+def probe_database(url: str) -> None:
+    with open_session(url) as session:
+        check_schema(session.connection())
+
+
+def probe_server(url: str) -> None:
+    """Valkey, Redis or RabbitMQ."""
+    if url.startswith("amqp"):
+        timeouts = {"read_timeout": TIMEOUT_SECONDS, "write_timeout": TIMEOUT_SECONDS}
+        with kombu.Connection(url, connect_timeout=TIMEOUT_SECONDS, transport_options=timeouts) as connection:
+            connection.connect()
+        return
+    with connect_valkey(url) as client:
+        client.ping()
+
+
+def connect_valkey(url: str) -> redis.Redis:
+    if url.startswith("valkey"):
+        url = "redis" + url.removeprefix("valkey")
+    return redis.Redis.from_url(url, socket_connect_timeout=TIMEOUT_SECONDS, socket_timeout=TIMEOUT_SECONDS)
+
+
+def probe_service(url: str) -> httpx.Response:
+    """The scanner or the web server."""
+    # Loading the certificate authorities takes longer than the request, and plain HTTP needs none.
+    verify = url.startswith("https") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    answer = httpx.get(f"{url.rstrip('/')}/healthz", timeout=TIMEOUT_SECONDS, verify=verify, trust_env=False)
+    return answer.raise_for_status()

@@ -1,0 +1,62 @@
+"""Liveness and readiness, for load balancers and container engines. They need no token, so they tell only names."""
+
+import time
+from functools import lru_cache
+from threading import Lock
+from typing import Any
+
+from marshmallow import Schema, fields
+
+from sirius_tasks.core.logging import get_logger
+from sirius_tasks.core.settings import get_settings
+from sirius_tasks.local import probes
+from sirius_tasks.web.auth import public
+from sirius_tasks.web.routing import Blueprint
+
+blueprint = Blueprint("health", __name__)
+log = get_logger(__name__)
+
+_probing = Lock()
+
+
+class HealthSchema(Schema):
+    status = fields.String(required=True)
+    down = fields.List(fields.String())
+    checks = fields.Dict(keys=fields.String(), values=fields.String())
+    code = fields.String()
+    detail = fields.String()
+
+
+@blueprint.get("/healthz")
+@public
+@blueprint.response(200, HealthSchema)
+def healthz() -> dict[str, str]:
+    """Answer as long as this process lives."""
+    return {"status": "ok"}
+
+
+@blueprint.get("/readyz")
+@public
+@blueprint.response(200, HealthSchema)
+@blueprint.alt_response(503, schema=HealthSchema, description="The database is down, or has another schema.")
+def readyz() -> tuple[dict[str, Any], int, dict[str, str]]:
+    """Name the dependencies that are down. Jobs are accepted with the database alone, so only that one gives 503."""
+    second = int(time.monotonic())
+    with _probing:
+        checks = _checks(second)
+    down = [check.name for check in checks if check.problem]
+    answer = {"down": down, "checks": {check.name: "down" if check.problem else "ok" for check in checks}}
+    if "database" in down:
+        problem = {"code": "database_unavailable", "detail": "The database is not ready. The server's log says why."}
+        return {"status": "unavailable", **answer, **problem}, 503, {"Content-Type": "application/problem+json"}
+    return {"status": "degraded" if down else "ok", **answer}, 200, {}
+
+
+@lru_cache(maxsize=1)
+def _checks(_second: int) -> list[probes.Check]:
+    """Callers of one second share a round, so that strangers cannot make us flood the servers with connections."""
+    checks = probes.check_all(probes.dependencies(get_settings()))
+    for check in checks:
+        if check.problem:
+            log.warning("dependency down", dependency=check.name, error=check.problem)
+    return checks
