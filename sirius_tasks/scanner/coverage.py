@@ -1,0 +1,62 @@
+"""Whether the tools examined everything, and if not, what to tell the user."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from sirius_tasks.scanner.readings import Gap, Reading
+from sirius_tasks.scanner.tools import Tool
+from sirius_tasks.scanner.trees import Tree
+from sirius_tasks.schemas.scanner import Coverage
+
+Excluded = Callable[[str], bool]
+
+GAPS_SHOWN = 5
+_HOW_TO_EXCLUDE = "exclude the files in the project's policy (sirius-tasks policy set)"
+
+
+def describe(reading: Reading, excluded: Excluded) -> Coverage:
+    gaps = list(dict.fromkeys(gap for gap in reading.gaps if not (gap.path and excluded(gap.path))))
+    told = [_tell(gap) for gap in gaps[:GAPS_SHOWN]]
+    if len(gaps) > GAPS_SHOWN:
+        told.append(f"and {len(gaps) - GAPS_SHOWN:,} more")
+    advice = f" Mend or {_HOW_TO_EXCLUDE}." if reading.view and any(gap.path for gap in gaps) else ""
+    return Coverage(
+        name=reading.tool,
+        version=reading.version,
+        source=reading.source,
+        outcome=reading.outcome or ("incomplete" if gaps else "complete"),
+        detail=f"{'; '.join(told)}.{advice}" if gaps else None,
+        files=reading.files,
+        findings=reading.findings,
+        skipped=reading.skipped.total(),
+        inline_suppressions=reading.inline_suppressions,
+    )
+
+
+def tool_gaps(tools: Sequence[Coverage], required: Sequence[str]) -> Iterator[str]:
+    for tool in tools:
+        if tool.outcome not in ("complete", "not_applicable"):
+            yield f"{tool.source} ({tool.name}): {tool.detail}" if tool.source else f"{tool.name}: {tool.detail}"
+    present = {tool.name.casefold() for tool in tools if tool.outcome != "not_applicable"}
+    for name in {name.casefold(): name for name in required}.values():
+        if name.casefold() not in present:
+            yield f"{name} is required by the policy or the baseline, and this scan lacks it. Run it or add its report."
+
+
+def language_gaps(tree: Tree, tools: Sequence[Tool], excluded: Excluded) -> Iterator[str]:
+    """Languages with a tenth of the source files that no tool examines. Secret scanners read no language."""
+    examined = {language for tool in tools if not tool.settings.secrets for language in tool.settings.languages}
+    sources = {name: language for name, language in tree.languages.items() if not excluded(name)}
+    for language, count in Counter(sources.values()).most_common():
+        if language not in examined and count * 10 >= len(sources):
+            example = next(name for name in sources if sources[name] == language)
+            yield (
+                f"No tool examines {language}, which has {count:,} of the {len(sources):,} source files, such as "
+                f"{example}. Add a tool to the scanner's configuration (SIRIUS_TASKS_SCANNER_CONFIG), give a tool's "
+                f"report, choose the tools with --tool, or {_HOW_TO_EXCLUDE}."
+            )
+
+
+def _tell(gap: Gap) -> str:
+    reason = gap.reason.rstrip(".")
+    return f"{gap.path}: {reason}" if gap.path else reason

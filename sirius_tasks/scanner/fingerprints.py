@@ -1,0 +1,47 @@
+"""Fingerprints: a keyed hash of tool, rule, path and flagged code, and then a count among identical findings."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+from sirius_tasks.schemas.scanner import Finding
+
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+_LINE_NUMBERS = re.compile(r"(?i)\b(?:lines?|columns?|col)[ :=#]{0,3}\d+(?:[-:]\d+)*")
+_AFTER_FILE_NAME = re.compile(r"\0(?::\d+|\(\d+(?:, ?\d+)?\)|#L\d+)+")
+
+
+class Fingerprinter:
+    def __init__(self, salt: str) -> None:
+        self._keyed = hashlib.blake2b(key=hashlib.sha256(salt.encode()).digest(), digest_size=16)
+
+    def identity(self, tool: str, rule: str, path: str | None, code: str) -> str:
+        """What identical findings share. Indentation and line ends are no part of the code."""
+        if path and _ABSOLUTE.match(path):
+            # Nothing says where the checkout begins, and a guess from the other paths would change with them.
+            path = "/" + path.rpartition("/")[2]
+        code = " ".join(map(str.strip, code.strip().splitlines()))
+        digest = self._keyed.copy()
+        digest.update(f"{tool.casefold()}\0{rule}\0{path or ''}\0{code}".encode(errors="surrogatepass"))
+        return digest.hexdigest()
+
+
+def stable_message(message: str, path: str | None) -> str:
+    """Stands in for code that a report does not quote: the message, less what changes when the code only moves."""
+    if path and (name := path.rpartition("/")[2]) and name in message:
+        words = re.split(r"""([\s'"`]+)""", message)
+        message = "".join("\0" + word.rpartition(name)[2] if name in word else word for word in words)
+        message = _AFTER_FILE_NAME.sub("\0", message)
+    return _LINE_NUMBERS.sub("", message)
+
+
+def count_occurrences(findings: Iterable[Finding]) -> None:
+    """Turns identities into fingerprints. Identical findings count from the top of the file, not of the report."""
+    groups: dict[str, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(finding.fingerprint, []).append(finding)
+    for identity, group in groups.items():
+        if len(group) > 1:
+            group.sort(key=lambda it: (it.path or "", it.line or 0, it.column or 0, it.severity, it.message))
+        for occurrence, finding in enumerate(group, 1):
+            finding.fingerprint = f"{identity}:{occurrence}"

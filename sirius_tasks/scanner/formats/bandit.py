@@ -1,0 +1,63 @@
+"""Bandit's own JSON, for the Bandit that we run.
+
+Its SARIF writer quotes the wrong line for a call that spans many, and crashes where that call ends the file.
+"""
+
+import sys
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from sirius_tasks.scanner.formats import documents, ratings
+from sirius_tasks.scanner.readings import Begin, Place, Rule
+
+
+class _Cwe(Struct):
+    id: int | None = None
+
+
+class _Issue(Struct):
+    filename: str
+    test_id: str
+    test_name: str
+    issue_text: str
+    issue_severity: str
+    issue_cwe: _Cwe
+    line_number: int
+    line_range: list[int]
+    col_offset: int
+    more_info: str
+
+
+class _Error(Struct):
+    filename: str
+    reason: str
+
+
+class _Output(Struct):
+    results: list[_Issue]
+    errors: list[_Error]
+    metrics: dict[str, msgspec.Raw]
+
+
+def read_bandit(file: Path, begin: Begin) -> None:
+    data, _ = documents.open_utf8(file)
+    documents.replace_unstorable(data)
+    with documents.faults(data):
+        output = msgspec.json.decode(data, type=_Output)
+    reading = begin("bandit", None)
+    for error in output.errors:
+        grammar = f" as Python {sys.version_info.major}.{sys.version_info.minor}"
+        unparsed = error.reason.startswith("syntax error")
+        reading.add_gap(f"could not be parsed{grammar}" if unparsed else error.reason, error.filename)
+    seen = {name.removeprefix("./") for name in (*output.metrics, *(error.filename for error in output.errors))}
+    for alias in sorted(reading.view.names.keys() - seen) if reading.view else ():
+        reading.add_gap("was passed over", alias)
+    for issue in output.results:
+        cwe = [f"CWE-{issue.issue_cwe.id}"] if issue.issue_cwe.id else []
+        rule = Rule(issue.test_id, cwe, [], issue.test_name, ratings.web_link(issue.more_info))
+        lines = [line for line in (issue.line_number, *issue.line_range) if line > 0] or [1]
+        place = Place(issue.filename.removeprefix("./"), min(lines), max(lines), max(issue.col_offset, 0) + 1)
+        severity = ratings.from_word(issue.issue_severity) or "medium"
+        reading.add(rule, (severity, "result property issue_severity"), place, issue.issue_text)

@@ -1,0 +1,120 @@
+"""The secrets that a scan itself has found, so that no other text of that scan quotes them."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote
+
+import re2
+from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
+
+from sirius_tasks.core.redaction import MARK, is_sensitive_key
+
+MIN_LENGTH = 4
+MIN_LENGTH_INSIDE_WORDS = 6
+MIN_LENGTH_IN_NAMES = 12
+
+_BANDIT_QUOTES = "Possible hardcoded password: '"
+# A literal that is followed by ":", "]" or "=>" is a key.
+_LITERAL = re2.compile(r"""(?:"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|`([^`\n]*)`)( ?(?::|\]|=>))?""")
+_ASSIGNED = re2.compile(r"""[=:>] *([^\s"'`=<][^\s"'`<]*)""")
+_RUN = re.compile(r"[\w+/=~!@#$%^&*-]{8,}")
+_DIGIT = re.compile(r"\d")
+_PUBLIC = re.compile(r"(?i)(?:CVE|CWE|GHSA)-|-----(?:BEGIN|END) [A-Z0-9 ]+-----$|\[?REDACTED\]?$")
+# Tools often flag these as passwords. They protect nothing, and every message is made of them.
+_VOCABULARY = frozenset(
+    {"password", "passwd", "pass", "secret", "token", "credential", "credentials", "none", "null", "true", "false"}
+)
+
+
+class KnownSecrets:
+    def __init__(self) -> None:
+        self._values: set[str] = set()
+
+    def take(self, message: str, snippet: str | None, around: str | None, public: str) -> tuple[str, str | None]:
+        """Notes the secret of one result, and gives its message and snippet without it.
+
+        `around` is the flagged lines, where we have the file. `public` holds the result's path and rule.
+        """
+        if message.startswith(_BANDIT_QUOTES):
+            value = message.removeprefix(_BANDIT_QUOTES).removesuffix("'")
+            message = f"{_BANDIT_QUOTES}{MARK}'"
+            self._note([value])
+            if snippet and any(f"{mark}{value}{mark}" in snippet for mark in "'\""):
+                return message, snippet.replace(f'"{value}"', f'"{MARK}"').replace(f"'{value}'", f"'{MARK}'")
+        # Which part of the text is the secret, only the tool knows. So every part that could be one counts.
+        quoted = [value for value in _literals(message) if value not in public]
+        keys = [run for run in _keylike(message) if run not in public]
+        self._note([*quoted, *keys])
+        if snippet:
+            assigned = [match[1].rstrip(",;)") for match in _ASSIGNED.finditer(snippet)]
+            self._note([snippet, *_literals(snippet), *assigned, *_keylike(snippet)])
+            if len(snippet.strip()) < MIN_LENGTH:
+                message = re.sub(rf"(?<!\w){re.escape(snippet.strip() or MARK)}(?!\w)", MARK, message)
+        if around:
+            # The other half of a key pair, or the encoded form of what the tool decoded.
+            self._note(run for run in _keylike(around) if len(run) >= 20)
+        if quoted:
+            message = _LITERAL.sub(lambda match: match[0] if match[0][1:-1] in public else f"'{MARK}'", message)
+        return message, snippet and MARK
+
+    def take_properties(self, properties: dict[str, Any]) -> None:
+        """Properties are never kept, but a message may repeat one."""
+        self._note(value for key, value in properties.items() if isinstance(value, str) and is_sensitive_key(key))
+
+    def remove_from(self, texts: Iterable[str], *, names: bool = False) -> dict[str, str]:
+        """Those of the texts that quote a secret, with what each becomes.
+
+        Paths and rules are `names`: the password "admin" must not turn admin/views.py into another file.
+        """
+        values = [it for it in self._values if not names or (len(it) >= MIN_LENGTH_IN_NAMES and _DIGIT.search(it))]
+        if not values:
+            return {}
+        search = AhoCorasick(values, MatchKind.LeftmostLongest, False, Implementation.ContiguousNFA)
+        changed = {}
+        for text in set(texts):
+            kept, position = [], 0
+            for index, start, end in search.find_matches_as_indexes(text):
+                if not _is_part_of_a_word(values[index], text[start - 1 : start], text[end : end + 1]):
+                    kept += [text[position:start], MARK]
+                    position = end
+            if kept:
+                changed[text] = "".join([*kept, text[position:]])
+        return changed
+
+    def _note(self, values: Iterable[str]) -> None:
+        for value in values:
+            forms = {value.strip(), *map(str.strip, value.splitlines())}
+            if len(value) < 256:
+                forms.add(quote(value.strip(), safe=""))
+            self._values.update(
+                form
+                for form in forms
+                if len(form) >= MIN_LENGTH and form.lower() not in _VOCABULARY and not _PUBLIC.match(form)
+            )
+
+
+def _literals(text: str) -> list[str]:
+    if '"' not in text and "'" not in text and "`" not in text:
+        return []
+    found = (match.groups() for match in _LITERAL.finditer(text))
+    values = ((double or single or back or "", key) for double, single, back, key in found)
+    return [value for value, key in values if value and (not key or _DIGIT.search(value))]
+
+
+def _keylike(text: str) -> list[str]:
+    """Runs with letters and digits, or long ones in mixed case with hardly a word in them."""
+    runs = (part for run in _RUN.findall(text) for part in {run, run.rstrip("=").rpartition("=")[2]})
+    return [
+        run
+        for run in runs
+        if len(run) >= 8
+        and not run.isdigit()
+        and (_DIGIT.search(run) or (len(run) >= 20 and 0.3 < sum(map(str.isupper, run)) / len(run) < 0.7))
+    ]
+
+
+def _is_part_of_a_word(value: str, before: str, after: str) -> bool:
+    """Whether this is "test" in "latest", which gives nothing away."""
+    ordinary = len(value) < MIN_LENGTH_INSIDE_WORDS or (len(value) < 8 and value.isalpha())
+    return ordinary and (before.isalnum() or after.isalnum())

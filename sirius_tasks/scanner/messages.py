@@ -1,0 +1,17 @@
+"""What the service and a scan's process tell each other, as lines of JSON on a pipe."""
+
+from msgspec import Struct
+
+from sirius_tasks.scanner.config import Config
+from sirius_tasks.schemas.scanner import Request, RunStatus
+
+
+class Order(Struct, frozen=True):
+    request: Request
+    config: Config
+    folder: str
+
+
+class Update(Struct, frozen=True):
+    status: RunStatus
+    spooled: int  # bytes in the run's folder

@@ -1,0 +1,78 @@
+"""The private folder in which one scanner keeps inputs and sealed results for a while."""
+
+import fcntl
+import os
+import re
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from sirius_tasks.core.settings import BadSetting
+
+_PREFIX = "sirius-tasks-spool-"
+_OURS = re.compile(rf"{_PREFIX}\d+-\w{{8}}")
+_BLOCK = 4096
+
+
+class Spool:
+    """A scanner holds a lock on its folder for as long as it lives. A spool without one is a dead scanner's."""
+
+    def __init__(self, parent: Path, port: int, limit: int) -> None:
+        try:
+            parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            parent = parent.resolve()
+            _remove_abandoned(parent)
+            # It gets the name by which others know it only once it is locked.
+            fresh = Path(tempfile.mkdtemp(prefix=".new-", dir=parent))
+            self._lock = os.open(fresh, os.O_RDONLY)
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            self.folder = fresh.rename(parent / f"{_PREFIX}{port}-{fresh.name.removeprefix('.new-')}")
+        except OSError as error:
+            raise BadSetting(f"The scanner cannot make its spool in {parent}: {error.strerror}.") from None
+        self.capacity = min(limit, shutil.disk_usage(self.folder).total or limit)
+        mounts = [each for each in psutil.disk_partitions(all=True) if self.folder.is_relative_to(each.mountpoint)]
+        mounts.sort(key=lambda mount: len(mount.mountpoint))
+        self.on_tmpfs = bool(mounts) and mounts[-1].fstype in ("tmpfs", "ramfs")
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(prefix="run-", dir=self.folder))
+
+    def close(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        os.close(self._lock)
+
+
+def page_file(number: int) -> str:
+    return f"page-{number}"
+
+
+def room_for(size: int) -> int:
+    """What a file of this size takes up."""
+    return (size // _BLOCK + 1) * _BLOCK
+
+
+def size_of(folder: Path) -> int:
+    """Counts a file with several links once. Files may come and go meanwhile."""
+    sizes = {}
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                status = os.lstat(os.path.join(parent, name))
+                sizes[status.st_ino] = room_for(status.st_size)
+    return sum(sizes.values())
+
+
+def _remove_abandoned(parent: Path) -> None:
+    for folder in parent.iterdir():
+        if _OURS.fullmatch(folder.name):
+            with suppress(OSError):
+                descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    if os.fstat(descriptor).st_uid == os.geteuid():
+                        shutil.rmtree(folder)
+                finally:
+                    os.close(descriptor)
