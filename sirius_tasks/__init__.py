@@ -1,1 +1,19 @@
-"""Durable jobs for a vulnerability-scanning stack."""
+"""Durable jobs for a vulnerability-scanning stack. Importing this package loads little and connects to nothing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sirius_tasks.client import Client
+    from sirius_tasks.core.errors import PermanentError, Refused
+    from sirius_tasks.jobs import Defer, Job, Run, enqueue, job
+
+__all__ = ["Client", "Defer", "Job", "PermanentError", "Refused", "Run", "enqueue", "job"]
+
+_HOMES = {"Client": "client", "PermanentError": "core.errors", "Refused": "core.errors"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'jobs')}"), name)

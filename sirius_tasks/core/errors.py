@@ -1,9 +1,10 @@
 """Errors with a stable `code` for programs and a `detail` that tells a person the cause and the next step."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from marshmallow import ValidationError
+if TYPE_CHECKING:
+    from marshmallow import ValidationError
 
 
 class TaskError(Exception):
@@ -58,7 +59,7 @@ class Conflict(Refused):
     status = 409
 
 
-def describe_invalid(error: ValidationError, root: str = "") -> str:
+def describe_invalid(error: "ValidationError", root: str = "") -> str:
     """Marshmallow's nested messages as one line that names each field."""
     return " ".join(_flatten(error.normalized_messages(), root))
 

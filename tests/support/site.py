@@ -56,6 +56,7 @@ class Site:
             **{name: value for name, value in os.environ.items() if not name.startswith(PREFIX)},
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
             "PYTHONPATH": os.pathsep.join([str(self.folder), str(ROOT)]),
+            "CELERY_CONFIG_MODULE": "celeryconfig",
             **ours,
         }
 

@@ -1,0 +1,33 @@
+"""What a submitter says about a job, by whichever route."""
+
+from typing import Any
+
+from marshmallow import Schema, ValidationError, fields, validate
+
+MAX_NAME_LENGTH = 255
+MAX_PRIORITY = 1_000_000
+
+
+def check_name(value: str) -> None:
+    """A client, kind or key: short enough for an index, and harmless in a log line or a header."""
+    if not 0 < len(value) <= MAX_NAME_LENGTH or not value.isprintable():
+        raise ValidationError(f"Must be 1 to {MAX_NAME_LENGTH} printable characters.")
+
+
+class SubmitOptions(Schema):
+    priority = fields.Integer(strict=True, load_default=0, validate=validate.Range(-MAX_PRIORITY, MAX_PRIORITY))
+    run_at = fields.AwareDateTime(load_default=None)
+    concurrency_key = fields.String(load_default=None, validate=check_name)
+
+
+class Submission(SubmitOptions):
+    client = fields.String(required=True, validate=check_name)
+    kind = fields.String(required=True, validate=check_name)
+    key = fields.String(load_default=None, validate=check_name)
+
+
+class SubmitMessage(Submission):
+    """The keyword arguments of the task `sirius_tasks.submit`. A broker may deliver twice, so the key is required."""
+
+    key = fields.String(required=True, validate=check_name)
+    payload: fields.Field[Any] = fields.Raw(load_default=None)

@@ -1,0 +1,62 @@
+"""The Celery app: `celery -A sirius_tasks worker`, `inspect` and `flower` start here."""
+
+import os
+from typing import Any
+
+from celery import Celery
+
+from sirius_tasks.core.settings import PREFIX, BadSetting, Settings, get_settings
+from sirius_tasks.jobs import import_kinds
+from sirius_tasks.jobs.worker.wiring import install
+
+# An operator may change these, in the module that CELERY_CONFIG_MODULE names.
+TUNABLE = {
+    "worker_concurrency": max(os.cpu_count() or 1, 3),
+    "worker_send_task_events": True,
+    "worker_lost_wait": 0.5,
+    "broker_heartbeat": 30,
+    # On Redis, how long a submit message stays with a worker that died before acknowledging it.
+    "broker_transport_options": {"visibility_timeout": 30},
+}
+
+# The guarantees rest on these, so they override that module.
+FIXED = {
+    "accept_content": ["json"],
+    "task_serializer": "json",
+    "event_serializer": "json",
+    "result_backend": None,
+    "task_default_queue": "default",
+    "task_always_eager": False,
+    "task_acks_late": False,
+    "task_time_limit": None,
+    "task_soft_time_limit": None,
+    "worker_disable_rate_limits": True,
+    "broker_connection_retry": True,
+    "broker_connection_retry_on_startup": True,
+    "broker_connection_max_retries": None,
+    "broker_channel_error_retry": True,
+    "worker_cancel_long_running_tasks_on_connection_loss": False,
+}
+
+
+class _App(Celery):  # type: ignore[misc]
+    def _connection(self, url: str | None, *arguments: Any, **options: Any) -> Any:
+        # Celery would fall back on a RabbitMQ on localhost, which may be someone else's.
+        return super()._connection(url or get_settings().require("broker_url"), *arguments, **options)
+
+
+def _kind_modules(settings: Settings) -> list[str]:
+    """A worker takes on a family only where it has that family's server, and leaves its jobs to others otherwise."""
+    if settings.valkey_url and not settings.notify_url:
+        raise BadSetting(f"{PREFIX}VALKEY_URL needs {PREFIX}NOTIFY_URL, the RabbitMQ on which the agents listen.")
+    families = {"sirius_tasks.catalog.tasks": settings.valkey_url, "sirius_tasks.evidence.tasks": settings.scanner_url}
+    return [*(module for module, server in families.items() if server), *settings.imports]
+
+
+app = _App("sirius_tasks", set_as_current=False)
+app.add_defaults(TUNABLE)
+app.conf.update(FIXED, broker_url=get_settings().broker_url)
+import_kinds(_kind_modules(get_settings()))
+install(
+    app, queues=("catalog", "evidence", "default"), gives_way={"evidence": "catalog"}, open_kinds={"templates.notify"}
+)

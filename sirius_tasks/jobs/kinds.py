@@ -1,0 +1,170 @@
+"""Job kinds: those that this process has imported, and those that workers have recorded."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+from importlib import import_module
+from typing import Any, TypeVar
+
+from marshmallow import Schema, ValidationError
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.access import SCOPES
+from sirius_tasks.core.errors import Refused, describe_invalid
+from sirius_tasks.core.settings import PREFIX, BadSetting
+from sirius_tasks.core.text import storable
+from sirius_tasks.jobs.models import kinds
+from sirius_tasks.jobs.records import Job
+
+DEFAULT_ATTEMPTS = 5
+DEFAULT_TIMEOUT = 600
+DEFAULT_DEADLINE = 24 * 3600
+MAX_SECONDS = 10 * 365 * 24 * 3600
+
+Seconds = float | timedelta
+Hook = Callable[[Session, Job], object]
+Handler = TypeVar("Handler", bound=Callable[[Any], Any])
+
+_NAME = re.compile(r"(?!celery\.|sirius_tasks\.submit$)[A-Za-z0-9][\w.:-]{0,99}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class KindSpec:
+    """What a submitter needs to know of a kind, and all that the table holds."""
+
+    name: str
+    queue: str
+    scope: str
+    attempts: int | None
+    timeout: float
+    deadline: float | None
+    concurrency_key: str | None
+    computes_key: bool
+    has_on_submit: bool
+    has_on_end: bool
+
+
+@dataclass(frozen=True)
+class Kind:
+    spec: KindSpec
+    handler: Callable[[Any], Any]
+    schema: Schema | None
+    compute_key: Callable[[Any], str | None] | None
+    every: float | None
+    on_submit: Hook | None
+    on_end: Hook | None
+
+    def load_payload(self, payload: dict[str, Any]) -> Any:
+        try:
+            return self.schema.load(payload) if self.schema else payload
+        except ValidationError as error:
+            detail = f"The payload of {self.spec.name} is invalid. {describe_invalid(error)}"
+            raise Refused(detail, code="invalid_payload") from None
+
+
+IMPORTED: dict[str, Kind] = {}
+
+
+def job(
+    name: str,
+    *,
+    payload: Schema | type[Schema] | None = None,
+    queue: str = "default",
+    scope: str = "jobs",
+    attempts: int | None = DEFAULT_ATTEMPTS,
+    timeout: Seconds = DEFAULT_TIMEOUT,
+    deadline: Seconds | None = DEFAULT_DEADLINE,
+    concurrency_key: str | Callable[[Any], str | None] | None = None,
+    every: Seconds | None = None,
+    on_submit: Hook | None = None,
+    on_end: Hook | None = None,
+) -> Callable[[Handler], Handler]:
+    """Makes `handler(run)` the handler of a job kind. docs/jobs.md describes each option."""
+    for option, value in (("name", name), ("queue", queue)):
+        if not isinstance(value, str) or not _NAME.fullmatch(value):
+            raise ValueError(f"{value!r} cannot be a kind's {option}: use up to 100 letters, digits and . _ : -")
+    if scope not in SCOPES:
+        raise ValueError(f"The scope of {name} must be one of {', '.join(SCOPES)}.")
+    if attempts is not None and attempts < 1:
+        raise ValueError(f"{name} needs at least one attempt.")
+    spec = KindSpec(
+        name,
+        queue,
+        scope,
+        attempts,
+        timeout=to_seconds(timeout, "timeout"),
+        deadline=None if deadline is None else to_seconds(deadline, "deadline"),
+        concurrency_key=None if callable(concurrency_key) else concurrency_key,
+        computes_key=callable(concurrency_key),
+        has_on_submit=on_submit is not None,
+        has_on_end=on_end is not None,
+    )
+
+    def register(handler: Handler) -> Handler:
+        if name in IMPORTED and _origin(IMPORTED[name].handler) != _origin(handler):
+            raise ValueError(f"The kind {name} is already defined by {_origin(IMPORTED[name].handler)}.")
+        IMPORTED[name] = Kind(
+            spec,
+            handler,
+            schema=payload() if isinstance(payload, type) else payload,
+            compute_key=concurrency_key if callable(concurrency_key) else None,
+            every=None if every is None else to_seconds(every, "every"),
+            on_submit=on_submit,
+            on_end=on_end,
+        )
+        return handler
+
+    return register
+
+
+def to_seconds(value: Seconds, name: str) -> float:
+    seconds = value.total_seconds() if isinstance(value, timedelta) else float(value)
+    if not 0 < seconds <= MAX_SECONDS:
+        raise ValueError(f"{name} must be more than 0 seconds, and at most ten years.")
+    return seconds
+
+
+def import_kinds(modules: Iterable[str]) -> None:
+    for module in modules:
+        try:
+            import_module(module)
+        except ImportError as error:
+            raise BadSetting(f"Cannot import {module}: {error}. Check {PREFIX}IMPORTS and PYTHONPATH.") from error
+
+
+def find_kind(session: Session, name: str) -> KindSpec:
+    if name in IMPORTED:
+        return IMPORTED[name].spec
+    row = session.execute(select(kinds).where(kinds.c.name == storable(name))).first()
+    if row is None:
+        known = ", ".join(spec.name for spec in list_kinds(session)) or "none"
+        raise Refused(
+            f"The kind {name} is unknown. Start a worker that has its module in {PREFIX}IMPORTS. Known kinds: {known}.",
+            code="unknown_kind",
+        )
+    return KindSpec(*row)
+
+
+def list_kinds(session: Session) -> list[KindSpec]:
+    specs = {row.name: KindSpec(*row) for row in session.execute(select(kinds))}
+    specs |= {name: kind.spec for name, kind in IMPORTED.items()}
+    return [specs[name] for name in sorted(specs)]
+
+
+def can_end_here(spec: KindSpec) -> bool:
+    """A job may only be ended by a process that can run its hook in the same transaction."""
+    return spec.name in IMPORTED or not spec.has_on_end
+
+
+def record_kinds(session: Session) -> None:
+    # In order of name, so that workers which start together do not deadlock.
+    for name in sorted(IMPORTED):
+        values = asdict(IMPORTED[name].spec)
+        session.execute(insert(kinds).values(values).on_conflict_do_update(index_elements=["name"], set_=values))
+
+
+def _origin(handler: Callable[[Any], Any]) -> str:
+    return f"{handler.__module__}.{getattr(handler, '__qualname__', '')}"

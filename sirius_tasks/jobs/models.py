@@ -1,0 +1,121 @@
+"""The engine's tables. Their indexes, and the reasons for them, are in the migration."""
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, DateTime, Double, Integer, LargeBinary, Table, Text, Uuid
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from sirius_tasks.core.database import Base
+
+_Time = DateTime(timezone=True)
+
+jobs = Table(
+    "jobs",
+    Base.metadata,
+    Column("id", Uuid, primary_key=True),
+    Column("run_id", Uuid),
+    Column("position", BigInteger),
+    Column("kind", Text),
+    Column("client", Text),
+    Column("key", Text),
+    Column("command_digest", Text),
+    Column("retry_of", Uuid),
+    Column("state", Text),
+    Column("lane", Text),
+    Column("revision", Integer),
+    Column("priority", Integer),
+    Column("concurrency_key", Text),
+    Column("attempt", Integer),
+    Column("max_attempts", Integer),
+    Column("protected", Boolean),
+    Column("submit_hook_due", Boolean),
+    Column("worker", Text),
+    Column("lease_expires_at", _Time),
+    Column("created_at", _Time),
+    Column("run_at", _Time),
+    Column("deadline_at", _Time),
+    Column("started_at", _Time),
+    Column("ended_at", _Time),
+    Column("input_id", Uuid),
+    Column("payload", JSON),
+    Column("checkpoint", JSON),
+    Column("progress", JSON),
+    Column("result", JSON),
+    Column("error", JSON),
+)
+
+# Attempts that did not complete. A running or completed attempt is on the job's own row, which saves a write per job.
+attempts = Table(
+    "job_attempts",
+    Base.metadata,
+    Column("job_id", Uuid, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("worker", Text),
+    Column("started_at", _Time),
+    Column("ended_at", _Time),
+    Column("outcome", Text),
+    Column("error", JSON(none_as_null=True)),
+)
+
+turn_requests = Table(
+    "job_turn_requests", Base.metadata, Column("id", BigInteger, primary_key=True), Column("concurrency_key", Text)
+)
+
+# Jobs that ended outside a runner, whose Celery event upkeep has yet to send.
+announcements = Table("job_announcements", Base.metadata, Column("job_id", Uuid, primary_key=True))
+
+inputs = Table(
+    "job_inputs",
+    Base.metadata,
+    Column("id", Uuid, primary_key=True),
+    Column("client", Text),
+    Column("digest", Text),
+    Column("taken", Boolean),
+    Column("expires_at", _Time),
+)
+
+input_chunks = Table(
+    "job_input_chunks",
+    Base.metadata,
+    Column("input_id", Uuid, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("sealed", LargeBinary),
+)
+
+kinds = Table(
+    "job_kinds",
+    Base.metadata,
+    Column("name", Text, primary_key=True),
+    Column("queue", Text),
+    Column("scope", Text),
+    Column("attempts", Integer),
+    Column("timeout", Double),
+    Column("deadline", Double),
+    Column("concurrency_key", Text),
+    Column("computes_key", Boolean),
+    Column("has_on_submit", Boolean),
+    Column("has_on_end", Boolean),
+)
+
+# A row without a kind is a chore's.
+schedules = Table(
+    "job_schedules",
+    Base.metadata,
+    Column("name", Text, primary_key=True),
+    Column("kind", Text),
+    Column("payload", JSON),
+    Column("client", Text),
+    Column("every", Double),
+    Column("next_at", _Time),
+)
+
+workers = Table(
+    "job_workers",
+    Base.metadata,
+    Column("name", Text, primary_key=True),
+    Column("kinds", ARRAY(Text)),
+    Column("slots", Integer),
+    Column("busy", Integer),
+    Column("taking_work", Boolean),
+    Column("seen_at", _Time),
+)
+
+counts = Table("job_counters", Base.metadata, Column("name", Text, primary_key=True), Column("value", BigInteger))

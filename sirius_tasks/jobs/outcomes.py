@@ -1,0 +1,81 @@
+"""How an attempt came out, and where that takes the job."""
+
+import random
+import traceback
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from sirius_tasks.core.errors import PermanentError, Refused, TaskError
+from sirius_tasks.core.redaction import redact
+from sirius_tasks.jobs.kinds import MAX_SECONDS, Seconds
+from sirius_tasks.jobs.records import Job
+
+FIRST_BACKOFF_SECONDS = 1.0
+MAX_BACKOFF_SECONDS = 600.0
+# A job without a limit is one that something is waiting for, such as a notification during an outage.
+MAX_UNLIMITED_BACKOFF_SECONDS = 10.0
+MAX_ERROR_LENGTH = 2000
+
+
+class Defer(Exception):
+    """Raise it in a handler to run again after `seconds`, without using an attempt. The deadline still holds."""
+
+    def __init__(self, seconds: Seconds, reason: str = "") -> None:
+        super().__init__(reason)
+        self.seconds = seconds.total_seconds() if isinstance(seconds, timedelta) else float(seconds)
+        self.reason = reason or "The handler asked to wait."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: str
+    result: str | None = None  # encoded
+    error: dict[str, Any] | None = None
+    delay: float | None = 0.0  # for `queued`; None backs off
+    spends_attempt: bool = True
+
+
+def describe(code: str, detail: str, refused: bool = False) -> dict[str, Any]:
+    detail = redact(detail)
+    if len(detail) > MAX_ERROR_LENGTH:
+        detail = detail[:MAX_ERROR_LENGTH] + " [cut]"
+    return {"code": redact(code), "detail": detail, "refused": refused}
+
+
+CANCELLED = Outcome("cancelled")
+HANDED_BACK = Outcome("queued", spends_attempt=False)
+WORKER_LOST = Outcome("queued", error=describe("worker_lost", "The worker died or stopped renewing its lease."))
+
+
+def timed_out(seconds: float) -> Outcome:
+    return Outcome(
+        "queued", error=describe("timeout", f"The attempt ran past its timeout of {seconds:g} s."), delay=None
+    )
+
+
+def from_exception(error: BaseException) -> Outcome:
+    if isinstance(error, Defer):
+        delay = min(error.seconds, MAX_SECONDS) if error.seconds > 0 else 0.0
+        return Outcome("queued", error=describe("deferred", str(error.reason)), delay=delay, spends_attempt=False)
+    if isinstance(error, TaskError):
+        described = describe(error.code, error.detail, isinstance(error, Refused))
+    else:
+        described = describe("handler_error", "".join(traceback.format_exception_only(error)).strip())
+    return Outcome("failed" if isinstance(error, PermanentError) else "queued", error=described, delay=None)
+
+
+def resolve(job: Job, outcome: Outcome) -> Outcome:
+    """Holds an attempt's outcome against the job: a stored cancel wins, and the attempts may have run out."""
+    if job.state == "cancelling":
+        return CANCELLED
+    if outcome.state != "queued" or not outcome.spends_attempt:
+        return outcome
+    limit = None if job.protected else job.max_attempts
+    if limit is not None and job.attempt >= limit:
+        return replace(outcome, state="failed")
+    if outcome.delay is None:
+        ceiling = MAX_UNLIMITED_BACKOFF_SECONDS if limit is None else MAX_BACKOFF_SECONDS
+        backoff = min(FIRST_BACKOFF_SECONDS * 2 ** min(job.attempt - 1, 20), ceiling)
+        return replace(outcome, delay=random.uniform(backoff / 2, backoff))
+    return outcome

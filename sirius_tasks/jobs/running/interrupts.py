@@ -1,0 +1,83 @@
+"""Stopping a handler from outside: at its timeout, for a cancel, at shutdown, or when its lease is lost."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn, TypeVar
+
+import psutil
+
+from sirius_tasks.jobs.outcomes import Outcome, timed_out
+
+# A timer's signal also reaches a handler that keeps every other thread from running, as a regular expression can.
+INTERRUPT = signal.SIGALRM
+
+T = TypeVar("T")
+
+
+class Interrupted(BaseException):
+    """Unwinds a handler. It is no Exception, so that `except Exception` lets it through."""
+
+
+class Watch:
+    """One attempt, as the handler's thread and the heartbeat's thread both see it."""
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self.started_at = time.monotonic()
+        self.outcome: Outcome | None = None  # why it was stopped, which overrides whatever the handler does next
+        self.stopped_at = 0.0
+        # Held by the heartbeat while it acts on the handler, and for good by whoever settles the attempt.
+        self.turn = threading.Lock()
+        self._exposed = False
+
+    def call(self, function: Callable[[], T]) -> T:
+        try:
+            self._exposed = True
+            signal.setitimer(signal.ITIMER_REAL, self.timeout)
+            return function()
+        finally:
+            self._exposed = False
+            signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def stop(self, outcome: Outcome) -> None:
+        if self.outcome is None:
+            self.stopped_at = time.monotonic()
+            self.outcome = outcome
+            # Before the handler unwinds: once it has reaped its child, the grandchildren cannot be found.
+            kill_children()
+
+    def abort(self, outcome: Outcome) -> NoReturn:
+        self.stop(outcome)
+        raise Interrupted
+
+    def check(self) -> None:
+        if self.outcome is None and time.monotonic() - self.started_at >= self.timeout:
+            self.stop(timed_out(self.timeout))
+        if self.outcome is not None:
+            raise Interrupted
+
+    def on_signal(self) -> None:
+        if self._exposed:
+            self._exposed = False
+            self.check()
+            self._exposed = True
+
+    @contextmanager
+    def shielded(self) -> Iterator[None]:
+        """Holds an interruption back until the end of the block."""
+        self.check()
+        exposed, self._exposed = self._exposed, False
+        try:
+            yield
+        finally:
+            self._exposed = exposed
+        self.check()
+
+
+def kill_children() -> None:
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()

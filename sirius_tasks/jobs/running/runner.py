@@ -1,0 +1,210 @@
+"""The claim loop: once woken, a pool process runs jobs of one kind until none is left or its time slice ends."""
+
+import faulthandler
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
+
+from billiard.process import current_process
+from structlog.contextvars import bind_contextvars, clear_contextvars
+
+from sirius_tasks.core.database import DATABASE_DOWN
+from sirius_tasks.core.errors import TaskError
+from sirius_tasks.core.logging import get_logger
+from sirius_tasks.jobs.connection import Statement
+from sirius_tasks.jobs.events import Events
+from sirius_tasks.jobs.kinds import Kind
+from sirius_tasks.jobs.outcomes import Defer, Outcome, from_exception
+from sirius_tasks.jobs.running import fence
+from sirius_tasks.jobs.running.claim import Lease, Leases
+from sirius_tasks.jobs.running.heartbeat import UNWIND_SECONDS, Heartbeat
+from sirius_tasks.jobs.running.interrupts import INTERRUPT, kill_children
+from sirius_tasks.jobs.running.owner import Owner
+from sirius_tasks.jobs.running.run import Attempt
+from sirius_tasks.jobs.running.settling import settle
+from sirius_tasks.jobs.turns import give_turns
+from sirius_tasks.jobs.wakeups import wake
+
+SLICE_SECONDS = 1.0
+
+_WAKE = Statement("wake", "text", f"SELECT {wake('$1')}")
+
+log = get_logger(__name__)
+
+
+class Runner:
+    """One for each pool process, made after the fork."""
+
+    def __init__(self, node: str, events: Events) -> None:
+        self._node = node
+        self._events = events
+        self._owner = Owner(node)
+        self._heartbeat = Heartbeat(self._abandon)
+        self._disowned = False
+
+    def wind_down(self, seconds: float) -> None:
+        """Starts no more jobs, and hands the running one back unless it ends within `seconds`."""
+        self._heartbeat.hand_back_at = min(self._heartbeat.hand_back_at or float("inf"), time.monotonic() + seconds)
+
+    def drain(self, kind: Kind) -> None:
+        leases = self._heartbeat.leases = Leases(self._owner, kind.spec.name)
+        with self._watched(kind):
+            try:
+                if self._run_slice(kind, leases):
+                    self._owner.control.run(_WAKE, kind.spec.name)
+                leases.hand_back()
+            except DATABASE_DOWN as error:
+                log.warning("The database is out of reach", error=error)
+                self._disowned = True
+        if self._disowned:
+            # Upkeep ends the backends of a name whose lease has expired. The next job must not run under that name.
+            self._owner.close()
+            self._owner, self._disowned = Owner(self._node), False
+
+    def _run_slice(self, kind: Kind, leases: Leases) -> bool:
+        """Whether it stopped with jobs possibly left."""
+        ends_at = time.monotonic() + SLICE_SECONDS
+
+        def goes_on() -> bool:
+            return time.monotonic() < ends_at and self._heartbeat.hand_back_at is None and not self._disowned
+
+        job = None
+        while job or goes_on():
+            if job is None:
+                lease = leases.claim_next_job()
+                if lease is None:
+                    return False
+                job = self._start(lease)
+                continue
+            attempt = Attempt(self._owner, kind, job)
+            outcome = self._call_handler(attempt)
+            lease = leases.next_held() if _leaves_only_a_result(attempt, outcome) and goes_on() else None
+            if lease:
+                job = self._complete_and_start(attempt, outcome, lease)
+            else:
+                job = None
+                self._settle(attempt, outcome)
+        return True
+
+    def _start(self, lease: Lease) -> fence.Started | None:
+        owner = self._owner
+        try:
+            rows = owner.control.run(fence.START, owner.name, owner.lease_seconds, *lease)
+        except DATABASE_DOWN:
+            self._undo_start(lease)
+            return None
+        return fence.Started(*rows[0]) if rows else None
+
+    def _call_handler(self, attempt: Attempt) -> Outcome:
+        job, watch = attempt.job, attempt.watch
+        bind_contextvars(job_id=job.id, kind=attempt.kind.spec.name, attempt=job.attempt)
+        self._events.received(job.id, attempt.kind.spec.name, job.attempt)
+        self._events.started(job.id)
+        self._heartbeat.attempt = attempt
+        try:
+            outcome = Outcome("completed", result=watch.call(attempt.call_handler))
+        except BaseException as error:
+            outcome = from_exception(error)
+            if watch.outcome is None and not isinstance(error, TaskError | Defer):
+                log.warning("The handler raised an exception", exc_info=error)
+        watch.turn.acquire()
+        attempt.remove_folders()
+        if watch.outcome is not None:
+            kill_children()
+        return watch.outcome or outcome
+
+    def _complete_and_start(self, attempt: Attempt, outcome: Outcome, lease: Lease) -> fence.Started | None:
+        owner, job = self._owner, attempt.job
+        completion = (job.id, job.attempt, outcome.result, attempt.encoded_progress())
+        try:
+            [row] = owner.control.run(fence.COMPLETE_AND_START, owner.name, owner.lease_seconds, *lease, *completion)
+        except DATABASE_DOWN:
+            self._settle(attempt, outcome, in_doubt=True)
+            self._undo_start(lease)
+            return None
+        if row[0]:
+            self._events.succeeded(job.id, time.monotonic() - attempt.watch.started_at)
+            log.debug("Job completed")
+        else:
+            self._settle(attempt, outcome)
+        return fence.Started(*row[1:]) if row[1] else None
+
+    def _undo_start(self, lease: Lease) -> None:
+        """The answer to a start was lost. If it happened, no handler was called, so the attempt is given back."""
+        self._disowned = True
+        for _ in self._owner.tries():
+            with suppress(*DATABASE_DOWN):
+                self._owner.end_other_backends()
+                self._owner.control.run(fence.DURABLE_STATE, lease[0])
+                self._owner.control.run(fence.UNDO_START, self._owner.name, *lease)
+                return
+
+    def _settle(self, attempt: Attempt, outcome: Outcome, in_doubt: bool = False) -> None:
+        job = settle(attempt, outcome, in_doubt)
+        self._heartbeat.attempt = None
+        if job is None:
+            log.warning("The job is no longer this worker's, and the attempt stored nothing more")
+            self._disowned = True
+            return
+        self._events.moved(job)
+        seconds = round(time.monotonic() - attempt.watch.started_at, 3)
+        report = log.warning if job.error and job.error["code"] != "deferred" else log.info
+        report(f"Job {job.state if job.ended else 'queued again'}", seconds=seconds, **(job.error or {}))
+        if job.ended and job.concurrency_key:
+            give_turns(attempt.owner.control)
+
+    def _abandon(self, attempt: Attempt, outcome: Outcome) -> NoReturn:
+        """From the heartbeat's thread, when a handler will not unwind. Celery replaces the process."""
+        try:
+            bind_contextvars(job_id=attempt.job.id, kind=attempt.kind.spec.name, attempt=attempt.job.attempt)
+            log.error("The handler does not stop, so its process ends")
+            # A fresh attempt, because the handler's thread still has the old one's connection.
+            self._settle(Attempt(attempt.owner, attempt.kind, attempt.job), outcome, in_doubt=True)
+            kill_children()
+            attempt.remove_folders()
+            self._events.flush()
+        finally:
+            os._exit(1)
+
+    @contextmanager
+    def _watched(self, kind: Kind) -> Iterator[None]:
+        terminated = []
+
+        def interrupt(*_: object) -> None:
+            if attempt := self._heartbeat.attempt:
+                attempt.watch.on_signal()
+
+        def terminate(*_: object) -> None:
+            terminated.append(True)
+            self.wind_down(0)
+
+        signal.signal(INTERRUPT, interrupt)
+        # The pool's own handler would raise SystemExit inside the job. It gets its turn after the hand-back.
+        in_pool = current_process().name != "MainProcess"
+        usual = signal.signal(signal.SIGTERM, terminate) if in_pool else None
+        # The last resort, which needs no Python: a call that never lets go of the interpreter ends the process.
+        limit = SLICE_SECONDS + kind.spec.timeout + UNWIND_SECONDS + self._owner.lease_seconds
+        faulthandler.dump_traceback_later(limit, exit=True, file=sys.__stderr__ or 2)
+        self._heartbeat.awake.set()
+        try:
+            yield
+        finally:
+            self._heartbeat.awake.clear()
+            self._heartbeat.attempt = None
+            faulthandler.cancel_dump_traceback_later()
+            clear_contextvars()
+            if usual is not None:
+                signal.signal(signal.SIGTERM, usual)
+            if terminated:
+                self._events.flush()
+                signal.raise_signal(signal.SIGTERM)
+
+
+def _leaves_only_a_result(attempt: Attempt, outcome: Outcome) -> bool:
+    job = attempt.job
+    more_to_write = attempt.transaction or attempt.kind.on_end or job.input_id or job.concurrency_key
+    return outcome.state == "completed" and not more_to_write

@@ -1,0 +1,113 @@
+"""Takes jobs away from owners whose lease has expired, and ends those that have passed their deadline."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import exc
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.logging import get_logger
+from sirius_tasks.core.settings import get_settings
+from sirius_tasks.jobs.connection import Connection, Statement, brief_transaction
+from sirius_tasks.jobs.kinds import IMPORTED
+from sirius_tasks.jobs.moves import Overtaken, move_from_outside
+from sirius_tasks.jobs.outcomes import HANDED_BACK, WORKER_LOST, Outcome, describe, resolve
+from sirius_tasks.jobs.records import Job, get_job
+from sirius_tasks.jobs.stats import TAKEOVERS, count
+
+# A runner's connections carry the token that ends its name, which is how they are found when it has frozen.
+BACKEND_PREFIX = "sirius-tasks runner "
+TOKEN_LENGTH = 12
+
+_LOCK_NOT_AVAILABLE = "55P03"
+_LEASE_EXPIRED = "lease_expires_at <= clock_timestamp()"
+# Only a process that has a kind's end hook may end its jobs.
+_MAY_END = "(kind = ANY ($1) OR kind = ANY (ARRAY(SELECT name FROM sirius_tasks.job_kinds WHERE NOT has_on_end)))"
+
+_EXPIRED = Statement(
+    "expired",
+    "text[], text",
+    f"""
+    SELECT id FROM sirius_tasks.jobs
+    WHERE lane IN ('owned', 'ending') AND {_LEASE_EXPIRED} AND {_MAY_END} IS TRUE AND kind = coalesce($2, kind)
+    LIMIT 200
+    """,
+)
+
+_OVERDUE = Statement(
+    "overdue",
+    "text[]",
+    f"""
+    SELECT id FROM sirius_tasks.jobs
+    WHERE lane IN ('ready', 'later', 'blocked') AND deadline_at <= now() AND {_MAY_END} IS TRUE
+    ORDER BY deadline_at LIMIT 200
+    """,
+)
+
+# A frozen owner keeps its locks, and in the middle of a COPY no timeout frees them. One whose job has already been
+# taken over, or which froze while it claimed, has no expired lease to show: it is known by its old transaction.
+_END_FROZEN_BACKENDS = Statement(
+    "end_frozen_backends",
+    "float8",
+    f"""
+    WITH owners AS MATERIALIZED (
+        SELECT '{BACKEND_PREFIX}' || right(worker, {TOKEN_LENGTH}) AS name, bool_and({_LEASE_EXPIRED}) AS expired
+        FROM sirius_tasks.jobs WHERE lane = 'owned' GROUP BY 1
+    )
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity LEFT JOIN owners ON name = application_name
+    WHERE starts_with(application_name, '{BACKEND_PREFIX}') AND datname = current_database()
+        AND pid <> pg_backend_pid() AND xact_start < now()
+        AND coalesce(expired, xact_start < now() - make_interval(secs => $1))
+    """,
+)
+
+log = get_logger(__name__)
+
+
+def end_frozen_backends(connection: Connection) -> None:
+    if ended := connection.run(_END_FROZEN_BACKENDS, get_settings().lease_seconds):
+        log.warning("Ended the database connections of expired attempts", connections=len(ended))
+
+
+def rescue_expired(connection: Connection, kind: str | None = None) -> int:
+    return _move_each(connection.run(_EXPIRED, list(IMPORTED), kind), _take_over)
+
+
+def fail_overdue(connection: Connection) -> int:
+    return _move_each(connection.run(_OVERDUE, list(IMPORTED)), _fail_if_waiting)
+
+
+def _take_over(session: Session, job: Job) -> None:
+    outcome = resolve(job, WORKER_LOST if job.in_attempt else HANDED_BACK)
+    moved = move_from_outside(session, job, outcome, guard=_LEASE_EXPIRED)
+    if job.in_attempt:
+        count(session, TAKEOVERS)
+        log.warning("Took over an expired lease", **_names(job), worker=job.worker, state=moved.state)
+
+
+def _fail_if_waiting(session: Session, job: Job) -> None:
+    last = f" Before that: {job.error['detail']}" if job.error else ""
+    error = describe("deadline_exceeded", f"The job did not finish by its deadline.{last}")
+    move_from_outside(session, job, Outcome("failed", error=error), guard="state = 'queued' AND deadline_at <= now()")
+    log.warning("Job failed", **_names(job), **error)
+
+
+def _move_each(rows: Iterable[tuple[Any, ...]], move: Callable[[Session, Job], None]) -> int:
+    moved = 0
+    for (id,) in rows:
+        try:
+            with suppress(Overtaken), brief_transaction(lock_seconds=0.2) as session:
+                job = get_job(session, id)
+                if not job.ended:
+                    move(session, job)
+                    moved += 1
+        except exc.OperationalError as error:
+            # Whoever holds the lock is done, or has been cut off, by a later round.
+            if getattr(error.orig, "pgcode", None) != _LOCK_NOT_AVAILABLE:
+                raise
+    return moved
+
+
+def _names(job: Job) -> dict[str, Any]:
+    return {"job_id": job.id, "kind": job.kind, "attempt": job.attempt}

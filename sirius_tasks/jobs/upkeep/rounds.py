@@ -1,0 +1,118 @@
+"""The two upkeep threads of a worker. Chores may wait for other servers, so takeovers do not share their thread."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from sirius_tasks.core.database import DATABASE_DOWN
+from sirius_tasks.core.logging import get_logger
+from sirius_tasks.core.schema_version import SchemaTooNew, SchemaTooOld, check_schema
+from sirius_tasks.jobs.connection import Connection, Statement, brief_transaction
+from sirius_tasks.jobs.events import Events
+from sirius_tasks.jobs.kinds import record_kinds
+from sirius_tasks.jobs.running.scratch import remove_abandoned
+from sirius_tasks.jobs.schedules import chore, record_schedules
+from sirius_tasks.jobs.stats import WORKER_SILENT_AFTER
+from sirius_tasks.jobs.turns import give_turns
+from sirius_tasks.jobs.upkeep import announcer, cleaner, rescuer, scheduler
+from sirius_tasks.jobs.worker.node import Node
+
+ROUND_SECONDS = 0.25
+CHORE_ROUND_SECONDS = 1.0
+REPORT_SECONDS = 2.0
+SCHEMA_CHECK_SECONDS = 10.0
+
+_REPORT = Statement(
+    "report",
+    "text, text[], int, int, bool, interval",
+    """
+    INSERT INTO sirius_tasks.job_workers VALUES ($1, $2, $3, $4, $5, now())
+    ON CONFLICT (name) DO UPDATE SET kinds = $2, slots = $3, busy = $4, taking_work = $5, seen_at = now()
+    RETURNING (SELECT count(*) FROM sirius_tasks.job_workers WHERE name <> $1 AND seen_at > now() - $6)
+    """,
+)
+
+log = get_logger(__name__)
+
+
+class Upkeep:
+    def __init__(self, node: Node, events: Events) -> None:
+        chore("jobs.prune", every=cleaner.PRUNE_SECONDS)(cleaner.prune)
+        self._node = node
+        self._connection = connection = Connection("sirius-tasks upkeep")
+        self._duties: list[Callable[[], object]] = [
+            partial(rescuer.end_frozen_backends, connection),
+            partial(rescuer.rescue_expired, connection),
+            partial(rescuer.fail_overdue, connection),
+            partial(scheduler.release_due, connection),
+            partial(scheduler.fire_schedules, connection),
+            partial(give_turns, connection),
+            partial(announcer.announce_ended, connection, events),
+            self.report,
+        ]
+        self._checked_at = self._reported_at = float("-inf")
+        self._reported_taking_work = False
+        self._complaint = ""
+
+    def keep_up(self) -> None:
+        while not self._node.stopping.is_set():
+            try:
+                self._check_database()
+                for duty in self._duties:
+                    _guarded(duty)
+                self._complaint = ""
+            except SchemaTooNew as error:
+                self._node.shut_down(error.detail)
+            except (*DATABASE_DOWN, SchemaTooOld) as error:
+                self._node.database_ready.clear()
+                if self._complaint != (complaint := str(getattr(error, "orig", error)).strip()):
+                    self._complaint = complaint
+                    log.warning("Waiting for the database", error=complaint)
+            except Exception:
+                self._node.database_ready.clear()
+                log.exception("Cannot use the database")
+                self._node.stopping.wait(REPORT_SECONDS)
+            self._node.stopping.wait(ROUND_SECONDS)
+
+    def do_chores(self) -> None:
+        while self._node.database_ready.wait() and not self._node.stopping.is_set():
+            try:
+                remove_abandoned()
+                scheduler.run_chores(self._connection)
+            except Exception as error:
+                log.warning("Chores are waiting for the database", error=repr(error))
+            self._node.stopping.wait(CHORE_ROUND_SECONDS)
+
+    def report(self) -> None:
+        """Writes this worker's row, and learns how many others there are."""
+        node, taking_work = self._node, self._node.taking_work()
+        if taking_work == self._reported_taking_work and time.monotonic() - self._reported_at < REPORT_SECONDS:
+            return
+        row = (node.name, node.kinds(), node.slots(), len(node.busy()), taking_work, WORKER_SILENT_AFTER)
+        [(node.peers,)] = self._connection.run(_REPORT, *row)
+        if taking_work and not self._reported_taking_work:
+            log.info("Taking work", worker=node.name, kinds=", ".join(node.kinds()))
+        self._reported_at, self._reported_taking_work = time.monotonic(), taking_work
+
+    def _check_database(self) -> None:
+        """After any outage this may be another database, restored or new, so the kinds are recorded again."""
+        ready = self._node.database_ready.is_set()
+        if ready and time.monotonic() - self._checked_at < SCHEMA_CHECK_SECONDS:
+            return
+        with brief_transaction() as session:
+            check_schema(session.connection())
+            if not ready:
+                record_kinds(session)
+                record_schedules(session)
+        self._checked_at = time.monotonic()
+        self._node.database_ready.set()
+
+
+def _guarded(duty: Callable[[], object]) -> None:
+    """One duty's fault must not keep the others from their turn."""
+    try:
+        duty()
+    except DATABASE_DOWN:
+        raise
+    except Exception:
+        log.exception("Upkeep failed")

@@ -1,0 +1,1 @@
+"""The engine inside a Celery worker's main process."""

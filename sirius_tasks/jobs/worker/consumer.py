@@ -1,0 +1,47 @@
+"""How a worker treats wake-ups: it never keeps one that it cannot serve at once."""
+
+from collections.abc import Callable
+from typing import Any
+
+from celery.worker import strategy as celery_strategy
+from celery.worker.consumer import Consumer as CeleryConsumer
+
+from sirius_tasks.jobs.worker.node import Node
+from sirius_tasks.jobs.worker.waker import HOPS_HEADER
+
+
+class Consumer(CeleryConsumer):  # type: ignore[misc]
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        # Workers agree through PostgreSQL, so Celery's greeting of its neighbours would only delay the start.
+        super().__init__(*arguments, **options | {"without_mingle": True, "without_gossip": True})
+
+    def on_unknown_task(self, body: Any, message: Any, error: Exception) -> None:
+        """With mixed versions on one queue, a wake-up may be for a kind that only other workers have."""
+        if HOPS_HEADER in message.headers:
+            _pass_on(self.controller.node, message)
+        else:
+            super().on_unknown_task(body, message, error)
+
+    def _message_report(self, body: Any, message: Any) -> str:
+        # Celery would log the whole of a message that it cannot read, payload and all.
+        return f"a message of {len(message.body)} bytes on {message.delivery_info.get('routing_key')}"
+
+
+def strategy(task: Any, app: Any, consumer: Any, **_: Any) -> Callable[..., None]:
+    node: Node = consumer.controller.node
+    serve = celery_strategy.default(task, app, consumer)
+
+    def on_message(message: Any, *rest: Any) -> None:
+        if node.has_room(task.name):
+            serve(message, *rest)
+        else:
+            _pass_on(node, message)
+
+    return on_message
+
+
+def _pass_on(node: Node, message: Any) -> None:
+    hops = message.headers.get(HOPS_HEADER)
+    hops = min(hops, 2 * node.peers + 2) if isinstance(hops, int) else 0
+    node.unserved.append((message.headers.get("task"), message.delivery_info["routing_key"], hops))
+    node.ring()
