@@ -1,0 +1,485 @@
+"""What clients say about scans, findings and policies, and what they are told."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from marshmallow import Schema, ValidationError, fields, post_load, pre_load, validate, validates_schema
+from msgspec import Struct, field
+
+from sirius_tasks.schemas.scanner import MAX_NAME, MAX_PATH, SEVERITIES
+
+COUNTING_STATES = ("open", "needs_review")
+SUPPRESSED_STATES = ("ignore", "false_positive", "fixed")
+STATES = (*COUNTING_STATES, "gate_exempt", "accepted_risk", *SUPPRESSED_STATES)
+SCAN_STATUSES = ("pending", "complete", "incomplete")
+GATE_STATUSES = ("pending", "passed", "failed", "incomplete")
+EXPORT_FORMATS = ("sarif", "json", "csv")
+DIFF_PARTS = ("new", "remaining", "gone", "unverified")
+GROUPINGS = ("rule", "path", "tool")
+
+DEFAULT_LIMITS: Mapping[str, int | None] = {"critical": 0, "high": 0, "medium": None, "low": None, "info": None}
+MAX_PAGE = 1000
+MAX_IDS = 10_000
+MAX_REASON = 2000
+MAX_EXCLUSIONS = 200
+MAX_NUMBER = 2**31 - 1
+
+_NOT_IN_A_NAME = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class Exclusion(Struct, frozen=True, kw_only=True):
+    """With both paths and a rule, a finding must match both."""
+
+    paths: tuple[str, ...] = ()
+    rule: str | None = None
+    reason: str
+
+    def __str__(self) -> str:
+        return " in ".join(filter(None, (self.rule and f"rule {self.rule}", ", ".join(self.paths))))
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    limits: dict[str, int | None] = field(default_factory=lambda: dict(DEFAULT_LIMITS))  # None is no limit
+    block_secrets: bool = True
+    required_tools: tuple[str, ...] = ()
+    exclusions: tuple[Exclusion, ...] = ()
+    carry_triage: bool = False
+    baseline: str | None = None
+
+
+class ScanRequest(Struct, frozen=True, kw_only=True):
+    project: str
+    url: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    tree: str | None = None
+    ref: str | None = None
+    commit: str | None = None
+    tools: tuple[str, ...] = ()
+    carry_triage: bool = False
+    baseline: str | None = None
+
+
+class FindingFilter(Struct, frozen=True, kw_only=True):
+    """A finding must meet every condition that is set."""
+
+    severity: tuple[str, ...] = ()
+    state: tuple[str, ...] = ()
+    tool: str | None = None
+    rule: str | None = None
+    path: str | None = None  # a file, a folder, or a pattern with *
+    search: str | None = None
+    secret: bool | None = None
+    new: bool | None = None
+    excluded: bool | None = None
+    counting: bool | None = None  # for the gate
+
+
+def check_name(text: str) -> None:
+    if not text.strip():
+        raise ValidationError("Must not be empty.")
+    if _NOT_IN_A_NAME.search(text):
+        raise ValidationError("Must be valid text without control characters.")
+
+
+def check_project(name: str) -> None:
+    check_name(name)
+    if len(name) > MAX_NAME or any(part.strip() in ("", ".", "..") for part in name.split("/")):
+        raise ValidationError(f"Must have at most {MAX_NAME} characters, and no empty or dotted part between slashes.")
+
+
+def _name(most: int = MAX_NAME, **options: Any) -> fields.String:
+    return fields.String(validate=[check_name, validate.Length(max=most)], **options)
+
+
+def _choice(choices: tuple[str, ...], **options: Any) -> fields.String:
+    return fields.String(validate=validate.OneOf(choices), **options)
+
+
+def _number(least: int = 0, most: int = MAX_NUMBER, **options: Any) -> fields.Integer:
+    return fields.Integer(validate=validate.Range(least, most), **options)
+
+
+def _prose(most: int = MAX_REASON, **options: Any) -> fields.String:
+    return fields.String(validate=validate.Length(max=most), **options)
+
+
+def _names(most: int, length: int = MAX_NAME) -> fields.List[str]:
+    return fields.List(_name(length), validate=validate.Length(max=most))
+
+
+def _frozen(data: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in data.items()}
+
+
+class ScanRequestSchema(Schema):
+    """The payload of evidence.publish."""
+
+    project = fields.String(required=True, validate=check_project)
+    url = _names(20, 2000)
+    sources = fields.List(_name(), metadata={"description": "The input's top-level folders (trees) and reports."})
+    tree = _name(allow_none=True, metadata={"description": "The whole input is one tree, of this name."})
+    ref = _name(allow_none=True)
+    commit = _name(allow_none=True)
+    tools = _names(100)
+    carry_triage = fields.Boolean()
+    baseline = _name(allow_none=True)
+
+    @pre_load
+    def _one_url_or_several(self, data: Any, **_: Any) -> Any:
+        if isinstance(data, Mapping) and isinstance(data.get("url"), str):
+            return {**data, "url": [data["url"]]}
+        return data
+
+    @validates_schema
+    def _one_layout(self, data: Mapping[str, Any], **_: Any) -> None:
+        if data.get("tree") and (data.get("sources") or data.get("url")):
+            raise ValidationError("Can't be combined with sources or url.", "tree")
+
+    @post_load
+    def _make(self, data: Mapping[str, Any], **_: Any) -> ScanRequest:
+        return ScanRequest(**_frozen(data))
+
+
+class CleanupSchema(Schema):
+    scan = fields.UUID(required=True)
+
+
+class ExclusionSchema(Schema):
+    paths = _names(100, MAX_PATH)
+    rule = _name(allow_none=True)
+    reason = _name(MAX_REASON, required=True)
+
+    @validates_schema
+    def _names_something(self, data: Mapping[str, Any], **_: Any) -> None:
+        if not data.get("paths") and not data.get("rule"):
+            raise ValidationError("An exclusion needs paths, a rule, or both.")
+
+    @post_load
+    def _make(self, data: Mapping[str, Any], **_: Any) -> Exclusion:
+        return Exclusion(**_frozen(data))
+
+
+class PolicySchema(Schema):
+    """What is left out has its default."""
+
+    limits = fields.Dict(_choice(SEVERITIES), _number(strict=True, allow_none=True))
+    block_secrets = fields.Boolean()
+    required_tools = _names(100)
+    exclusions = fields.List(fields.Nested(ExclusionSchema), validate=validate.Length(max=MAX_EXCLUSIONS))
+    carry_triage = fields.Boolean()
+    baseline = _name(allow_none=True)
+
+    @post_load
+    def _make(self, data: Mapping[str, Any], **_: Any) -> Policy:
+        return Policy(**_frozen({**data, "limits": {**DEFAULT_LIMITS, **data.get("limits", {})}}))
+
+
+class PolicyChangeSchema(Schema):
+    policy = fields.Nested(PolicySchema, required=True)
+    revision = _number(required=True, strict=True)
+
+
+class ProjectPolicySchema(PolicyChangeSchema):
+    project = fields.String()
+
+
+class _FilterFields(Schema):
+    severity = fields.List(_choice(SEVERITIES))
+    state = fields.List(_choice(STATES))
+    tool = _name()
+    rule = _name()
+    path = _name(MAX_PATH)
+    search = _name()
+    secret = fields.Boolean()
+    new = fields.Boolean()
+    excluded = fields.Boolean()
+    counting = fields.Boolean()
+
+
+class FindingFilterSchema(_FilterFields):
+    @post_load
+    def _make(self, data: Mapping[str, Any], **_: Any) -> FindingFilter:
+        return FindingFilter(**_frozen(data))
+
+
+class _FilteredQuery(_FilterFields):
+    """Gathers the filter's parameters under `where`."""
+
+    @post_load
+    def _make(self, data: dict[str, Any], **_: Any) -> dict[str, Any]:
+        where = {name: data.pop(name) for name in FindingFilter.__struct_fields__ if name in data}
+        return data | {"where": FindingFilter(**_frozen(where))}
+
+
+class FindingQuerySchema(_FilteredQuery):
+    cursor = _name()
+    revision = _number(metadata={"description": "The collection's revision that the caller expects."})
+    limit = _number(1, MAX_PAGE, load_default=100)
+
+
+class GroupQuerySchema(_FilteredQuery):
+    by = _choice(GROUPINGS, load_default="rule")
+    limit = _number(1, MAX_PAGE, load_default=100)
+
+
+class DetailQuerySchema(Schema):
+    collection_revision = _number()
+
+
+class ScanQuerySchema(Schema):
+    project = _name()
+    ref = _name()
+    status = _choice(SCAN_STATUSES)
+    gate = _choice(GATE_STATUSES)
+    before = _name(metadata={"description": "The last scan of the previous page."})
+    limit = _number(1, MAX_PAGE, load_default=50)
+
+
+class TrendQuerySchema(Schema):
+    ref = _name(load_default=None)
+    limit = _number(1, MAX_PAGE, load_default=50)
+
+
+class DiffQuerySchema(Schema):
+    old = _name(load_default=None, metadata={"description": "By default, the previous scan of the same ref."})
+
+
+class DiffFindingsQuerySchema(DiffQuerySchema):
+    part = _choice(DIFF_PARTS, required=True)
+    cursor = _name()
+    limit = _number(1, MAX_PAGE, load_default=100)
+
+
+class ExportQuerySchema(Schema):
+    format = _choice(EXPORT_FORMATS, load_default="sarif")
+
+
+class SbomQuerySchema(Schema):
+    name = _name()
+
+
+class TriageSchema(Schema):
+    state = _choice(STATES, required=True)
+    reason = _prose(allow_none=True)
+    revision = _number(required=True, strict=True)
+
+
+class BulkTriageSchema(TriageSchema):
+    """`revision` is the collection's. An empty filter names every finding."""
+
+    ids = fields.List(_name(), validate=validate.Length(1, MAX_IDS))
+    where = fields.Nested(FindingFilterSchema, data_key="filter")
+
+    @validates_schema
+    def _one_choice(self, data: Mapping[str, Any], **_: Any) -> None:
+        if ("ids" in data) == ("where" in data):
+            raise ValidationError("Give either ids or filter.")
+
+
+class DeletionSchema(Schema):
+    revision = _number(required=True)
+    reason = _prose()
+
+
+class AdviceSchema(Schema):
+    summary = fields.String(required=True, validate=validate.Length(1, MAX_REASON))
+    remediation = _prose(16_000, allow_none=True)
+    suggested_state = _choice(STATES, allow_none=True)
+    confidence = fields.Float(validate=validate.Range(0, 1), allow_none=True)
+    advisor = fields.String(dump_only=True)
+    at = fields.DateTime(dump_only=True)
+
+
+def _counts() -> fields.Dict:
+    return fields.Dict(fields.String(), fields.Integer())
+
+
+def _texts() -> fields.List[str]:
+    return fields.List(fields.String())
+
+
+def _many(schema: type[Schema]) -> fields.List[Any]:
+    return fields.List(fields.Nested(schema))
+
+
+class GateSchema(Schema):
+    status = _choice(GATE_STATUSES)
+    reasons = _texts()
+    notes = _texts()
+
+
+class ScanJobSchema(Schema):
+    id = fields.UUID()
+    state = fields.String()
+    progress = fields.Dict(allow_none=True)
+    error = fields.Dict(allow_none=True)
+
+
+class ToolCoverageSchema(Schema):
+    name = fields.String()
+    version = fields.String(allow_none=True)
+    source = fields.String(allow_none=True)
+    outcome = fields.String()
+    detail = fields.String(allow_none=True)
+    files = fields.Integer(allow_none=True)
+    findings = fields.Integer()
+    skipped = fields.Integer()
+    inline_suppressions = fields.Integer()
+
+
+class ExclusionMatchSchema(ExclusionSchema):
+    findings = fields.Integer()
+    files = fields.Integer()
+
+
+class ScanArtifactSchema(Schema):
+    name = fields.String()
+    size = fields.Integer()
+    digest = fields.String()
+    tool = fields.String()
+    source = fields.String()
+    raw_size = fields.Integer()
+    raw_digest = fields.String()
+
+
+class ScanSchema(Schema):
+    id = fields.UUID()
+    project = fields.String()
+    ref = fields.String(allow_none=True)
+    commit = fields.String(allow_none=True)
+    client = fields.String()
+    sources = _texts()
+    status = _choice(SCAN_STATUSES)
+    revision = fields.Integer()
+    findings = fields.Integer()
+    skipped = fields.Integer()
+    skipped_by_reason = _counts()
+    counts = _counts()
+    unsuppressed = _counts()
+    counting = _counts()
+    states = _counts()
+    secrets = fields.Integer()
+    suppressed = fields.Integer()
+    excluded = fields.Integer()
+    deleted = fields.Integer()
+    carried = fields.Integer()
+    new = fields.Integer(allow_none=True)
+    baseline = fields.UUID(allow_none=True)
+    files = fields.Integer()
+    inline_suppressions = fields.Integer()
+    gaps = _texts()
+    tools = _many(ToolCoverageSchema)
+    exclusions = _many(ExclusionMatchSchema)
+    artifacts = _many(ScanArtifactSchema)
+    result_digest = fields.String(allow_none=True)
+    gate = fields.Nested(GateSchema)
+    job = fields.Nested(ScanJobSchema)
+    cleanup_pending = fields.Boolean()
+    created_at = fields.DateTime()
+    published_at = fields.DateTime(allow_none=True)
+
+
+class DeletedScanSchema(Schema):
+    deleted = fields.UUID()
+
+
+class ScanFindingSchema(Schema):
+    id = fields.String()
+    scan = fields.UUID()
+    revision = fields.Integer()
+    tool = fields.String()
+    rule = fields.String()
+    severity = _choice(SEVERITIES)
+    severity_source = fields.String()
+    secret = fields.Boolean()
+    path = fields.String(allow_none=True)
+    line = fields.Integer(allow_none=True)
+    end_line = fields.Integer(allow_none=True)
+    column = fields.Integer(allow_none=True)
+    message = fields.String()
+    snippet = fields.String(allow_none=True)
+    fingerprint = fields.String()
+    cwe = _texts()
+    cve = _texts()
+    help = fields.String(allow_none=True)
+    help_url = fields.String(allow_none=True)
+    truncated = fields.Boolean()
+    state = _choice(STATES)
+    reason = fields.String(allow_none=True)
+    triaged_by = fields.String(allow_none=True)
+    triaged_at = fields.DateTime(allow_none=True)
+    suppressed = fields.Boolean()
+    excluded = fields.String(allow_none=True, metadata={"description": "The reason of the exclusion that matched."})
+    new = fields.Boolean(allow_none=True)
+    counting = fields.Boolean()
+
+
+class FindingPageSchema(Schema):
+    items = _many(ScanFindingSchema)
+    revision = fields.Integer()
+    next_cursor = fields.String(allow_none=True)
+
+
+class FindingChangeSchema(Schema):
+    finding = fields.String()
+    revision = fields.Integer()
+    action = fields.String()
+    old_state = fields.String()
+    state = fields.String(allow_none=True)
+    reason = fields.String(allow_none=True)
+    actor = fields.String()
+    at = fields.DateTime()
+    detail = fields.Dict(allow_none=True)
+
+
+class SightingSchema(Schema):
+    scan = fields.UUID()
+    commit = fields.String(allow_none=True)
+    at = fields.DateTime()
+
+
+class FindingDetailSchema(ScanFindingSchema):
+    project = fields.String()
+    ref = fields.String(allow_none=True)
+    collection_revision = fields.Integer()
+    first_seen = fields.Nested(SightingSchema)
+    last_seen = fields.Nested(SightingSchema)
+    times_seen = fields.Integer()
+    changes = _many(FindingChangeSchema)
+    advice = fields.Nested(AdviceSchema, allow_none=True)
+
+
+class FindingGroupSchema(Schema):
+    name = fields.String(allow_none=True)
+    severity = _choice(SEVERITIES)
+    findings = fields.Integer()
+    counting = fields.Integer()
+    message = fields.String()
+
+
+class TriageOutcomeSchema(Schema):
+    changed = fields.Integer()
+    scan = fields.Nested(ScanSchema)
+
+
+class DiffSchema(Schema):
+    old_scan = fields.UUID(allow_none=True)
+    new_scan = fields.UUID()
+    new = fields.Integer()
+    remaining = fields.Integer()
+    gone = fields.Integer()
+    unverified = fields.Integer()
+
+
+class ProjectSchema(Schema):
+    name = fields.String()
+    scans = fields.Integer()
+    latest = fields.Nested(ScanSchema, allow_none=True)
+
+
+class ProjectChangeSchema(Schema):
+    action = fields.String()
+    actor = fields.String()
+    at = fields.DateTime()
+    detail = fields.Dict()

@@ -1,0 +1,1 @@
+"""Scans: their publication, findings, triage, gate and artifacts."""

@@ -1,0 +1,120 @@
+"""Finds and locks scans and findings on behalf of a token. Every service comes through here."""
+
+import re
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.access import Principal
+from sirius_tasks.core.errors import Conflict, Forbidden, NotFound, Refused
+from sirius_tasks.core.text import storable
+from sirius_tasks.evidence.models import IDS_PER_SCAN, Project, Scan
+from sirius_tasks.evidence.terms import policy_of
+from sirius_tasks.schemas.evidence import Policy
+
+# Triage needs to see what it decides on. `scan` reads only the scans that the same client submitted.
+READ_ALL = ("read", "triage")
+READ_SCOPES = (*READ_ALL, "scan")
+
+ScanName = UUID | str
+
+_SCAN_NAME = re.compile(r"[0-9a-f]{8,32}")
+_FINDING_NAME = re.compile(r"([1-9][0-9]{0,8})-([1-9][0-9]{0,5})")
+
+
+def readable(principal: Principal) -> list[ColumnElement[bool]]:
+    """The conditions under which this token may read a scan."""
+    principal.require(*READ_SCOPES)
+    conditions = [] if any(map(principal.has, READ_ALL)) else [Scan.client == principal.name]
+    return conditions if principal.project is None else [*conditions, Scan.project == principal.project]
+
+
+def named(name: ScanName) -> ColumnElement[bool] | None:
+    """The condition for a scan's id or its first eight or more digits. None if the name is neither."""
+    digits = str(name).lower().replace("-", "")
+    if not _SCAN_NAME.fullmatch(digits):
+        return None
+    return Scan.id.between(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f")))
+
+
+def find_scan(session: Session, principal: Principal, name: ScanName, scope: str | None = None) -> Scan:
+    """The scan, if the token has `scope` for it, or else may read it."""
+    principal.require(*([scope] if scope else READ_SCOPES))
+    condition = named(name)
+    query = select(Scan).limit(2).execution_options(populate_existing=True)
+    scans = [] if condition is None else session.scalars(query.where(condition)).all()
+    if not scans:
+        raise NotFound(f"There is no scan {_shown(name)}. See `sirius-tasks scans list`.")
+    if len(scans) > 1:
+        raise Refused(f"The ids of several scans start with {name}. Give more of it.")
+    return _permitted(principal, scans[0], scope)
+
+
+def locate_finding(session: Session, principal: Principal, name: str, scope: str | None = None) -> tuple[Scan, int]:
+    """The scan that a finding's id points into, and the id of its row, which may be gone."""
+    principal.require(*([scope] if scope else READ_SCOPES))
+    row_id = parse_finding_id(name)
+    query = select(Scan).where(Scan.number == row_id // IDS_PER_SCAN).execution_options(populate_existing=True)
+    scan = session.scalar(query)
+    if scan is None or scan.published_at is None:
+        raise no_such_finding(name)
+    return _permitted(principal, scan, scope), row_id
+
+
+def lock_scan(session: Session, scan_id: UUID) -> Scan:
+    """Every change to a scan or its findings holds this lock. It comes before the project's and the job's."""
+    scan = session.get(Scan, scan_id, with_for_update={"key_share": True}, populate_existing=True)
+    if scan is None:
+        raise NotFound(f"The scan {scan_id} was deleted. Submit a new one.")
+    return scan
+
+
+def current_policy(session: Session, project: str, *, hold: bool = False) -> Policy:
+    """With `hold`, nobody can change the policy before this transaction ends."""
+    lock = {"read": True} if hold else None
+    return policy_of(session.get_one(Project, project, with_for_update=lock, populate_existing=True))
+
+
+def require_published(scan: Scan) -> Scan:
+    if scan.published_at is None:
+        cause = "Wait for it to finish." if scan.status == "pending" else " ".join(scan.gaps)
+        raise Conflict(f"The scan {scan.id} has published no evidence. {cause}", code="scan_not_published")
+    return scan
+
+
+def check_revision(what: str, actual: int, expected: int | None) -> None:
+    if expected is not None and expected != actual:
+        raise Conflict(
+            f"{what} is at revision {actual}, not {expected}: it has changed since you read it. Look at it again.",
+            code="revision_conflict",
+        )
+
+
+def finding_name(row_id: int) -> str:
+    return f"{row_id // IDS_PER_SCAN}-{row_id % IDS_PER_SCAN + 1}"
+
+
+def parse_finding_id(name: str) -> int:
+    match = _FINDING_NAME.fullmatch(name)
+    if match is None:
+        raise no_such_finding(name)
+    return int(match[1]) * IDS_PER_SCAN + int(match[2]) - 1
+
+
+def no_such_finding(name: str) -> NotFound:
+    return NotFound(f"There is no finding {_shown(name)}. See `sirius-tasks findings list SCAN`.")
+
+
+def _permitted(principal: Principal, scan: Scan, scope: str | None) -> Scan:
+    if principal.project not in (None, scan.project):
+        raise Forbidden(
+            f"The token {principal.name} is bound to the project {principal.project}, and this is another's."
+        )
+    if scope is None and scan.client != principal.name:
+        principal.require(*READ_ALL)
+    return scan
+
+
+def _shown(name: object) -> str:
+    return storable(str(name))[:100]

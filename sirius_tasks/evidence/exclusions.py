@@ -1,0 +1,25 @@
+"""Which of a policy's exclusions a finding falls under."""
+
+from collections.abc import Sequence
+
+from sirius_tasks.core.trees import path_matcher
+from sirius_tasks.schemas.evidence import Exclusion
+
+
+class Exclusions:
+    def __init__(self, exclusions: Sequence[Exclusion]) -> None:
+        self._tests = [(each.rule, path_matcher(each.paths) if each.paths else None) for each in exclusions]
+        self.matched = [0] * len(exclusions)
+
+    def match(self, rule: str, path: str | None) -> int | None:
+        """The place of the first exclusion that matches, which is counted."""
+        for index, (excluded_rule, names) in enumerate(self._tests):
+            if excluded_rule in (None, rule) and (names is None or (path is not None and _plain(path) and names(path))):
+                self.matched[index] += 1
+                return index
+        return None
+
+
+def _plain(path: str) -> bool:
+    """tests/../app.py is not under tests/."""
+    return ".." not in path.split("/")

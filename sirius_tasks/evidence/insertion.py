@@ -1,0 +1,93 @@
+"""Writes a scan's findings with COPY, a page at a time, and counts them on the way."""
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+from psycopg2.errors import UniqueViolation
+from sqlalchemy import text
+from sqlalchemy.orm import Session
+
+from sirius_tasks.evidence.exclusions import Exclusions
+from sirius_tasks.evidence.models import Scan
+from sirius_tasks.evidence.remote import BadResult
+from sirius_tasks.evidence.tally import Standing, Tally
+from sirius_tasks.schemas.evidence import Exclusion
+from sirius_tasks.schemas.scanner import RANK, Finding
+
+_NULL = "\\N"
+_FLAGS = {True: "t", False: "f", None: _NULL}
+_COPY = """
+    COPY sirius_tasks.findings (
+        id, scan_number, line, end_line, start_column, exclusion, secret, new, truncated, severity, fingerprint,
+        tool, rule, path, severity_source, message, snippet, cwe, cve, help, help_url
+    ) FROM STDIN
+"""
+# The limit keeps this one probe per fingerprint, whatever the planner believes of the baseline's size.
+_IN_BASELINE = text("""
+    SELECT known.* FROM unnest(:fingerprints) AS wanted, LATERAL (
+        SELECT fingerprint, tool, severity, secret FROM sirius_tasks.findings
+        WHERE scan_number = :number AND fingerprint = wanted LIMIT 1
+    ) known
+""")
+
+
+class Insertion:
+    def __init__(self, session: Session, scan: Scan, exclusions: Sequence[Exclusion], baseline: Scan | None) -> None:
+        self._session, self._scan, self._baseline = session, scan, baseline
+        self.exclusions = Exclusions(exclusions)
+        self.tally: Tally = Counter()
+
+    def add(self, findings: list[Finding]) -> None:
+        """Takes findings that are verified and redacted."""
+        nothing = [None] * len(findings)
+        match = self.exclusions.match
+        excluded = [match(each.rule, each.path) for each in findings] if self.exclusions.matched else nothing
+        rows = list(
+            zip(findings, excluded, self._new(findings, self._baseline) if self._baseline else nothing, strict=True)
+        )
+        standings = Counter([(each.severity, each.secret, exclusion is not None, new) for each, exclusion, new in rows])
+        for (severity, secret, is_excluded, new), count in standings.items():
+            self.tally[Standing(severity, "open", secret, is_excluded, new)] += count
+        try:
+            cursor = self._session.connection().connection.cursor()
+            cursor.copy_expert(_COPY, io.BytesIO(_encode(self._scan, rows)), size=1 << 18)
+        except UniqueViolation:
+            raise BadResult("a fingerprint comes twice") from None
+
+    def _new(self, findings: list[Finding], baseline: Scan) -> list[bool]:
+        """A finding that has become more severe, or a secret, is not the one that the baseline let through."""
+        wanted = {"number": baseline.number, "fingerprints": [each.fingerprint for each in findings]}
+        known = {fingerprint: rest for fingerprint, *rest in self._session.execute(_IN_BASELINE, wanted)}
+
+        def is_new(finding: Finding) -> bool:
+            if finding.fingerprint not in known:
+                return True
+            tool, severity, secret = known[finding.fingerprint]
+            return bool(tool != finding.tool or RANK[finding.severity] < RANK[severity] or finding.secret > secret)
+
+        return list(map(is_new, findings))
+
+
+def _encode(scan: Scan, rows: Sequence[tuple[Finding, int | None, bool | None]]) -> bytes:
+    first_id, number = scan.first_id, scan.number
+    lines = [
+        f"{first_id + f.ordinal}\t{number}\t{f.line or _NULL}\t{f.end_line or _NULL}\t{f.column or _NULL}\t"
+        f"{_NULL if exclusion is None else exclusion}\t{_FLAGS[f.secret]}\t{_FLAGS[new]}\t{_FLAGS[f.truncated]}\t"
+        f"{f.severity}\t{f.fingerprint}\t{_text(f.tool)}\t{_text(f.rule)}\t{_text(f.path)}\t"
+        f"{_text(f.severity_source)}\t{_text(f.message)}\t{_text(f.snippet)}\t{_json(f.cwe)}\t{_json(f.cve)}\t"
+        f"{_text(f.help)}\t{_text(f.help_url)}\n"
+        for f, exclusion, new in rows
+    ]
+    return "".join(lines).encode()
+
+
+def _text(value: str | None) -> str:
+    if value is None:
+        return _NULL
+    return value.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r").replace("\t", "\\t")
+
+
+def _json(values: list[str]) -> str:
+    return msgspec.json.encode(values).decode().replace("\\", "\\\\") if values else "[]"

@@ -1,0 +1,156 @@
+"""The tables of the evidence family."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import JSON, BigInteger, ColumnElement, Double, FetchedValue, Identity, SmallInteger
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import InstrumentedAttribute, Mapped, mapped_column
+
+from sirius_tasks.core.database import Base
+
+IDS_PER_SCAN = 1_000_000
+
+
+class Project(Base):
+    __tablename__ = "projects"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    salt: Mapped[str] = mapped_column(deferred=True)
+    policy: Mapped[dict[str, Any]]
+    policy_revision: Mapped[int]
+    created_at: Mapped[datetime] = mapped_column(server_default=FetchedValue())
+
+
+class ProjectChange(Base):
+    __tablename__ = "project_changes"
+
+    id: Mapped[int] = mapped_column(BigInteger, Identity(always=True), primary_key=True)
+    project: Mapped[str]
+    action: Mapped[str]
+    actor: Mapped[str]
+    detail: Mapped[dict[str, Any]]
+    at: Mapped[datetime] = mapped_column(server_default=FetchedValue())
+
+
+class Scan(Base):
+    __tablename__ = "scans"
+
+    id: Mapped[UUID] = mapped_column(primary_key=True)  # the run id of its job
+    number: Mapped[int] = mapped_column(Identity(always=True))
+    project: Mapped[str]
+    client: Mapped[str]
+    ref: Mapped[str | None]
+    commit: Mapped[str | None]
+    sources: Mapped[list[str]] = mapped_column(JSONB)
+    terms: Mapped[dict[str, Any]]  # terms.Terms
+    status: Mapped[str]
+    revision: Mapped[int]  # of the collection of findings
+    gate: Mapped[str]
+    gate_reasons: Mapped[list[str]] = mapped_column(JSONB)
+    gaps: Mapped[list[str]] = mapped_column(JSONB)
+    account: Mapped[dict[str, Any] | None] = mapped_column(JSONB(none_as_null=True))  # terms.Account
+    tally: Mapped[list[Any]] = mapped_column(JSONB)  # tally.Tally
+    deleted: Mapped[int]
+    job_id: Mapped[UUID]
+    job_state: Mapped[str | None]  # once the job has ended
+    binding: Mapped[dict[str, Any] | None] = mapped_column(JSONB(none_as_null=True))  # binding.Binding
+    cleanup_job_id: Mapped[UUID | None]
+    cleanup_until: Mapped[datetime | None]  # while unacknowledged: when the scanner's copy expires
+    created_at: Mapped[datetime] = mapped_column(server_default=FetchedValue())
+    published_at: Mapped[datetime | None]
+
+    @property
+    def first_id(self) -> int:
+        return self.number * IDS_PER_SCAN
+
+    def holds(self, finding_id: InstrumentedAttribute[int]) -> ColumnElement[bool]:
+        return finding_id.between(self.first_id, self.first_id + IDS_PER_SCAN - 1)
+
+
+class Finding(Base):
+    __tablename__ = "findings"
+
+    id: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
+    scan_number: Mapped[int]
+    revision: Mapped[int]
+    line: Mapped[int | None]
+    end_line: Mapped[int | None]
+    start_column: Mapped[int | None]
+    exclusion: Mapped[int | None] = mapped_column(SmallInteger)  # its place among the scan's exclusions
+    secret: Mapped[bool]
+    new: Mapped[bool | None]  # None without a baseline
+    truncated: Mapped[bool]
+    state: Mapped[str]
+    severity: Mapped[str]
+    fingerprint: Mapped[str]
+    tool: Mapped[str]
+    rule: Mapped[str]
+    path: Mapped[str | None]
+    severity_source: Mapped[str]
+    message: Mapped[str]
+    snippet: Mapped[str | None]
+    cwe: Mapped[list[str]] = mapped_column(JSON)
+    cve: Mapped[list[str]] = mapped_column(JSON)
+    help: Mapped[str | None]
+    help_url: Mapped[str | None]
+    reason: Mapped[str | None]
+    triaged_by: Mapped[str | None]
+    triaged_at: Mapped[datetime | None]
+
+
+class FindingChange(Base):
+    __tablename__ = "finding_changes"
+
+    finding_id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    revision: Mapped[int] = mapped_column(primary_key=True)
+    action: Mapped[str]
+    old_state: Mapped[str]
+    state: Mapped[str | None]
+    reason: Mapped[str | None]
+    actor: Mapped[str]
+    at: Mapped[datetime]
+    detail: Mapped[dict[str, Any] | None]  # what was deleted, or where a decision was carried from
+
+
+class Advice(Base):
+    __tablename__ = "finding_advice"
+
+    finding_id: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
+    summary: Mapped[str]
+    remediation: Mapped[str | None]
+    suggested_state: Mapped[str | None]
+    confidence: Mapped[float | None] = mapped_column(Double)
+    advisor: Mapped[str]
+    at: Mapped[datetime]
+
+
+class Decision(Base):
+    __tablename__ = "decisions"
+
+    project: Mapped[str] = mapped_column(primary_key=True)
+    identity: Mapped[str] = mapped_column(primary_key=True)  # a fingerprint without its occurrence
+    tool: Mapped[str]
+    state: Mapped[str]
+    reason: Mapped[str | None]
+    rank: Mapped[int] = mapped_column(SmallInteger)  # of the severity; 0 is critical
+    secret: Mapped[bool]
+    occurrences: Mapped[int]
+    scan_id: Mapped[UUID]
+    actor: Mapped[str]
+    at: Mapped[datetime]
+
+
+class Artifact(Base):
+    __tablename__ = "artifacts"
+
+    scan_id: Mapped[UUID] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    size: Mapped[int]
+    digest: Mapped[str]
+    tool: Mapped[str]
+    source: Mapped[str]
+    raw_size: Mapped[int]
+    raw_digest: Mapped[str]
+    content: Mapped[bytes] = mapped_column(deferred=True)

@@ -1,0 +1,186 @@
+"""Scans as their readers see them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.access import Principal
+from sirius_tasks.core.errors import Conflict
+from sirius_tasks.evidence.access import ScanName, find_scan, lock_scan, readable
+from sirius_tasks.evidence.gate import Gate, gate_of
+from sirius_tasks.evidence.models import Finding, FindingChange, ProjectChange, Scan
+from sirius_tasks.evidence.tally import by_severity, tally_of, total
+from sirius_tasks.evidence.terms import account_of, terms_of
+from sirius_tasks.jobs import ACTIVE, Job, find_jobs
+from sirius_tasks.schemas.evidence import STATES
+from sirius_tasks.schemas.scanner import Artifact, Coverage
+
+
+@dataclass(frozen=True)
+class ScanJob:
+    id: UUID
+    state: str | None
+    progress: Mapping[str, Any] | None = None
+    error: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class ExclusionMatch:
+    paths: tuple[str, ...]
+    rule: str | None
+    reason: str
+    findings: int
+    files: int
+
+
+@dataclass(frozen=True)
+class ScanSummary:
+    id: UUID
+    project: str
+    ref: str | None
+    commit: str | None
+    client: str
+    sources: list[str]
+    status: str
+    revision: int
+    findings: int
+    skipped: int
+    skipped_by_reason: dict[str, int]
+    counts: dict[str, int]  # this and the next two: by severity
+    unsuppressed: dict[str, int]
+    counting: dict[str, int]  # for the gate
+    states: dict[str, int]
+    secrets: int
+    suppressed: int
+    excluded: int
+    deleted: int
+    carried: int
+    new: int | None  # None without a baseline
+    baseline: UUID | None
+    files: int
+    inline_suppressions: int
+    gaps: list[str]
+    tools: list[Coverage]
+    exclusions: list[ExclusionMatch]
+    artifacts: list[Artifact]
+    result_digest: str | None
+    gate: Gate
+    job: ScanJob
+    cleanup_pending: bool
+    created_at: datetime
+    published_at: datetime | None
+
+
+def get_scan(session: Session, principal: Principal, name: ScanName) -> ScanSummary:
+    return summarize(session, [find_scan(session, principal, name)])[0]
+
+
+def list_scans(
+    session: Session,
+    principal: Principal,
+    *,
+    project: str | None = None,
+    ref: str | None = None,
+    status: str | None = None,
+    gate: str | None = None,
+    before: ScanName | None = None,
+    limit: int = 50,
+) -> list[ScanSummary]:
+    """Newest first. `before` is the last scan of the previous page."""
+    query = select(Scan).where(*readable(principal)).order_by(Scan.number.desc()).limit(limit)
+    if project is not None:
+        principal.require_project(project)
+    for column, wanted in ((Scan.project, project), (Scan.ref, ref), (Scan.status, status), (Scan.gate, gate)):
+        if wanted is not None:
+            query = query.where(column == wanted)
+    if before is not None:
+        query = query.where(Scan.number < find_scan(session, principal, before).number)
+    return summarize(session, session.scalars(query).all())
+
+
+def delete_scan(session: Session, principal: Principal, name: ScanName) -> UUID:
+    """Removes a scan with its findings and artifacts. The project keeps a record of that, and its decisions."""
+    scan = lock_when_idle(session, find_scan(session, principal, name, "admin"))
+    session.execute(delete(Finding).where(scan.holds(Finding.id)))
+    session.execute(delete(FindingChange).where(scan.holds(FindingChange.finding_id)))
+    detail = {"scan": str(scan.id), "ref": scan.ref, "commit": scan.commit, "gate": scan.gate}
+    session.add(ProjectChange(project=scan.project, action="delete_scan", actor=principal.name, detail=detail))
+    session.delete(scan)
+    session.flush()
+    return scan.id
+
+
+def lock_when_idle(session: Session, scan: Scan) -> Scan:
+    # Asked first so as not to wait behind a publication, and again since a retry may have come before the lock.
+    _refuse_while_active(session, scan)
+    scan = lock_scan(session, scan.id)
+    _refuse_while_active(session, scan)
+    return scan
+
+
+def cleanup_pending_count(session: Session) -> int:
+    """How many published results a scanner may still hold."""
+    return session.scalar(select(func.count()).where(Scan.cleanup_until > func.clock_timestamp())) or 0
+
+
+def summarize(session: Session, scans: Sequence[Scan]) -> list[ScanSummary]:
+    if not scans:
+        return []
+    jobs = {job.id: job for job in find_jobs(session, ids=[scan.job_id for scan in scans], limit=len(scans))}
+    now = session.execute(select(func.clock_timestamp())).scalar_one()
+    return [_summary(scan, jobs.get(scan.job_id), now) for scan in scans]
+
+
+def _refuse_while_active(session: Session, scan: Scan) -> None:
+    ids = [job_id for job_id in (scan.job_id, scan.cleanup_job_id) if job_id]
+    for job in find_jobs(session, ids=ids, states=ACTIVE):
+        raise Conflict(
+            f"The job {job.id} ({job.kind}) of this scan is {job.state}. Wait for it to end, or cancel it.",
+            code="scan_job_active",
+        )
+
+
+def _summary(scan: Scan, job: Job | None, now: datetime) -> ScanSummary:
+    tally, account = tally_of(scan), account_of(scan)
+    matches = zip(terms_of(scan).exclusions, account.excluded_findings, account.excluded_files, strict=False)
+    return ScanSummary(
+        id=scan.id,
+        project=scan.project,
+        ref=scan.ref,
+        commit=scan.commit,
+        client=scan.client,
+        sources=scan.sources,
+        status=scan.status,
+        revision=scan.revision,
+        findings=tally.total(),
+        skipped=sum(account.skipped.values()),
+        skipped_by_reason=account.skipped,
+        counts=by_severity(tally),
+        unsuppressed=by_severity(tally, lambda each: not each.suppressed),
+        counting=by_severity(tally, lambda each: each.counting),
+        states={state: sum(count for each, count in tally.items() if each.state == state) for state in STATES},
+        secrets=total(tally, lambda each: each.secret),
+        suppressed=total(tally, lambda each: each.suppressed),
+        excluded=total(tally, lambda each: each.excluded),
+        deleted=scan.deleted,
+        carried=account.carried,
+        new=total(tally, lambda each: each.new is True) if account.baseline else None,
+        baseline=account.baseline,
+        files=account.files,
+        inline_suppressions=sum(tool.inline_suppressions for tool in account.tools),
+        gaps=scan.gaps,
+        tools=account.tools,
+        exclusions=[ExclusionMatch(each.paths, each.rule, each.reason, *counts) for each, *counts in matches],
+        artifacts=account.artifacts,
+        result_digest=account.result_digest,
+        gate=gate_of(scan),
+        job=ScanJob(job.id, job.state, job.progress, job.error) if job else ScanJob(scan.job_id, scan.job_state),
+        cleanup_pending=scan.cleanup_until is not None and scan.cleanup_until > now,
+        created_at=scan.created_at,
+        published_at=scan.published_at,
+    )

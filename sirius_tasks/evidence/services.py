@@ -1,0 +1,49 @@
+"""All that the API, the console and the metrics may ask of the evidence family.
+
+A function that takes a principal checks its scope and project itself. The caller commits.
+"""
+
+from sirius_tasks.evidence.access import READ_ALL, READ_SCOPES
+from sirius_tasks.evidence.artifacts import read_sbom
+from sirius_tasks.evidence.details import FindingDetail, advise, get_finding, list_deletions
+from sirius_tasks.evidence.diffs import Diff, diff_findings, diff_scans
+from sirius_tasks.evidence.exports import Export, export_scan
+from sirius_tasks.evidence.findings import FindingPage, FindingView, count_findings, group_findings, list_findings
+from sirius_tasks.evidence.projects import get_policy, list_projects, list_refs, project_changes, set_policy, trend
+from sirius_tasks.evidence.scans import ScanSummary, cleanup_pending_count, delete_scan, get_scan, list_scans
+from sirius_tasks.evidence.triage import TriageOutcome, delete_finding, set_state, set_states
+
+__all__ = [
+    "READ_ALL",
+    "READ_SCOPES",
+    "Diff",
+    "Export",
+    "FindingDetail",
+    "FindingPage",
+    "FindingView",
+    "ScanSummary",
+    "TriageOutcome",
+    "advise",
+    "cleanup_pending_count",
+    "count_findings",
+    "delete_finding",
+    "delete_scan",
+    "diff_findings",
+    "diff_scans",
+    "export_scan",
+    "get_finding",
+    "get_policy",
+    "get_scan",
+    "group_findings",
+    "list_deletions",
+    "list_findings",
+    "list_projects",
+    "list_refs",
+    "list_scans",
+    "project_changes",
+    "read_sbom",
+    "set_policy",
+    "set_state",
+    "set_states",
+    "trend",
+]

@@ -1,0 +1,108 @@
+"""What a job has to scan, as the one archive that its scanner takes."""
+
+import re
+import tarfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain, count
+from pathlib import Path
+from typing import IO
+
+from sirius_tasks.core import archives
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.git import Checkout, clone, repository_identity
+from sirius_tasks.core.trees import tree_files
+from sirius_tasks.jobs import Run
+from sirius_tasks.schemas.evidence import ScanRequest
+
+_BLOCK = 1 << 20
+_REPORT_SUFFIXES = (".sarif", ".json", ".xml")
+_REPORT_START = re.compile(rb'[^{<]{0,64}[{<].*?(?:"runs"\s*:|nmaprun|"bomFormat")', re.DOTALL)
+
+Member = tuple[str, int, IO[bytes]]
+
+
+@dataclass(frozen=True)
+class Sources:
+    archive: Callable[[], Iterator[bytes]]
+    names: list[str]  # of its top-level entries
+    tree: str | None  # if the whole archive is one tree
+    checkouts: list[Checkout]
+
+
+@contextmanager
+def gather(run: Run) -> Iterator[Sources]:
+    """Clones the job's git URLs for the length of the block. Its input stays encrypted until it is sent."""
+    request: ScanRequest = run.payload
+    names, tree = list(request.sources), request.tree
+    if run.has_input and not names and not tree and _is_one_tree(run):
+        tree = request.project.rpartition("/")[2]
+    if not request.url:
+        yield Sources(lambda: _input_bytes(run), names, tree, [])
+        return
+    with ExitStack() as stack:
+        run.progress(0, note="cloning")
+        checkouts = [stack.enter_context(clone(url, request.ref)) for url in request.url]
+        parts = [_input_members(run, f"{tree}/" if tree else "")] if run.has_input else []
+        names += [tree] if tree else []
+        for url, checkout in zip(request.url, checkouts, strict=True):
+            names.append(_unused(repository_identity(url).rpartition("/")[2], names))
+            parts.append(_tree_members(checkout.folder, f"{names[-1]}/"))
+        yield Sources(lambda: _packed(chain.from_iterable(parts)), names, None, checkouts)
+
+
+def _is_one_tree(run: Run) -> bool:
+    """For a payload that does not say. A report must never pass for a source file, whose findings nobody would read."""
+    has_folders, reports, others = False, [], []
+    for name, _, content in _input_members(run, ""):
+        if "/" in name:
+            has_folders = True
+        elif name.lower().endswith(".sarif") or _REPORT_START.match(content.read(1 << 16).replace(b"\0", b"")):
+            reports.append(name)
+        else:
+            others.append(name)
+    if reports and others:
+        raise Refused(
+            f"The input holds the report {reports[0]} beside other files, such as {others[0]}. Set `tree` in the "
+            "payload if it is one source tree, or list its top-level folders and reports in `sources`."
+        )
+    only_documents = (
+        bool(others) and not has_folders and all(name.lower().endswith(_REPORT_SUFFIXES) for name in others)
+    )
+    return not reports and not only_documents
+
+
+def _input_bytes(run: Run) -> Iterator[bytes]:
+    with run.open_input() as stream:
+        yield from iter(lambda: stream.read(_BLOCK), b"")
+
+
+def _input_members(run: Run, prefix: str) -> Iterator[Member]:
+    with run.open_input() as stream:
+        for name, size, content in archives.members(stream):
+            yield prefix + name, size, content
+
+
+def _tree_members(folder: Path, prefix: str) -> Iterator[Member]:
+    for name, path in sorted(tree_files(folder).items()):
+        with open(path, "rb") as content:
+            yield prefix + name, path.stat().st_size, content
+
+
+def _packed(members: Iterable[Member]) -> Iterator[bytes]:
+    """tarfile can only write to a file, where reports would lie in the clear."""
+    packer = zlib.compressobj(1, wbits=31)
+    for name, size, content in members:
+        header = tarfile.TarInfo(name)
+        header.size = size
+        yield packer.compress(header.tobuf())
+        while block := content.read(_BLOCK):
+            yield packer.compress(block)
+        yield packer.compress(bytes(-size % tarfile.BLOCKSIZE))
+    yield packer.compress(bytes(2 * tarfile.BLOCKSIZE)) + packer.flush()
+
+
+def _unused(name: str, taken: list[str]) -> str:
+    return next(each for each in chain([name], (f"{name}-{number}" for number in count(2))) if each not in taken)
