@@ -1,0 +1,242 @@
+"""findings list, groups, show, set, delete and advise."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+from sirius_tasks.cli.commands import add_group
+from sirius_tasks.cli.commands.scan import ScanId, fetch_scan, scan_path
+from sirius_tasks.cli.connection import connect
+from sirius_tasks.cli.output import ago, details, emit, note, say, style_of
+
+_STATES = "open, needs_review, gate_exempt, accepted_risk, ignore, false_positive or fixed"
+_PAGE = 1000
+_LISTING_TRIES = 3
+
+FindingId = Annotated[str, typer.Argument(metavar="ID", help="A finding's id, such as 12-34.")]
+Reason = Annotated[str | None, typer.Option(help="Why. It is kept on the record.")]
+Severities = Annotated[list[str] | None, typer.Option("--severity", help="Only these, such as critical,high.")]
+States = Annotated[list[str] | None, typer.Option("--state", help="Only in these states.")]
+Tool = Annotated[str | None, typer.Option("--tool", help="Only this tool's.")]
+Rule = Annotated[str | None, typer.Option("--rule", help="Only this rule's.")]
+Place = Annotated[str | None, typer.Option("--path", help="Only in this file or folder. * stands for any text.")]
+Search = Annotated[str | None, typer.Option("--search", help="Only with this in message, snippet, rule, path or CVE.")]
+Secret = Annotated[bool | None, typer.Option("--secret/--no-secret", help="Only secrets, or none.")]
+New = Annotated[bool | None, typer.Option("--new/--known", help="Only those that the baseline lacks, or has.")]
+Counting = Annotated[bool | None, typer.Option("--counting/--not-counting", help="By whether the gate counts them.")]
+
+
+def register(app: typer.Typer) -> None:
+    about = "Look at and triage a scan's findings."
+    add_group(
+        app,
+        "findings",
+        about,
+        list=list_findings,
+        groups=groups,
+        show=show,
+        set=set_state,
+        delete=delete,
+        advise=advise,
+    )
+
+
+def list_findings(
+    scan: ScanId,
+    severity: Severities = None,
+    state: States = None,
+    tool: Tool = None,
+    rule: Rule = None,
+    path: Place = None,
+    search: Search = None,
+    secret: Secret = None,
+    new: New = None,
+    counting: Counting = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="How many at most. By default, all.")] = None,
+) -> None:
+    """List a scan's findings, worst first."""
+    from sirius_tasks.cli.scan_views import show_findings
+
+    where = _filter(
+        severity, state, tool=tool, rule=rule, path=path, search=search, secret=secret, new=new, counting=counting
+    )
+    findings = _read_all(scan, where, limit)
+    emit(findings, lambda: show_findings(findings))
+    if not findings:
+        status = fetch_scan(scan)["status"]
+        note("No findings match." if status == "complete" else f"No findings match, but the scan is {status}.")
+
+
+def groups(
+    scan: ScanId,
+    by: Annotated[str, typer.Option(metavar="rule|path|tool", help="What the findings of a group share.")] = "rule",
+    severity: Severities = None,
+    state: States = None,
+    tool: Tool = None,
+    rule: Rule = None,
+    path: Place = None,
+    counting: Counting = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many groups at most.")] = 100,
+) -> None:
+    """Count a scan's findings by rule, path or tool, to triage them in bulk."""
+    from sirius_tasks.cli.scan_views import columns
+
+    where = _filter(severity, state, tool=tool, rule=rule, path=path, counting=counting)
+    found = connect().get(f"{scan_path(scan)}/groups", **where, by=by, limit=limit)
+    headings = [(name, "bold dim") for name in ("WORST", "FINDINGS", "COUNTING", by.upper(), "EXAMPLE")]
+    rows = [
+        [
+            (group["severity"], style_of(group["severity"])),
+            *((f"{group[name]:,}", "") for name in ("findings", "counting")),
+            (group["name"] or "(none)", "bold"),
+            (group["message"], ""),
+        ]
+        for group in found
+    ]
+    emit(found, lambda: columns([headings, *rows]) if rows else note("No findings match."))
+
+
+def show(finding: FindingId) -> None:
+    """Show a finding with its snippet, help, history and advice."""
+    detail = connect().get(_finding_path(finding))
+    emit(detail, lambda: _show_detail(detail))
+
+
+def set_state(
+    state: Annotated[str, typer.Option(help=f"The new state: {_STATES}.")],
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID...]", help="Findings of one scan.")] = None,
+    reason: Reason = None,
+    revision: Annotated[
+        int | None, typer.Option(help="The revision that you expect: one finding's, or the scan's for several.")
+    ] = None,
+    scan: Annotated[str | None, typer.Option(help="Instead of ids: all its findings that match the filters.")] = None,
+    severity: Severities = None,
+    from_state: Annotated[list[str] | None, typer.Option(help="Only those now in these states.")] = None,
+    tool: Tool = None,
+    rule: Rule = None,
+    path: Place = None,
+    search: Search = None,
+    secret: Secret = None,
+    new: New = None,
+    counting: Counting = None,
+) -> None:
+    """Triage findings, all or none."""
+    where = _filter(
+        severity, from_state, tool=tool, rule=rule, path=path, search=search, secret=secret, new=new, counting=counting
+    )
+    if (ids and where) or (not ids and scan is None):
+        raise typer.BadParameter("Give either the ids of findings, or --scan with filters.")
+    change = {"state": state.lower(), "reason": reason}
+    if ids and len(ids) == 1 and scan is None:
+        expected = connect().get(_finding_path(ids[0]))["revision"] if revision is None else revision
+        changed = connect().request("PATCH", _finding_path(ids[0]), json=change | {"revision": expected})
+        summary = fetch_scan(changed["scan"])
+        emit(changed | {"changed": 1, "gate": summary["gate"]}, lambda: _show_outcome(1, f"set to {state}", summary))
+        return
+    summary = fetch_scan(connect().get(_finding_path(ids[0]))["scan"] if ids and scan is None else str(scan))
+    choice = {"revision": summary["revision"] if revision is None else revision} | (
+        {"ids": ids} if ids else {"filter": where}
+    )
+    outcome = connect().request("POST", f"{scan_path(summary['id'])}/triage", json=change | choice)
+    emit(outcome, lambda: _show_outcome(outcome["changed"], f"set to {state}", outcome["scan"]))
+
+
+def delete(
+    finding: FindingId,
+    reason: Reason = None,
+    revision: Annotated[int | None, typer.Option(help="The finding's revision that you expect.")] = None,
+) -> None:
+    """Delete a finding, on the record. To dismiss one, set its state instead."""
+    expected = connect().get(_finding_path(finding))["revision"] if revision is None else revision
+    outcome = connect().request("DELETE", _finding_path(finding), params={"revision": expected, "reason": reason})
+    emit(outcome, lambda: _show_outcome(1, "deleted", outcome["scan"]))
+
+
+def advise(
+    finding: FindingId,
+    summary: Annotated[str, typer.Option(help="The advice in a sentence or two.")],
+    remediation: Annotated[str | None, typer.Option(help="How to fix it.")] = None,
+    suggest: Annotated[str | None, typer.Option(metavar="STATE", help="The state that you would choose.")] = None,
+    confidence: Annotated[float | None, typer.Option(help="From 0 to 1.")] = None,
+) -> None:
+    """Store advice on a finding. It changes no state and no gate."""
+    body = {"summary": summary, "remediation": remediation, "suggested_state": suggest, "confidence": confidence}
+    advice = connect().request("PUT", f"{_finding_path(finding)}/advice", json=body)
+    emit(advice, lambda: say(f"Stored the advice on {finding}."))
+
+
+def _finding_path(finding: str) -> str:
+    from sirius_tasks.client import segment
+
+    return f"/v1/findings/{segment(finding)}"
+
+
+def _filter(severity: list[str] | None, state: list[str] | None, **others: str | bool | None) -> dict[str, Any]:
+    lists = {"severity": severity, "state": state}
+    words = {name: [word.strip() for word in ",".join(each).lower().split(",")] for name, each in lists.items() if each}
+    return words | {name: value for name, value in others.items() if value is not None}
+
+
+def _read_all(scan: str, where: Mapping[str, Any], limit: int | None, tries: int = _LISTING_TRIES) -> list[Any]:
+    """Starts again if somebody triages in between, so that the list is of one revision."""
+    from sirius_tasks.core.errors import Conflict
+
+    findings: list[Any] = []
+    cursor = None
+    try:
+        while True:
+            size = _PAGE if limit is None else min(_PAGE, limit - len(findings))
+            page = connect().get(f"{scan_path(scan)}/findings", **where, cursor=cursor, limit=size)
+            findings += page["items"]
+            if (cursor := page["next_cursor"]) is None or len(findings) == limit:
+                return findings
+    except Conflict:
+        if tries == 1:
+            raise
+        return _read_all(scan, where, limit, tries - 1)
+
+
+def _show_outcome(count: int, what: str, scan: Mapping[str, Any]) -> None:
+    from sirius_tasks.cli.scan_views import show_gate, some
+
+    say(f"{some(count, 'finding')} {what}." if count else "No findings match. Nothing was changed.")
+    show_gate(scan["gate"])
+
+
+def _show_detail(finding: Mapping[str, Any]) -> None:
+    from sirius_tasks.cli.scan_views import place, some
+
+    seen = {
+        name: f"{ago(finding[name]['at'])}, in scan {finding[name]['scan'][:8]}" for name in ("first_seen", "last_seen")
+    }
+    advice = finding["advice"] or {}
+    details(
+        {
+            "Finding": f"{finding['id']} of scan {finding['scan'][:8]}, revision {finding['revision']}",
+            "Rule": f"{finding['rule']} ({finding['tool']})",
+            "Severity": f"{finding['severity']}{', secret' * finding['secret']} (from {finding['severity_source']})",
+            "Place": place(finding),
+            "Message": finding["message"],
+            "Snippet": (finding["snippet"] or "").rstrip(),
+            "References": [*finding["cwe"], *finding["cve"], *filter(None, [finding["help_url"]])],
+            "Help": finding["help"],
+            "State": ": ".join(filter(None, (finding["state"], finding["reason"]))),
+            "Excluded": finding["excluded"],
+            "Gate": "counts" if finding["counting"] else "does not count",
+            "First seen": seen["first_seen"],
+            "Last seen": f"{seen['last_seen']} ({some(finding['times_seen'], 'scan')} in all)",
+            "Changes": "\n".join(map(_change_line, finding["changes"])),
+            "Advice": advice and f"{advice['summary']} ({advice['advisor']}, {ago(advice['at'])})",
+            "Suggested": advice.get("suggested_state"),
+            "Remedy": advice.get("remediation"),
+            "Fingerprint": finding["fingerprint"],
+        }
+    )
+
+
+def _change_line(change: Mapping[str, Any]) -> str:
+    origin = change["detail"]
+    who = f"carried from scan {origin['scan'][:8]}, decided by {origin['decided_by']}" if origin else change["actor"]
+    step = f"{ago(change['at'])}: {change['old_state']} → {change['state']} ({who})"
+    return f"{step}: {change['reason']}" if change["reason"] else step

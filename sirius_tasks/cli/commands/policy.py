@@ -1,0 +1,150 @@
+"""policy show and set."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sirius_tasks.cli.commands import add_group
+from sirius_tasks.cli.connection import connect
+from sirius_tasks.cli.output import details, emit
+
+Project = Annotated[str, typer.Argument(metavar="PROJECT")]
+
+_MAX_FILE_BYTES = 1 << 20
+
+
+def register(app: typer.Typer) -> None:
+    add_group(app, "policy", "What a project's gate lets through.", show=show, set=set_policy)
+
+
+def show(project: Project) -> None:
+    """Show a project's policy."""
+    _emit(connect().get(_path(project)))
+
+
+def set_policy(
+    project: Project,
+    file: Annotated[Path | None, typer.Option(help="Replace the policy with this YAML or JSON file.")] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Start from the default policy.")] = False,
+    limit: Annotated[
+        list[str] | None, typer.Option(metavar="SEVERITY=N", help="Allow N findings, or with 'unlimited' any number.")
+    ] = None,
+    block_secrets: Annotated[
+        bool | None, typer.Option("--block-secrets/--allow-secrets", help="Whether one secret fails the gate.")
+    ] = None,
+    require_tool: Annotated[list[str] | None, typer.Option(help="A scan without this tool is incomplete.")] = None,
+    drop_tool: Annotated[list[str] | None, typer.Option(help="No longer require this tool.")] = None,
+    exclude_path: Annotated[list[str] | None, typer.Option(help="Exclude these paths, as in .gitignore.")] = None,
+    exclude_rule: Annotated[str | None, typer.Option(help="Exclude this rule, in those paths or everywhere.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Why they are excluded.")] = None,
+    drop_exclusion: Annotated[list[int] | None, typer.Option(metavar="N", help="As numbered by policy show.")] = None,
+    carry_triage: Annotated[
+        bool | None, typer.Option("--carry-triage/--no-carry-triage", help="Copy decisions onto every new scan.")
+    ] = None,
+    baseline: Annotated[str | None, typer.Option(metavar="SCAN-or-REF", help="Gate on new findings alone.")] = None,
+    no_baseline: Annotated[bool, typer.Option("--no-baseline", help="Gate on all findings again.")] = False,
+    revision: Annotated[int | None, typer.Option(help="The policy's revision that you expect.")] = None,
+) -> None:
+    """Change a project's policy. What you don't name stays as it is."""
+    from sirius_tasks.schemas.evidence import Policy, PolicySchema
+
+    current = connect().get(_path(project))
+    policy = _read(file) if file else PolicySchema().dump(Policy()) if reset else current["policy"]
+    policy["limits"] |= dict(map(_limit, limit or []))
+    policy["required_tools"] = _tools(policy["required_tools"], require_tool or [], drop_tool or [])
+    policy["exclusions"] = _without(policy["exclusions"], drop_exclusion or [])
+    if exclude_path or exclude_rule is not None or reason is not None:
+        if reason is None:
+            raise typer.BadParameter("An exclusion needs a --reason.")
+        if (exclusion := {"paths": exclude_path or [], "rule": exclude_rule, "reason": reason}) not in policy[
+            "exclusions"
+        ]:
+            policy["exclusions"].append(exclusion)
+    switches = {"block_secrets": block_secrets, "carry_triage": carry_triage, "baseline": baseline}
+    policy |= {name: value for name, value in switches.items() if value is not None}
+    if no_baseline:
+        policy["baseline"] = None
+    body = {"policy": policy, "revision": current["revision"] if revision is None else revision}
+    _emit(connect().request("PUT", _path(project), json=body))
+
+
+def _path(project: str) -> str:
+    from sirius_tasks.client import segment
+
+    return f"/v1/projects/{segment(project)}/policy"
+
+
+def _read(file: Path) -> dict[str, Any]:
+    """Takes what `policy show --json` prints, too."""
+    import json
+
+    import yaml
+    from marshmallow import ValidationError
+
+    from sirius_tasks.core.errors import Refused, describe_invalid
+    from sirius_tasks.schemas.evidence import PolicySchema
+
+    if file.stat().st_size > _MAX_FILE_BYTES:
+        raise Refused(f"{file}: a policy may have 1 MiB.", code="too_large")
+    try:
+        with open(file, "rb") as stream:
+            document = json.load(stream) if file.suffix.lower() == ".json" else yaml.safe_load(stream)
+        if not isinstance(document, dict):
+            raise ValueError("it holds no mapping of settings, such as limits or exclusions")
+        settings = {name: value for name, value in document.items() if name not in ("project", "revision")}
+        return dict(PolicySchema().dump(PolicySchema().load(settings)))
+    except ValidationError as error:
+        raise Refused(f"{file}: {describe_invalid(error)}") from None
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        raise Refused(f"{file}: {' '.join(str(error).split())}.") from None
+
+
+def _limit(text: str) -> tuple[str, int | None]:
+    severity, _, number = (part.strip() for part in text.lower().partition("="))
+    if number != "unlimited" and not number.isdecimal():
+        raise typer.BadParameter(f"--limit {text} should read like high=5 or high=unlimited.")
+    return severity, None if number == "unlimited" else int(number)
+
+
+def _tools(required: list[str], added: list[str], dropped: list[str]) -> list[str]:
+    tools = {name.casefold(): name for name in (*required, *added)}
+    for name in dropped:
+        if tools.pop(name.casefold(), None) is None:
+            raise typer.BadParameter(f"The policy does not require {name}.")
+    return list(tools.values())
+
+
+def _without(exclusions: list[Any], numbers: list[int]) -> list[Any]:
+    for number in numbers:
+        if not 1 <= number <= len(exclusions):
+            raise typer.BadParameter(f"The policy has no exclusion {number}.")
+    return [each for number, each in enumerate(exclusions, 1) if number not in numbers]
+
+
+def _emit(answer: Mapping[str, Any]) -> None:
+    document = {"project": answer["project"], "revision": answer["revision"], **answer["policy"]}
+    emit(document, lambda: _show(document))
+
+
+def _show(policy: Mapping[str, Any]) -> None:
+    from sirius_tasks.cli.scan_views import excluded
+    from sirius_tasks.schemas.scanner import SEVERITIES
+
+    limits = ((severity, policy["limits"][severity]) for severity in SEVERITIES)
+    exclusions = (
+        f"{number}. {excluded(each)} ({each['reason']})" for number, each in enumerate(policy["exclusions"], 1)
+    )
+    revision = f"revision {policy['revision']}" if policy["revision"] else "the default policy"
+    details(
+        {
+            "Project": f"{policy['project']} ({revision})",
+            "Limits": [f"{severity} {'unlimited' if limit is None else limit}" for severity, limit in limits],
+            "Secrets": "fail the gate" if policy["block_secrets"] else "count by their severity alone",
+            "Required tools": policy["required_tools"] or "none",
+            "Exclusions": "\n".join(exclusions) or "none",
+            "Carry triage": "yes" if policy["carry_triage"] else "no",
+            "Baseline": policy["baseline"] or "none",
+        }
+    )

@@ -1,0 +1,89 @@
+"""scan and gate: the two commands whose exit code is the gate."""
+
+from typing import Annotated, Any
+
+import typer
+
+from sirius_tasks.cli.connection import connect
+from sirius_tasks.cli.output import emit, say
+from sirius_tasks.cli.waiting import Key, NoWait, fail, wait
+
+ScanId = Annotated[str, typer.Argument(metavar="SCAN", help="A scan's id, or its first eight characters.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(scan)
+    app.command()(gate)
+
+
+def scan(
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH-or-URL...", help="Folders, git URLs, or SARIF, Nmap or CycloneDX files."),
+    ],
+    project: Annotated[str | None, typer.Option(help="By default the git remote's name, else the folder's.")] = None,
+    ref: Annotated[str | None, typer.Option(help="The branch or tag. By default from git.")] = None,
+    commit: Annotated[str | None, typer.Option(help="By default from git.")] = None,
+    tool: Annotated[list[str] | None, typer.Option(help="Run only this tool. Can be repeated.")] = None,
+    carry_triage: Annotated[
+        bool, typer.Option("--carry-triage", help="Copy the project's latest decisions onto matching findings.")
+    ] = False,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="SCAN-or-REF", help="Gate only on the findings that this one lacks.")
+    ] = None,
+    key: Key = None,
+    no_wait: NoWait = False,
+) -> None:
+    """Scan code or read reports, and exit with the gate."""
+    from sirius_tasks.cli import scan_sources, scan_views
+
+    found = scan_sources.collect(sources)
+    given = {"project": project, "ref": ref, "commit": commit, "baseline": baseline}
+    payload: dict[str, Any] = scan_sources.origin(found) | {
+        name: each for name, each in given.items() if each is not None
+    }
+    payload |= {"url": found.urls, "sources": list(found.paths), "tools": tool or [], "carry_triage": carry_triage}
+    job = connect().submit("evidence.publish", payload, key=key, input=found.files if found.paths else None)
+    if no_wait:
+        accepted = fetch_scan(job["run_id"])
+        emit(accepted, lambda: say(f"Accepted. Follow it with: sirius-tasks gate {accepted['id'][:8]} --wait"))
+        return
+    wait(job)
+    summary = fetch_scan(job["run_id"])
+    if job.state != "completed":
+        fail(job, summary)
+    emit(summary, lambda: show_summary(summary))
+    raise typer.Exit(scan_views.gate_exit_code(summary["gate"]))
+
+
+def gate(
+    scan: ScanId,
+    wait_for_it: Annotated[bool, typer.Option("--wait", help="Wait while the scan is pending.")] = False,
+) -> None:
+    """Show a scan's gate, and exit with it."""
+    from sirius_tasks.cli import scan_views
+
+    summary = fetch_scan(scan)
+    while wait_for_it and summary["status"] == "pending":
+        wait(connect().job(summary["job"]["id"]))
+        summary = fetch_scan(scan)
+    emit(summary["gate"], lambda: scan_views.show_gate(summary["gate"]))
+    raise typer.Exit(scan_views.gate_exit_code(summary["gate"]))
+
+
+def scan_path(scan: str) -> str:
+    from sirius_tasks.client import segment
+
+    return f"/v1/scans/{segment(scan)}"
+
+
+def fetch_scan(scan: str) -> dict[str, Any]:
+    summary: dict[str, Any] = connect().get(scan_path(scan))
+    return summary
+
+
+def show_summary(summary: dict[str, Any]) -> None:
+    from sirius_tasks.cli import scan_views
+
+    worst = connect().get(f"{scan_path(summary['id'])}/findings", counting=True, limit=scan_views.WORST)
+    scan_views.show_scan(summary, worst["items"])

@@ -1,0 +1,123 @@
+"""scans list, show, diff, export, sbom and delete."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sirius_tasks.cli.commands import add_group
+from sirius_tasks.cli.commands.scan import ScanId, fetch_scan, scan_path, show_summary
+from sirius_tasks.cli.connection import connect
+from sirius_tasks.cli.output import ago, emit, json_mode, note, raw_stdout, say, table
+
+Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, stdout.")]
+
+_PAGE = 200
+_SHOWN_PER_PART = 20
+
+
+def register(app: typer.Typer) -> None:
+    about = "Look at, compare, export and delete scans."
+    add_group(app, "scans", about, list=list_scans, show=show, diff=diff, export=export, sbom=sbom, delete=delete)
+
+
+def list_scans(
+    project: Annotated[str | None, typer.Option(help="Only this project's.")] = None,
+    ref: Annotated[str | None, typer.Option(help="Only this branch's or tag's.")] = None,
+    status: Annotated[str | None, typer.Option(help="pending, complete or incomplete.")] = None,
+    gate: Annotated[str | None, typer.Option(help="pending, passed, failed or incomplete.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many at most.")] = 100,
+) -> None:
+    """List scans, newest first."""
+    scans: list[dict[str, Any]] = []
+    while len(scans) <= limit:
+        where = {"project": project, "ref": ref, "status": status, "gate": gate}
+        page = connect().get("/v1/scans", **where, before=scans[-1]["id"] if scans else None, limit=_PAGE)
+        scans += page
+        if len(page) < _PAGE:
+            break
+    rows = [scan | {"id": scan["id"][:8], "gate": scan["gate"]["status"]} for scan in scans[:limit]]
+    columns = ("id", "project", "ref", "status", "gate", "findings")
+    emit(scans[:limit], lambda: table(rows, *columns, empty="No scans.", started=lambda scan: ago(scan["created_at"])))
+    if len(scans) > limit:
+        note("There are older scans. Raise --limit to see them.")
+
+
+def show(scan: ScanId) -> None:
+    """Show a scan's counts, worst findings, coverage and gate."""
+    summary = fetch_scan(scan)
+    emit(summary, lambda: show_summary(summary))
+
+
+def diff(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The earlier scan.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The later scan, of the same project.")],
+) -> None:
+    """Count the findings that are new, remain and are gone."""
+    counts = connect().get(f"{scan_path(new)}/diff", old=old)
+    emit(counts, lambda: _show_diff(counts))
+
+
+def export(
+    scan: ScanId,
+    format: Annotated[str, typer.Option(metavar="sarif|json|csv", help="The file's format.")] = "sarif",
+    output: Output = None,
+) -> None:
+    """Write a scan's findings, with their triage, as a file."""
+    if format.lower() == "csv" and json_mode() and output is None:
+        raise typer.BadParameter("CSV is not JSON. Leave out --json, or name a file with --output.")
+    _download(f"{scan_path(scan)}/export", {"format": format.lower()}, output)
+
+
+def sbom(
+    scan: ScanId,
+    name: Annotated[str | None, typer.Option(help="Which one, where the scan has several.")] = None,
+    output: Output = None,
+) -> None:
+    """Write a scan's SBOM as CycloneDX JSON."""
+    _download(f"{scan_path(scan)}/sbom", {"name": name}, output)
+
+
+def delete(scan: ScanId) -> None:
+    """Delete a scan with its findings and SBOMs."""
+    outcome = connect().request("DELETE", scan_path(scan))
+    emit(outcome, lambda: say(f"Deleted the scan {outcome['deleted']}."))
+
+
+def _show_diff(counts: Mapping[str, Any]) -> None:
+    from sirius_tasks.cli.scan_views import show_findings
+
+    say(f"{counts['new']:,} new, {counts['remaining']:,} remaining, {counts['gone']:,} gone", "bold")
+    titles = {"new": "New", "gone": "Gone", "unverified": "Absent, but not shown to be gone"}
+    for part, title in titles.items():
+        if counts[part]:
+            query = {"old": counts["old_scan"], "part": part, "limit": _SHOWN_PER_PART}
+            findings = connect().get(f"{scan_path(counts['new_scan'])}/diff/findings", **query)["items"]
+            say(f"\n{title}", "bold")
+            show_findings(findings, states=False)
+            if more := counts[part] - len(findings):
+                say(f"  and {more:,} more", "dim")
+
+
+def _download(path: str, params: Mapping[str, Any], output: Path | None) -> None:
+    """Nothing is written before the whole file has arrived."""
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryFile() as whole:
+        with connect().stream("GET", path, params=params) as response:
+            whole.writelines(response.iter_bytes())
+        size = whole.tell()
+        whole.seek(0)
+        if output is not None:
+            with open(output, "wb") as file:
+                shutil.copyfileobj(whole, file)
+            emit({"file": str(output), "bytes": size}, lambda: note(f"Wrote {output}."))
+        elif sys.stdout.isatty() and not json_mode():
+            say(whole.read().decode("utf-8-sig").replace("\r\n", "\n").rstrip("\n"))
+        else:
+            stdout = raw_stdout()
+            shutil.copyfileobj(whole, stdout)
+            stdout.flush()

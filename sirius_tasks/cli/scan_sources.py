@@ -1,0 +1,71 @@
+"""From the paths and URLs on a command line to a scan's payload and input."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from itertools import chain, count
+from pathlib import Path
+
+from sirius_tasks.core import git
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.text import printable
+from sirius_tasks.core.trees import tree_files
+from sirius_tasks.schemas.scanner import MAX_REPORT_BYTES
+
+
+@dataclass
+class Sources:
+    urls: list[str] = field(default_factory=list)
+    paths: dict[str, Path] = field(default_factory=dict)  # by their names in the input
+    files: dict[str, Path] = field(default_factory=dict)
+
+
+def collect(arguments: list[str]) -> Sources:
+    sources = Sources()
+    for argument in dict.fromkeys(arguments):
+        if git.is_git_url(argument):
+            sources.urls.append(argument)
+        elif not argument:
+            raise Refused("A path is empty. Name a folder, a report or a git URL.")
+        elif (path := Path(os.path.abspath(argument))) not in sources.paths.values():
+            name = _unused_name(path, sources.paths)
+            sources.paths[name] = path
+            if path.is_dir():
+                sources.files |= {f"{name}/{inner}": file for inner, file in tree_files(path).items()}
+            else:
+                _check_report(argument)
+                sources.files[name] = path
+    return sources
+
+
+def origin(sources: Sources) -> dict[str, str | None]:
+    """The project, ref and commit that hold unless the user names them. A worker describes a clone itself."""
+    if sources.urls:
+        return {"project": _repository_name(sources.urls[0])}
+    paths = list(sources.paths.values())
+    folder = next((path for path in paths if path.is_dir()), paths[0].parent)
+    found = git.describe(folder)
+    project = (found.remote and _repository_name(found.remote)) or _plain(folder.name)
+    return {"project": project, "ref": found.ref, "commit": found.commit}
+
+
+def _check_report(argument: str) -> None:
+    if os.stat(argument).st_size > MAX_REPORT_BYTES:
+        raise Refused(
+            f"{argument}: a report may have {MAX_REPORT_BYTES >> 20} MiB. Split it, or have its tool report less.",
+            code="too_large",
+        )
+
+
+def _repository_name(remote: str) -> str:
+    return re.split(r"[/:\\]", remote.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
+
+
+def _unused_name(path: Path, taken: dict[str, Path]) -> str:
+    name = _plain(path.name)
+    choices = chain([name, f"{_plain(path.parent.name)}-{name}"], (f"{number}-{name}" for number in count(2)))
+    return next(choice for choice in choices if choice not in taken)
+
+
+def _plain(name: str) -> str:
+    return " ".join(printable(name).split()) or "root"

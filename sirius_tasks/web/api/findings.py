@@ -1,0 +1,90 @@
+"""Findings, their triage and their advice."""
+
+from typing import Any
+
+import msgspec
+from flask import Response
+
+from sirius_tasks.evidence import services
+from sirius_tasks.evidence.services import READ_SCOPES
+from sirius_tasks.schemas import evidence as schemas
+from sirius_tasks.web.auth import principal, requires
+from sirius_tasks.web.routing import Blueprint
+from sirius_tasks.web.session import db
+
+blueprint = Blueprint("findings", __name__, url_prefix="/v1")
+reads = requires(*READ_SCOPES, project_bound=True)
+triages = requires("triage", project_bound=True)
+
+
+@blueprint.get("/scans/<scan>/findings")
+@reads
+@blueprint.arguments(schemas.FindingQuerySchema, location="query")
+@blueprint.response(200, schemas.FindingPageSchema)
+def list_findings(query: dict[str, Any], scan: str) -> Response:
+    """A page of a scan's findings, worst first. Its cursor holds until the collection's revision changes."""
+    # Marshmallow would take longer to write a page than PostgreSQL takes to find it.
+    page = services.list_findings(db(), principal(), scan, **query)
+    return Response(msgspec.json.encode(page), mimetype="application/json")
+
+
+@blueprint.get("/scans/<scan>/groups")
+@reads
+@blueprint.arguments(schemas.GroupQuerySchema, location="query")
+@blueprint.response(200, schemas.FindingGroupSchema(many=True))
+def group_findings(query: dict[str, Any], scan: str) -> object:
+    """Count a scan's findings by rule, path or tool."""
+    return services.group_findings(db(), principal(), scan, **query)
+
+
+@blueprint.post("/scans/<scan>/triage")
+@triages
+@blueprint.arguments(schemas.BulkTriageSchema)
+@blueprint.response(200, schemas.TriageOutcomeSchema)
+def set_states(body: dict[str, Any], scan: str) -> object:
+    """Change the state of many findings, all or none. The revision is the collection's."""
+    return services.set_states(db(), principal(), scan, **body)
+
+
+@blueprint.get("/scans/<scan>/deletions")
+@reads
+@blueprint.response(200, schemas.FindingChangeSchema(many=True))
+def list_deletions(scan: str) -> object:
+    """Who deleted which of a scan's findings."""
+    return services.list_deletions(db(), principal(), scan)
+
+
+@blueprint.get("/findings/<finding>")
+@reads
+@blueprint.arguments(schemas.DetailQuerySchema, location="query")
+@blueprint.response(200, schemas.FindingDetailSchema)
+def show_finding(query: dict[str, Any], finding: str) -> object:
+    """A finding with its sightings, changes and advice."""
+    return services.get_finding(db(), principal(), finding, **query)
+
+
+@blueprint.patch("/findings/<finding>")
+@triages
+@blueprint.arguments(schemas.TriageSchema)
+@blueprint.response(200, schemas.FindingDetailSchema)
+def set_state(body: dict[str, Any], finding: str) -> object:
+    """Change a finding's state. The revision is the finding's."""
+    return services.set_state(db(), principal(), finding, **body)
+
+
+@blueprint.delete("/findings/<finding>")
+@triages
+@blueprint.arguments(schemas.DeletionSchema, location="query")
+@blueprint.response(200, schemas.TriageOutcomeSchema)
+def delete_finding(query: dict[str, Any], finding: str) -> object:
+    """Delete a finding, on the record."""
+    return services.delete_finding(db(), principal(), finding, **query)
+
+
+@blueprint.put("/findings/<finding>/advice")
+@requires("advise", project_bound=True)
+@blueprint.arguments(schemas.AdviceSchema)
+@blueprint.response(200, schemas.AdviceSchema)
+def advise(body: dict[str, Any], finding: str) -> object:
+    """Store advice on a finding. It changes no state and no gate."""
+    return services.advise(db(), principal(), finding, **body)

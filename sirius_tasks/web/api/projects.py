@@ -1,0 +1,63 @@
+"""Projects, their history and their policies."""
+
+from typing import Any
+
+from sirius_tasks.evidence import services
+from sirius_tasks.evidence.services import READ_ALL, READ_SCOPES
+from sirius_tasks.schemas import evidence as schemas
+from sirius_tasks.web.auth import principal, requires
+from sirius_tasks.web.routing import Blueprint
+from sirius_tasks.web.session import db
+
+blueprint = Blueprint("projects", __name__, url_prefix="/v1")
+reads = requires(*READ_SCOPES, project_bound=True)
+
+
+@blueprint.get("/projects")
+@reads
+@blueprint.response(200, schemas.ProjectSchema(many=True))
+def list_projects() -> object:
+    """List the projects, each with its latest scan."""
+    return services.list_projects(db(), principal())
+
+
+@blueprint.get("/projects/<path:project>/refs")
+@reads
+@blueprint.response(200, schemas.ScanSchema(many=True))
+def list_refs(project: str) -> object:
+    """The newest scan of each ref."""
+    return services.list_refs(db(), principal(), project)
+
+
+@blueprint.get("/projects/<path:project>/trend")
+@reads
+@blueprint.arguments(schemas.TrendQuerySchema, location="query")
+@blueprint.response(200, schemas.ScanSchema(many=True))
+def show_trend(query: dict[str, Any], project: str) -> object:
+    """The latest published scans of a ref, oldest first."""
+    return services.trend(db(), principal(), project, **query)
+
+
+@blueprint.get("/projects/<path:project>/changes")
+@requires(*READ_ALL, project_bound=True)
+@blueprint.response(200, schemas.ProjectChangeSchema(many=True))
+def list_changes(project: str) -> object:
+    """Who set the policy or deleted a scan, newest first."""
+    return services.project_changes(db(), principal(), project)
+
+
+@blueprint.get("/projects/<path:project>/policy")
+@requires(*READ_ALL, project_bound=True)
+@blueprint.response(200, schemas.ProjectPolicySchema)
+def show_policy(project: str) -> object:
+    """A project's policy. Revision 0 is the default."""
+    return services.get_policy(db(), principal(), project)
+
+
+@blueprint.put("/projects/<path:project>/policy")
+@requires("admin", project_bound=True)
+@blueprint.arguments(schemas.PolicyChangeSchema)
+@blueprint.response(200, schemas.ProjectPolicySchema)
+def set_policy(body: dict[str, Any], project: str) -> object:
+    """Replace a project's policy, and renew the gates of its scans."""
+    return services.set_policy(db(), principal(), project, **body)
