@@ -366,16 +366,9 @@ def result_digest(manifest: Manifest) -> str:
     return digest_of(msgspec.structs.replace(manifest, result_digest=""))
 
 
-def order_key(finding: Finding) -> tuple[int, str, str, str, int, str]:
-    """Rises strictly through a result: worst first, then by tool, rule and place."""
-    return (
-        RANK[finding.severity],
-        finding.tool,
-        finding.rule,
-        finding.path or "",
-        finding.line or 0,
-        finding.fingerprint,
-    )
+def order_key(finding: Finding) -> tuple[int, str, int, str]:
+    """Rises strictly through a result: worst first, then by place."""
+    return RANK[finding.severity], finding.path or "", finding.line or 0, finding.fingerprint
 
 
 def run_path(run_id: str, request_digest: str) -> str:

@@ -14,6 +14,8 @@ from sirius_tasks.core.text import storable
 from sirius_tasks.schemas.scanner import Finding
 
 MARK = "[REDACTED]"
+_MARK = MARK.encode()
+_MAX_ROUNDS = 4
 
 _TOKEN_SHAPES = (
     r"gh[pousr]_[A-Za-z0-9]{20,}",
@@ -36,6 +38,7 @@ _TOKEN_SHAPES = (
     r"\bdo[opr]_v1_[a-f0-9]{32,}",
     r"\bshp(?:at|ca|pa|ss)_[a-fA-F0-9]{32,}",
     r"\bhv[sb]\.[\w-]{24,}",
+    r"sirius_[0-9a-f]{64}",
     r"AGE-SECRET-KEY-1[A-Z0-9]{20,}",
     r"\beyJ[\w-]{8,}\.ey[\w-]{8,}(?:\.[\w-]*)?",
 )
@@ -90,37 +93,46 @@ def redact(text: str) -> str:
     """The text without the secrets that we recognise, and fit for PostgreSQL."""
     text = storable(text)
     data = text.encode()
-    if not _ANY.search(data):
-        return text
-    spans = sorted(
-        match.span(match.lastindex) for pattern in _PATTERNS for match in pattern.finditer(data) if match.lastindex
-    )
-    kept, position = [], 0
-    for start, end in spans:
-        if start >= position and end > start:
-            kept += [data[position:start], MARK.encode()]
-        if end > start:
-            position = max(position, end)
-    return b"".join([*kept, data[position:]]).decode(errors="replace")
+    return _settled([data])[0] if _ANY.search(data) else text
 
 
 def redact_all(texts: Iterable[str]) -> dict[str, str]:
     """Those of the texts that redaction changes, with what each becomes. One search passes over all clean ones."""
     distinct = list(set(texts))
-    joined = "\0".join(distinct)
     try:
-        data = joined.encode()
+        data = "\0".join(distinct).encode()
     except UnicodeEncodeError:
         data = None
     if data is None or data.count(b"\0") >= len(distinct):
-        suspects = distinct
-    else:
-        suspects, index, position = [], 0, 0
-        while position <= len(data) and (match := _ANY.search(data, position)):
-            index += data.count(b"\0", position, match.start())
-            suspects.append(distinct[index])
-            index, position = index + 1, data.find(b"\0", match.start()) + 1 or len(data) + 1
-    return {text: clean for text in suspects if (clean := redact(text)) != text}
+        return {text: clean for text in distinct if (clean := redact(text)) != text}
+    suspects, index, position = [], 0, 0
+    while position <= len(data) and (match := _ANY.search(data, position)):
+        index += data.count(b"\0", position, start := match.start())
+        suspects.append(distinct[index])
+        index, position = index + 1, data.find(b"\0", start) + 1 or len(data) + 1
+    cleaned = _settled([text.encode() for text in suspects]) if suspects else []
+    return {text: clean for text, clean in zip(suspects, cleaned, strict=True) if clean != text}
+
+
+def _settled(texts: list[bytes]) -> list[str]:
+    """A mark can bring a key and a value together. Go on until nothing changes, so that redacting again is idle."""
+    data = b"\0".join(texts)
+    for _ in range(_MAX_ROUNDS):
+        before, data = data, _replace_secrets(data)
+        if data == before:
+            return data.decode().split("\0")
+    return [text.decode() if _replace_secrets(text) == text else MARK for text in data.split(b"\0")]
+
+
+def _replace_secrets(data: bytes) -> bytes:
+    found = (match for pattern in _PATTERNS for match in pattern.finditer(data))
+    kept, position = [], 0
+    for start, end in sorted(match.span(group) for match in found if (group := match.lastindex)):
+        if end > start:
+            if start >= position:
+                kept += [data[position:start], _MARK]
+            position = max(position, end)
+    return b"".join([*kept, data[position:]])
 
 
 @lru_cache(maxsize=4096)

@@ -1,11 +1,12 @@
 """The secrets that a scan itself has found, so that no other text of that scan quotes them."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterable
+from os.path import commonprefix
 from typing import Any
 from urllib.parse import quote
 
-import re2
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
 from sirius_tasks.core.redaction import MARK, is_sensitive_key
@@ -13,11 +14,17 @@ from sirius_tasks.core.redaction import MARK, is_sensitive_key
 MIN_LENGTH = 4
 MIN_LENGTH_INSIDE_WORDS = 6
 MIN_LENGTH_IN_NAMES = 12
+# Only this much of each secret is searched for, which keeps the automaton small.
+_INDEXED = 24
+_MAX_IN_URL = 100
 
 _BANDIT_QUOTES = "Possible hardcoded password: '"
 # A literal that is followed by ":", "]" or "=>" is a key.
-_LITERAL = re2.compile(r"""(?:"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|`([^`\n]*)`)( ?(?::|\]|=>))?""")
-_ASSIGNED = re2.compile(r"""[=:>] *([^\s"'`=<][^\s"'`<]*)""")
+# The closing quote is optional, so that no stretch of text is read twice. An apostrophe in a word opens nothing.
+_LITERAL = re.compile(
+    r"""(?:"((?:[^"\\\n]++|\\.)*+)"?|(?<![A-Za-z]{3})'((?:[^'\\\n]++|\\.)*+)'?|`([^`\n]*+)`?)( ?(?::|\]|=>))?"""
+)
+_ASSIGNED = re.compile(r"""[=:>] {0,40}([^\s"'`=<][^\s"'`<]*)""")
 _RUN = re.compile(r"[\w+/=~!@#$%^&*-]{8,}")
 _DIGIT = re.compile(r"\d")
 _PUBLIC = re.compile(r"(?i)(?:CVE|CWE|GHSA)-|-----(?:BEGIN|END) [A-Z0-9 ]+-----$|\[?REDACTED\]?$")
@@ -47,15 +54,20 @@ class KnownSecrets:
         keys = [run for run in _keylike(message) if run not in public]
         self._note([*quoted, *keys])
         if snippet:
-            assigned = [match[1].rstrip(",;)") for match in _ASSIGNED.finditer(snippet)]
-            self._note([snippet, *_literals(snippet), *assigned, *_keylike(snippet)])
+            literals = _literals(snippet)
+            assigned = [value.rstrip(",;)") for value in _ASSIGNED.findall(snippet)]
+            # With literals and spaces it is code, and other findings may well show code that begins like it.
+            whole = [] if literals and " " in snippet.strip() else [snippet]
+            self._note([*whole, *literals, *assigned, *_keylike(snippet)])
             if len(snippet.strip()) < MIN_LENGTH:
                 message = re.sub(rf"(?<!\w){re.escape(snippet.strip() or MARK)}(?!\w)", MARK, message)
         if around:
             # The other half of a key pair, or the encoded form of what the tool decoded.
             self._note(run for run in _keylike(around) if len(run) >= 20)
         if quoted:
-            message = _LITERAL.sub(lambda match: match[0] if match[0][1:-1] in public else f"'{MARK}'", message)
+            message = _LITERAL.sub(
+                lambda match: match[0] if match[0][1:-1] in public else f"'{MARK}'{match[4] or ''}", message
+            )
         return message, snippet and MARK
 
     def take_properties(self, properties: dict[str, Any]) -> None:
@@ -70,14 +82,18 @@ class KnownSecrets:
         values = [it for it in self._values if not names or (len(it) >= MIN_LENGTH_IN_NAMES and _DIGIT.search(it))]
         if not values:
             return {}
-        search = AhoCorasick(values, MatchKind.LeftmostLongest, False, Implementation.ContiguousNFA)
+        values.sort()
+        starts = list({value[:_INDEXED] for value in values})
+        search = AhoCorasick(starts, MatchKind.LeftmostLongest, False, Implementation.ContiguousNFA)
         changed = {}
         for text in set(texts):
             kept, position = [], 0
             for index, start, end in search.find_matches_as_indexes(text):
-                if not _is_part_of_a_word(values[index], text[start - 1 : start], text[end : end + 1]):
+                if end <= position or _is_part_of_a_word(starts[index], text[start - 1 : start], text[end : end + 1]):
+                    continue
+                if start >= position:
                     kept += [text[position:start], MARK]
-                    position = end
+                position = start + _longest_quote(values, text, start) if end - start == _INDEXED else end
             if kept:
                 changed[text] = "".join([*kept, text[position:]])
         return changed
@@ -85,7 +101,7 @@ class KnownSecrets:
     def _note(self, values: Iterable[str]) -> None:
         for value in values:
             forms = {value.strip(), *map(str.strip, value.splitlines())}
-            if len(value) < 256:
+            if len(value) < _MAX_IN_URL and not value.isalnum():
                 forms.add(quote(value.strip(), safe=""))
             self._values.update(
                 form
@@ -112,6 +128,19 @@ def _keylike(text: str) -> list[str]:
         and not run.isdigit()
         and (_DIGIT.search(run) or (len(run) >= 20 and 0.3 < sum(map(str.isupper, run)) / len(run) < 0.7))
     ]
+
+
+def _longest_quote(values: list[str], text: str, start: int) -> int:
+    """How far the text goes on like one of the sorted values. A quote that was cut short is caught too."""
+    window = 128
+    while True:
+        rest = text[start : start + window]
+        place = bisect(values, rest)
+        near = values[max(place - 1, 0) : place + 1]
+        length = max(len(it) if rest.startswith(it) else len(commonprefix([it, rest])) for it in near)
+        if length < window:
+            return length
+        window *= 2
 
 
 def _is_part_of_a_word(value: str, before: str, after: str) -> bool:
