@@ -232,12 +232,12 @@ class RemoteJob(dict[str, Any]):
         return self
 
     def cancel(self) -> Self:
-        self.update(self._client.request("POST", f"/v1/jobs/{self.id}/cancel"))
+        self.update(self._client.request("POST", f"/v1/jobs/{self.id}/cancel", repeatable=True))
         return self
 
     def retry(self) -> "RemoteJob":
         """The successor of a job that failed or was cancelled."""
-        return RemoteJob(self._client, self._client.request("POST", f"/v1/jobs/{self.id}/retry"))
+        return RemoteJob(self._client, self._client.request("POST", f"/v1/jobs/{self.id}/retry", repeatable=True))
 
 
 def segment(value: object) -> str:

@@ -3,13 +3,15 @@
 import importlib
 import pkgutil
 from importlib.metadata import version
+from importlib.util import find_spec
 
 import flask_smorest
-from flask import Flask, Response, jsonify, request
+from flask import Flask, Response, g, jsonify, request
 from flask.typing import ResponseReturnValue
 
 from sirius_tasks.core.access import SCOPES
 from sirius_tasks.core.settings import get_settings
+from sirius_tasks.jobs import import_kinds
 from sirius_tasks.schemas.api import ProblemSchema
 from sirius_tasks.web import api, auth, screening, session
 from sirius_tasks.web.problems import problem_of
@@ -40,6 +42,8 @@ class _Api(flask_smorest.Api):  # type: ignore[misc]
 
 def create_app() -> Flask:
     get_settings().require("database_url")
+    families = [f"{name}.tasks" for name in ("sirius_tasks.catalog", "sirius_tasks.evidence") if find_spec(name)]
+    import_kinds([*filter(find_spec, families), *get_settings().imports])
     app = _App("sirius_tasks.web", static_folder=None)
     app.config.update(MAX_CONTENT_LENGTH=screening.MAX_BODY_BYTES, PROVIDE_AUTOMATIC_OPTIONS=False)
     app.json.sort_keys = False  # type: ignore[attr-defined]
@@ -67,6 +71,8 @@ def _add_api(app: Flask) -> None:
 
 def _answer_error(error: Exception) -> Response:
     session.close()
+    if "caller" in g:
+        screening.skip_body()
     return problem_of(error).response()
 
 

@@ -51,7 +51,7 @@ def access_of(view: Callable[..., Any]) -> Access:
 
 def principal() -> Principal:
     """The caller. Services get the same from `principal_of(session)`."""
-    caller: Principal = db().info["principal"]
+    caller: Principal = g.caller
     return caller
 
 
@@ -65,7 +65,7 @@ def bearer_token() -> Token:
 
 def admit(token: Token, access: Access) -> None:
     g.token = token
-    caller = db().info["principal"] = token.principal
+    caller = g.caller = db().info["principal"] = token.principal
     caller.require(*access.scopes)
     if caller.project is not None and not access.project_bound:
         raise Forbidden(

@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from typing import Any
 
 from flask import g, request
@@ -33,6 +34,12 @@ def json_body() -> Any:
     if "json_body" not in g:
         g.json_body = _parse(body) if (body := _read_body()) else {}
     return g.json_body
+
+
+def skip_body() -> None:
+    """Reads on in a refused request: gunicorn drops a connection with much unread, and that can cost the answer."""
+    with suppress(OSError):
+        request.input_stream.read(2 * MAX_BODY_BYTES)
 
 
 def _read_body() -> bytes:

@@ -26,6 +26,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "workers": PROCESSES,
             "threads": THREADS,
             "graceful_timeout": SHUTDOWN_SECONDS,
+            "keepalive": 75,  # longer than clients and proxies keep a connection, so none sends into a closing one
             "control_socket_disable": True,
             "limit_request_line": 8190,
             "loglevel": "warning",

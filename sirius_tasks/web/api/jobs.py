@@ -1,0 +1,121 @@
+"""Submitting, following, cancelling and retrying jobs, and uploading their inputs."""
+
+import threading
+import time
+from typing import Any
+from uuid import UUID
+
+from flask import request, url_for
+
+from sirius_tasks import jobs
+from sirius_tasks.core.access import SCOPES
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.jobs import Attempt, Job
+from sirius_tasks.jobs.inputs import MAX_ARCHIVE_BYTES
+from sirius_tasks.schemas import api as schemas
+from sirius_tasks.web import job_access
+from sirius_tasks.web.auth import principal, requires
+from sirius_tasks.web.job_access import ACTING_SCOPES
+from sirius_tasks.web.job_schemas import JobQuerySchema, JobSchema
+from sirius_tasks.web.routing import Blueprint
+from sirius_tasks.web.server import THREADS
+from sirius_tasks.web.session import db
+
+_KEY = {"in": "header", "name": "Idempotency-Key", "schema": {"type": "string", "maxLength": 255}}
+_ARCHIVE = {"required": True, "content": {"application/gzip": {}}}
+# Waiting requests never take the last threads: past this many, a request is answered at once.
+_waiting = threading.BoundedSemaphore(THREADS * 3 // 4)
+
+blueprint = Blueprint("jobs", __name__, url_prefix="/v1")
+
+
+@blueprint.post("/inputs")
+@requires(*ACTING_SCOPES, project_bound=True)
+@blueprint.doc(requestBody=_ARCHIVE)
+@blueprint.response(201, schemas.InputSchema)
+def upload_input() -> dict[str, UUID]:
+    """Store a .tar.gz of files, encrypted as it arrives, for one job that names it within an hour."""
+    request.max_content_length = MAX_ARCHIVE_BYTES
+    return {"id": jobs.store_input(db(), request.stream, client=principal().name)}
+
+
+@blueprint.post("/jobs")
+@requires(*ACTING_SCOPES, project_bound=True)
+@blueprint.doc(parameters=[_KEY])
+@blueprint.arguments(schemas.JobRequestSchema)
+@blueprint.response(202, JobSchema, description="A new job")
+@blueprint.alt_response(200, schema=JobSchema, description="The job that this key already stands for", success=True)
+def submit_job(body: dict[str, Any]) -> tuple[Job, int, dict[str, str]]:
+    """Submit a job. It needs the scope of its kind."""
+    try:
+        job, created = job_access.submit(db(), **body | {"payload": body["payload"] or {}}, key=_idempotency_key())
+    except Refused:
+        if body["input"]:
+            db().rollback()
+            jobs.discard_input(db(), body["input"], client=principal().name)
+            db().commit()
+        raise
+    return job, 202 if created else 200, {"Location": url_for(".show_job", job_id=job.id)}
+
+
+@blueprint.get("/jobs")
+@requires(*SCOPES, project_bound=True)
+@blueprint.arguments(JobQuerySchema, location="query")
+@blueprint.response(200, JobSchema(many=True))
+def list_jobs(query: dict[str, Any]) -> list[Job]:
+    """List jobs, newest first: the token's own, or all with the scope read."""
+    return job_access.find(db(), **query)
+
+
+@blueprint.get("/jobs/<uuid:job_id>")
+@requires(*SCOPES, project_bound=True)
+@blueprint.arguments(schemas.WaitSchema, location="query")
+@blueprint.response(200, JobSchema)
+def show_job(query: dict[str, float], job_id: UUID) -> Job:
+    """Show a job. With `wait`, the answer may be held back until the job has ended."""
+    job = job_access.get(db(), job_id)
+    if query["wait"] and _waiting.acquire(blocking=False):
+        try:
+            return _await_end(job, min(query["wait"], schemas.MAX_WAIT_SECONDS))
+        finally:
+            _waiting.release()
+    return job
+
+
+@blueprint.get("/jobs/<uuid:job_id>/attempts")
+@requires(*SCOPES, project_bound=True)
+@blueprint.response(200, schemas.AttemptSchema(many=True))
+def list_attempts(job_id: UUID) -> list[Attempt]:
+    """List a job's attempts, oldest first."""
+    return jobs.job_attempts(db(), job_access.get(db(), job_id).id)
+
+
+@blueprint.post("/jobs/<uuid:job_id>/cancel")
+@requires(*ACTING_SCOPES, project_bound=True)
+@blueprint.response(200, JobSchema)
+def cancel_job(job_id: UUID) -> Job:
+    """Cancel a job. It is `cancelling` until its worker has stopped it."""
+    return job_access.cancel(db(), job_id)
+
+
+@blueprint.post("/jobs/<uuid:job_id>/retry")
+@requires(*ACTING_SCOPES, project_bound=True)
+@blueprint.response(202, JobSchema)
+def retry_job(job_id: UUID) -> Job:
+    """Make the one successor of a failed or cancelled job. Asking again gives the same one."""
+    return job_access.retry(db(), job_id)
+
+
+def _idempotency_key() -> str | None:
+    key = request.headers.get("Idempotency-Key")
+    # WSGI hands over a header's bytes as Latin-1. The engine refuses the escapes of what is not UTF-8.
+    return key and key.encode("latin-1").decode(errors="surrogateescape")
+
+
+def _await_end(job: Job, seconds: float) -> Job:
+    start = time.monotonic()
+    while not job.ended and (waited := time.monotonic() - start) < seconds:
+        db().rollback()  # gives the connection back for the pause
+        time.sleep(min(0.01 + waited / 20, 0.25, seconds - waited))
+        job = jobs.get_job(db(), job.id)
+    return job
