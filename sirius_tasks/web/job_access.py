@@ -19,8 +19,8 @@ ACTING_SCOPES = tuple(scope for scope in SCOPES if scope != "read")
 _BEYOND_PROJECTS = ("catalog", "admin")
 
 
-def submit(session: Session, kind: str, payload: Mapping[str, Any], **options: Any) -> tuple[Job, bool]:
-    _require_kind(session, kind, payload)
+def submit(session: Session, kind: str, payload: Mapping[str, Any] | None, **options: Any) -> tuple[Job, bool]:
+    _require_kind(session, kind, payload or {})
     return jobs.submit(session, kind, payload, client=principal_of(session).name, **options)
 
 

@@ -25,8 +25,8 @@ _TABLE_ROWS = 50
 
 
 def register(app: typer.Typer) -> None:
-    commands = {"submit": submit, "list": list_jobs, "show": show, "wait": wait, "cancel": cancel, "retry": retry}
-    add_group(app, "jobs", "Submit, follow, cancel and retry jobs.", **commands)
+    about = "Submit, follow, cancel and retry jobs."
+    add_group(app, "jobs", about, submit=submit, list=list_jobs, show=show, wait=wait, cancel=cancel, retry=retry)
 
 
 def submit(

@@ -48,7 +48,7 @@ def upload_input() -> dict[str, UUID]:
 def submit_job(body: dict[str, Any]) -> tuple[Job, int, dict[str, str]]:
     """Submit a job. It needs the scope of its kind."""
     try:
-        job, created = job_access.submit(db(), **body | {"payload": body["payload"] or {}}, key=_idempotency_key())
+        job, created = job_access.submit(db(), key=_idempotency_key(), **body)
     except Refused:
         if body["input"]:
             db().rollback()
