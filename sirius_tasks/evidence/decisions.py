@@ -23,8 +23,8 @@ _REMEMBER = text(f"""
     SELECT :project, d.identity, same.tool, same.state, :reason, same.rank, same.secret, same.occurrences,
            :scan_id, :actor, :at
     FROM (
-        SELECT DISTINCT split_part(fingerprint, ':', 1) AS identity FROM sirius_tasks.findings
-        WHERE id BETWEEN :low AND :high AND triaged_at = :at
+        SELECT DISTINCT (SELECT split_part(fingerprint, ':', 1) FROM sirius_tasks.findings WHERE id = finding_id)
+        AS identity FROM sirius_tasks.finding_changes WHERE finding_id BETWEEN :low AND :high AND at = :at
     ) d, LATERAL (
         SELECT min(f.tool) AS tool, CASE WHEN min(f.state) = max(f.state) THEN min(f.state) ELSE 'open' END AS state,
                max({_RANK}) AS rank, bool_and(f.secret) AS secret, count(*) AS occurrences

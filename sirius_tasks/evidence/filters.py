@@ -3,8 +3,9 @@
 import re
 import sys
 from collections.abc import Iterator
+from typing import Any
 
-from sqlalchemy import ColumnElement, Text, and_, cast, false, func, not_, or_, select, true
+from sqlalchemy import ColumnElement, Subquery, Text, and_, cast, false, func, not_, or_, select, true, union_all
 from sqlalchemy.orm import Session
 
 from sirius_tasks.evidence.models import Finding, Scan
@@ -19,25 +20,14 @@ EXCLUDED = Finding.exclusion.is_not(None)
 COUNTING = and_(Finding.state.in_(COUNTING_STATES), not_(EXCLUDED), Finding.new.is_not(False))
 
 
-def conditions(scan: Scan, where: FindingFilter) -> Conditions:
-    """The filter's meaning, for findings that are known to be this scan's."""
-    found: Conditions = []
-    if where.severity:
-        found.append(Finding.severity.in_(where.severity))
-    if where.state:
-        found.append(Finding.state.in_(where.state))
-    flags = (
-        (where.secret, Finding.secret.is_(True)),
-        (where.new, Finding.new.is_not(False)),
-        (where.excluded, EXCLUDED),
-        (where.counting, COUNTING),
-    )
-    found += [condition if wanted else not_(condition) for wanted, condition in flags if wanted is not None]
-    return found + _text_conditions(scan, where)
+def matches(session: Session, scan: Scan, where: FindingFilter, *columns: Any) -> Subquery:
+    """These columns of all the scan's findings that match."""
+    parts = list(stretches(session, scan, where)) or [[false()]]
+    return union_all(*(select(*columns).where(*part) for part in parts)).subquery()
 
 
-def stretches(session: Session, scan: Scan, where: FindingFilter, after: int) -> Iterator[Conditions]:
-    """The same findings past the id `after`, as one set of conditions per severity, each fit for an index.
+def stretches(session: Session, scan: Scan, where: FindingFilter, after: int = 0) -> Iterator[Conditions]:
+    """The matches past the id `after`, as one set of conditions per severity, each fit for an index.
 
     Findings lie in order of severity and path, and the tally knows which severities hold a match at all.
     """

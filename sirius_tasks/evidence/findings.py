@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.evidence.access import ScanName, check_revision, find_scan, finding_name, parse_finding_id
-from sirius_tasks.evidence.filters import COUNTING, conditions, stretches
+from sirius_tasks.evidence.filters import COUNTING, matches, stretches
 from sirius_tasks.evidence.models import IDS_PER_SCAN, Finding, Scan
 from sirius_tasks.evidence.tally import Standing
 from sirius_tasks.evidence.terms import terms_of
@@ -109,8 +109,7 @@ def list_findings(
 def count_findings(session: Session, principal: Principal, scan_name: ScanName, where: FindingFilter) -> int:
     """Unlike a page, this takes time in proportion to the matches."""
     scan = find_scan(session, principal, scan_name)
-    counts = (select(func.count()).where(*stretch) for stretch in stretches(session, scan, where, 0))
-    return sum(session.execute(count).scalar_one() for count in counts)
+    return session.execute(select(func.count()).select_from(matches(session, scan, where, Finding.id))).scalar_one()
 
 
 def group_findings(
@@ -122,17 +121,18 @@ def group_findings(
     by: str = "rule",
     limit: int = 100,
 ) -> list[FindingGroup]:
-    """The matches by rule, path or tool: worst first, then largest. It reads the whole scan."""
+    """The matches by rule, path or tool: worst first, then largest. It reads every match."""
     scan = find_scan(session, principal, scan_name)
     name = {"rule": Finding.rule, "path": Finding.path, "tool": Finding.tool}[by]
+    found = matches(session, scan, where, Finding.id, name.label("name"), COUNTING.label("counting")).c
     figures = (
-        func.min(Finding.id).label("worst"),
+        func.min(found.id).label("worst"),
         func.count().label("size"),
-        func.count().filter(COUNTING).label("open"),
+        func.count().filter(found.counting).label("counting"),
     )
-    groups = select(*figures).where(scan.holds(Finding.id), *conditions(scan, where)).group_by(name).subquery()
+    groups = select(*figures).group_by(found.name).subquery()
     severity_starts = func.min(Finding.id).over(partition_by=Finding.severity)
-    query = select(name, Finding.severity, Finding.message, groups.c.size, groups.c.open)
+    query = select(name, Finding.severity, Finding.message, groups.c.size, groups.c.counting)
     query = query.join(groups, groups.c.worst == Finding.id).order_by(severity_starts, groups.c.size.desc(), name)
     return [FindingGroup(*row) for row in session.execute(query.limit(limit))]
 

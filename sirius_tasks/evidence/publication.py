@@ -9,7 +9,7 @@ from sqlalchemy import exists, func, insert, or_, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.errors import Conflict
-from sirius_tasks.core.redaction import redact, redact_findings
+from sirius_tasks.core.redaction import redact
 from sirius_tasks.evidence.access import current_policy, lock_scan
 from sirius_tasks.evidence.binding import SealedResult, dropped_if_abandoned
 from sirius_tasks.evidence.decisions import carry_decisions
@@ -34,7 +34,7 @@ def persist(run: Run, result: SealedResult) -> None:
         terms = terms_of(scan)
         baseline = _baseline(run.session, scan, terms)
         insertion = Insertion(run.session, scan, terms.exclusions, baseline)
-        for findings in _one_ahead(_redacted_pages(remote, result)):
+        for findings in _one_ahead(verified_pages(remote, result.manifest, result.cursor)):
             insertion.add(findings)
             run.progress(insertion.tally.total(), result.manifest.summary.findings, "storing findings")
         artifacts = [_admit(run.session, scan, remote, artifact) for artifact in result.manifest.artifacts]
@@ -60,12 +60,6 @@ def _baseline(session: Session, scan: Scan, terms: Terms) -> Scan | None:
     if terms.baseline is None or terms.is_own_baseline(scan.ref):
         return None
     return session.get(Scan, terms.baseline)
-
-
-def _redacted_pages(remote: RemoteRun, result: SealedResult) -> Iterator[list[protocol.Finding]]:
-    for findings in verified_pages(remote, result.manifest, result.cursor):
-        redact_findings(findings)
-        yield findings
 
 
 def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, insert, literal, select, update
+from sqlalchemy import Subquery, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
@@ -24,13 +24,15 @@ from sirius_tasks.evidence.access import (
 )
 from sirius_tasks.evidence.decisions import remember_decisions
 from sirius_tasks.evidence.details import FindingDetail, get_finding
-from sirius_tasks.evidence.filters import EXCLUDED, conditions
+from sirius_tasks.evidence.filters import EXCLUDED, matches
 from sirius_tasks.evidence.findings import check_collection
 from sirius_tasks.evidence.gate import renew_gate
 from sirius_tasks.evidence.models import Finding, FindingChange, Scan
 from sirius_tasks.evidence.scans import ScanSummary, lock_when_idle, summarize
 from sirius_tasks.evidence.tally import Standing, Tally, store_tally, tally_of
 from sirius_tasks.schemas.evidence import COUNTING_STATES, MAX_REASON, STATES, FindingFilter
+
+_BEFORE = (Finding.id, Finding.state.label("old_state"))
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def set_state(
     reason = _checked_reason(state, reason)
     scan = lock_scan(session, scan.id)
     _finding_at(session, row_id, revision)
-    _change(session, scan, [Finding.id == row_id], state, reason, principal.name)
+    _change(session, scan, _with_ids({row_id}), state, reason, principal.name)
     return get_finding(session, principal, name)
 
 
@@ -68,9 +70,9 @@ def set_states(
     scan = lock_scan(session, scan.id)
     check_collection(scan, revision)
     if ids and where is None:
-        chosen = [_all_of(session, scan, ids)]
+        chosen = _all_of(session, scan, ids)
     elif where is not None and not ids:
-        chosen = [scan.holds(Finding.id), *conditions(scan, where)]
+        chosen = matches(session, scan, where, *_BEFORE)
     else:
         raise Refused("Choose the findings either by their ids or by a filter.")
     changed = _change(session, scan, chosen, state, reason, principal.name)
@@ -103,11 +105,8 @@ def delete_finding(
     return TriageOutcome(1, summarize(session, [scan])[0])
 
 
-def _change(
-    session: Session, scan: Scan, chosen: list[ColumnElement[bool]], state: str, reason: str | None, actor: str
-) -> int:
+def _change(session: Session, scan: Scan, before: Subquery, state: str, reason: str | None, actor: str) -> int:
     at = _now(session)
-    before = select(Finding.id, Finding.state.label("old_state")).where(*chosen).cte("before")
     changed = (
         update(Finding)
         .where(Finding.id == before.c.id)
@@ -157,12 +156,16 @@ def _finding_at(session: Session, row_id: int, revision: int) -> Finding:
     return finding
 
 
-def _all_of(session: Session, scan: Scan, names: Sequence[str]) -> ColumnElement[bool]:
+def _all_of(session: Session, scan: Scan, names: Sequence[str]) -> Subquery:
     ids = set(map(parse_finding_id, names))
     found = session.execute(select(Finding.id, Finding.scan_number).where(Finding.id.in_(ids)))
     if missing := ids - {row_id for row_id, number in found if number == scan.number}:
         raise NotFound(f"The scan {scan.id} has no finding {finding_name(min(missing))}. Nothing was changed.")
-    return Finding.id.in_(ids)
+    return _with_ids(ids)
+
+
+def _with_ids(ids: set[int]) -> Subquery:
+    return select(*_BEFORE).where(Finding.id.in_(ids)).subquery()
 
 
 def _checked_reason(state: str, reason: str | None) -> str | None:

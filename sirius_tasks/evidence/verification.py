@@ -3,11 +3,10 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from copy import copy
 from itertools import accumulate, pairwise
 from typing import Any
 
-from sirius_tasks.core.redaction import redact_structure
+from sirius_tasks.core.redaction import redact_findings, redact_structure
 from sirius_tasks.evidence.remote import BadResult, RemoteRun
 from sirius_tasks.schemas import scanner as protocol
 from sirius_tasks.schemas.scanner import SEVERITIES, Artifact, Finding, Manifest, Page, PageEntry
@@ -41,7 +40,7 @@ def check_manifest(manifest: Manifest, remote: RemoteRun) -> None:
 
 
 def verified_pages(remote: RemoteRun, manifest: Manifest, cursor: str | None) -> Iterator[list[Finding]]:
-    """Each page's findings. Only a stream that runs to its end without an error is the manifest's result.
+    """Each page's findings, redacted. Only a stream that runs to its end without an error is the manifest's result.
 
     That no fingerprint comes twice is left to the table's unique index, which needs no memory here.
     """
@@ -57,11 +56,12 @@ def verified_pages(remote: RemoteRun, manifest: Manifest, cursor: str | None) ->
         cursors.add(cursor)
         page = remote.page(cursor)
         _check_page(page, manifest, entry, cursor)
+        redact_findings(page.findings)  # before the order is checked: filters rely on it in what is stored
         _check_findings(page.findings, entry.first, last)
         severities.update([finding.severity for finding in page.findings])
         tools.update([finding.tool for finding in page.findings])
         secrets += sum([finding.secret for finding in page.findings])
-        cursor, last = page.header.next_cursor, [copy(page.findings[-1])]  # the caller redacts in place
+        cursor, last = page.header.next_cursor, page.findings[-1:]
         yield page.findings
     _require(cursor is None, "the pages go on after the manifest's have ended")
     _require(severities == Counter(manifest.summary.counts), "the findings' severities are not the manifest's")
