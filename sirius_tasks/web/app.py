@@ -3,7 +3,6 @@
 import importlib
 import pkgutil
 from importlib.metadata import version
-from importlib.util import find_spec
 
 import flask_smorest
 from flask import Flask, Response, g, jsonify, request
@@ -14,7 +13,11 @@ from sirius_tasks.core.settings import get_settings
 from sirius_tasks.jobs import import_kinds
 from sirius_tasks.schemas.api import ProblemSchema
 from sirius_tasks.web import api, auth, screening, session
+from sirius_tasks.web.console import guard
+from sirius_tasks.web.console.setup import add_console
 from sirius_tasks.web.problems import problem_of
+
+_FAMILIES = ("sirius_tasks.evidence.tasks",)
 
 
 class _App(Flask):
@@ -22,7 +25,9 @@ class _App(Flask):
         if request.routing_exception is not None:
             raise request.routing_exception
         access = auth.access_of(self.view_functions[str(request.endpoint)])
-        if access.scopes:
+        if "console" in request.blueprints:
+            guard.admit(access)
+        elif access.scopes:
             auth.admit(auth.bearer_token(), access)
         screening.screen_address()
         if request.is_json:
@@ -42,14 +47,14 @@ class _Api(flask_smorest.Api):  # type: ignore[misc]
 
 def create_app() -> Flask:
     get_settings().require("database_url")
-    families = [f"{name}.tasks" for name in ("sirius_tasks.catalog", "sirius_tasks.evidence") if find_spec(name)]
-    import_kinds([*filter(find_spec, families), *get_settings().imports])
+    import_kinds([*_FAMILIES, *get_settings().imports])
     app = _App("sirius_tasks.web", static_folder=None)
     app.config.update(MAX_CONTENT_LENGTH=screening.MAX_BODY_BYTES, PROVIDE_AUTOMATIC_OPTIONS=False)
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.register_error_handler(Exception, _answer_error)
     app.after_request(_protect)
     app.teardown_appcontext(session.close)
+    add_console(app)
     _add_api(app)
     for view in app.view_functions.values():
         auth.access_of(view)
@@ -73,11 +78,13 @@ def _answer_error(error: Exception) -> Response:
     session.close()
     if "caller" in g:
         screening.skip_body()
-    return problem_of(error).response()
+    problem = problem_of(error)
+    lost_browser = request.endpoint is None and "text/html" in request.headers.get("Accept", "")
+    return guard.error_page(problem) if "console" in request.blueprints or lost_browser else problem.response()
 
 
 def _protect(response: Response) -> Response:
-    response.headers.setdefault("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
+    response.headers["Content-Security-Policy"] = guard.CONTENT_SECURITY_POLICY
     response.headers.setdefault("Cache-Control", "no-store")
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers["Referrer-Policy"] = "same-origin"

@@ -1,5 +1,6 @@
 """The web process: gunicorn around the Flask app."""
 
+import logging
 from contextlib import suppress
 
 from flask import Flask
@@ -30,12 +31,19 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "control_socket_disable": True,
             "limit_request_line": 8190,
             "loglevel": "warning",
+            "on_starting": _log_through_redaction,
         }
         for name, value in options.items():
             self.cfg.set(name, value)
 
     def load(self) -> Flask:
         return self._app
+
+
+def _log_through_redaction(_arbiter: object) -> None:
+    logger = logging.getLogger("gunicorn.error")
+    logger.handlers.clear()
+    logger.propagate = True
 
 
 def serve(host: str, port: int) -> None:

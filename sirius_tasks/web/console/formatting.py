@@ -1,0 +1,99 @@
+"""The filters and functions that templates use."""
+
+import hashlib
+import json
+import re
+import textwrap
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from flask import g, request, url_for
+from markupsafe import Markup
+
+from sirius_tasks.core.text import printable
+
+STATIC = Path(__file__).with_name("static")
+_WEB_ADDRESS = re.compile(r"https?://[!-~]+", re.IGNORECASE)
+_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+
+
+def shown(value: Any) -> Any:
+    """Applied to everything that a template prints, so that no report can reorder a line with a bidi control."""
+    if value is None:
+        return ""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value.replace("\r\n", "\n"))
+    return value
+
+
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def duration(length: timedelta | float) -> str:
+    seconds = abs(length.total_seconds() if isinstance(length, timedelta) else length)
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    size, unit = next(each for each in _UNITS if seconds >= each[0])
+    return f"{int(seconds // size)} {unit}"
+
+
+def when(moment: datetime | None) -> Markup:
+    if moment is None:
+        return Markup()
+    age = (datetime.now(UTC) - moment).total_seconds()
+    text = "just now" if abs(age) < 2 else f"{duration(age)} ago" if age > 0 else f"in {duration(age)}"
+    exact = f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(moment.isoformat(), exact, text)
+
+
+def short(id: object) -> str:
+    # Ids rise with time, so it is their ends that differ.
+    return str(id)[-8:]
+
+
+def code(snippet: str) -> str:
+    return textwrap.dedent(snippet).strip("\n")
+
+
+def pretty(document: Any) -> str:
+    return json.dumps(document, indent=2, ensure_ascii=False, default=str)
+
+
+def is_web_address(text: object) -> bool:
+    """Only these become links: `javascript:` and the like stay text."""
+    return isinstance(text, str) and _WEB_ADDRESS.fullmatch(text) is not None
+
+
+def here(base: str | None = None, /, **changes: Any) -> str:
+    """The address of this page, or of `base`, with this page's parameters and these changes, from the first page on."""
+    arguments = {**request.args.to_dict(flat=False), "after": None, "before": None, **changes}
+    query = urlencode({name: value for name, value in arguments.items() if value not in (None, "", [""])}, doseq=True)
+    return f"{base or url_for(str(request.endpoint), **request.view_args or {})}{'?' if query else ''}{query}"
+
+
+def may(scope: str) -> bool:
+    return "caller" in g and bool(g.caller.has(scope))
+
+
+def asset(name: str) -> str:
+    return url_for("console.access.static", name=name, v=_fingerprint(name))
+
+
+@cache
+def _fingerprint(name: str) -> str:
+    return hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]
+
+
+FILTERS = (number, counted, words, duration, when, short, code, pretty)

@@ -1,0 +1,53 @@
+"""Projects: each one's latest gate, and one project's trend, scans and policy."""
+
+from datetime import UTC
+
+from flask import Blueprint, render_template, url_for
+
+from sirius_tasks.evidence import services as evidence
+from sirius_tasks.schemas.evidence import ScanQuerySchema
+from sirius_tasks.web.auth import principal, requires
+from sirius_tasks.web.console.charts import Column, stacked_bars
+from sirius_tasks.web.console.parameters import parameters
+from sirius_tasks.web.session import db
+
+_SCANS = 20
+
+blueprint = Blueprint("projects", __name__)
+
+
+@blueprint.get("/projects")
+@requires("read", project_bound=True)
+def index() -> str:
+    return render_template("projects.html", projects=evidence.list_projects(db(), principal()))
+
+
+@blueprint.get("/projects/<path:name>")
+@requires("read", project_bound=True)
+def show(name: str) -> str:
+    session, caller = db(), principal()
+    query = parameters(ScanQuerySchema(only=("ref", "gate", "before")))
+    refs = evidence.list_refs(session, caller, name)
+    ref = query.get("ref", refs[0].ref if refs else None)
+    scans = evidence.list_scans(session, caller, project=name, limit=_SCANS + 1, **query)
+    return render_template(
+        "project.html",
+        name=name,
+        refs=refs,
+        ref=ref,
+        latest=next((scan for scan in refs if scan.ref == ref), None),
+        chart=stacked_bars([_column(scan) for scan in evidence.trend(session, caller, name, ref, limit=40)]),
+        scans=scans[:_SCANS],
+        more=len(scans) > _SCANS,
+        policy=evidence.get_policy(session, caller, name).policy,
+        changes=evidence.project_changes(session, caller, name, limit=5),
+    )
+
+
+def _column(scan: evidence.ScanSummary) -> Column:
+    return Column(
+        f"{scan.created_at.astimezone(UTC):%d %b %H:%M}",
+        scan.unsuppressed,
+        link=url_for("console.scans.show", scan_id=scan.id),
+        incomplete=scan.status != "complete",  # its low bar must not pass for progress
+    )

@@ -1,0 +1,120 @@
+"""One scan: its findings with bulk triage, what changed since the last scan, its coverage, and its files."""
+
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from flask import Blueprint, Response, flash, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+from msgspec.structs import replace
+
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.evidence import services as evidence
+from sirius_tasks.schemas.evidence import (
+    DiffFindingsQuerySchema,
+    ExportQuerySchema,
+    FindingFilter,
+    GroupQuerySchema,
+)
+from sirius_tasks.web.auth import principal, requires
+from sirius_tasks.web.console.formatting import counted, here, short, words
+from sirius_tasks.web.console.parameters import PAGE, parameters
+from sirius_tasks.web.console.selection import current_filter, current_view
+from sirius_tasks.web.console.triage_form import change_of, refused
+from sirius_tasks.web.session import db
+
+# Counting and grouping read every match, so in a larger scan they wait until they are asked for.
+GROUPED_UP_TO = 20_000
+GROUPS = 40
+
+blueprint = Blueprint("scans", __name__, url_prefix="/scans/<uuid:scan_id>")
+
+
+@blueprint.get("")
+@requires("read", project_bound=True)
+def show(scan_id: UUID, refusal: Refused | None = None) -> str:
+    scan = evidence.get_scan(db(), principal(), scan_id)
+    if scan.published_at is None:
+        return render_template("scan_unpublished.html", scan=scan)
+    where = current_filter()
+    page = evidence.list_findings(db(), principal(), scan_id, where, after=request.args.get("after"), limit=PAGE)
+    figures = _figures(scan, where) if scan.findings <= GROUPED_UP_TO or "by" in request.args else None
+    return render_template(
+        "scan_findings.html", scan=scan, view=current_view(), where=where, page=page, figures=figures, refusal=refusal
+    )
+
+
+@blueprint.post("")
+@requires("triage", project_bound=True)
+def triage(scan_id: UUID) -> ResponseReturnValue:
+    chosen: dict[str, Any] = (
+        {"where": current_filter()} if "all" in request.form else {"ids": request.form.getlist("id")}
+    )
+    try:
+        if chosen == {"ids": []}:
+            raise Refused("No finding is selected. Tick the ones to change.")
+        outcome = evidence.set_states(db(), principal(), scan_id, **change_of(), **chosen)
+    except Refused as refusal:
+        return refused(refusal, partial(show, scan_id))
+    flash(f"Set {counted(outcome.changed, 'finding')} to {words(request.form['state'])}.")
+    if "all" in request.form:
+        # That group is done, so the list widens again to show what is left.
+        return redirect(here(rule=None, path=None, tool=None, search=None), 303)
+    return redirect(here(after=request.args.get("after")), 303)
+
+
+@blueprint.get("/changes")
+@requires("read", project_bound=True)
+def changes(scan_id: UUID) -> str:
+    query = {"part": "new", **parameters(DiffFindingsQuerySchema(partial=True, only=("part", "cursor")))}
+    return render_template(
+        "scan_changes.html",
+        scan=evidence.get_scan(db(), principal(), scan_id),
+        diff=evidence.diff_scans(db(), principal(), None, scan_id),
+        page=evidence.diff_findings(db(), principal(), None, scan_id, limit=PAGE, **query),
+        part=query["part"],
+    )
+
+
+@blueprint.get("/coverage")
+@requires("read", project_bound=True)
+def coverage(scan_id: UUID) -> str:
+    scan = evidence.get_scan(db(), principal(), scan_id)
+    deletions = evidence.list_deletions(db(), principal(), scan_id)
+    return render_template("scan_coverage.html", scan=scan, deletions=deletions)
+
+
+@blueprint.get("/export")
+@requires("read", project_bound=True)
+def export(scan_id: UUID) -> Response:
+    file = evidence.export_scan(db(), principal(), scan_id, **parameters(ExportQuerySchema()))
+    return _download(Response(file.chunks, content_type=file.media_type), file.filename)
+
+
+@blueprint.get("/sbom")
+@requires("read", project_bound=True)
+def sbom(scan_id: UUID) -> Response:
+    artifact = evidence.read_sbom(db(), principal(), scan_id, request.args.get("name"))
+    return _download(Response(artifact.content, mimetype="application/json"), f"sbom-{short(scan_id)}.cdx.json")
+
+
+def _figures(scan: evidence.ScanSummary, where: FindingFilter) -> dict[str, Any]:
+    """Each facet is counted without its own condition, so that its other choices stay in sight."""
+    by = parameters(GroupQuerySchema(only=("by",)))["by"]
+    severities = {
+        severity: count and evidence.count_findings(db(), principal(), scan.id, replace(where, severity=(severity,)))
+        for severity, count in scan.counts.items()
+    }
+    return {
+        "by": by,
+        "groups": evidence.group_findings(
+            db(), principal(), scan.id, replace(where, **{by: None}), by=by, limit=GROUPS
+        ),
+        "severities": severities,
+        "matches": sum(count for name, count in severities.items() if name in (where.severity or severities)),
+    }
+
+
+def _download(response: Response, filename: str) -> Response:
+    response.headers.set("Content-Disposition", "attachment", filename=filename)
+    return response

@@ -1,0 +1,30 @@
+"""Which findings of a scan the address selects. The list, a bulk change and "next" all read it here."""
+
+from flask import request
+from msgspec.structs import replace
+
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.schemas.evidence import STATES, FindingFilter, FindingFilterSchema
+from sirius_tasks.web.console.parameters import parameters
+
+_FILTERS = ("severity", "tool", "rule", "path", "search")
+_VIEWS = {
+    "counting": FindingFilter(counting=True),
+    "all": FindingFilter(),
+    "secrets": FindingFilter(secret=True),
+    "new": FindingFilter(new=True),
+    "excluded": FindingFilter(excluded=True),
+    **{state: FindingFilter(state=(state,)) for state in STATES},
+}
+
+
+def current_view() -> str:
+    view = request.args.get("view") or "counting"
+    if view not in _VIEWS:
+        raise Refused(f"view: Must be one of: {', '.join(_VIEWS)}.")
+    return view
+
+
+def current_filter() -> FindingFilter:
+    given = parameters(FindingFilterSchema(only=_FILTERS))
+    return replace(_VIEWS[current_view()], **{name: getattr(given, name) for name in _FILTERS})

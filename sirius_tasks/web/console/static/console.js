@@ -1,0 +1,83 @@
+// Conveniences only: every page works without this script.
+const all = (selector) => [...document.querySelectorAll(selector)];
+const boxes = () => all('.finding > input[name="id"]');
+
+function showSelection() {
+  const count = boxes().filter((box) => box.checked).length;
+  for (const button of all("[data-selected]")) {
+    button.textContent = `Apply to ${count} selected`;
+    button.disabled = count === 0;
+  }
+  for (const box of all("[data-select-all]")) {
+    box.checked = count > 0 && count === boxes().length;
+    box.indeterminate = count > 0 && !box.checked;
+  }
+}
+
+let lastBox = null;
+
+document.addEventListener("click", ({ target, shiftKey }) => {
+  for (const menu of all(".menu[open]")) menu.open = menu.contains(target);
+  if (target.matches("[data-select-all]")) {
+    for (const box of boxes()) box.checked = target.checked;
+  } else if (boxes().includes(target)) {
+    const [from, to] = [lastBox ?? target, target].map((box) => boxes().indexOf(box)).sort((a, b) => a - b);
+    if (shiftKey) for (const box of boxes().slice(from, to + 1)) box.checked = target.checked;
+    lastBox = target;
+  }
+  showSelection();
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-filters] select")) target.form.requestSubmit();
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+function move(by) {
+  const rows = all(".finding");
+  const current = rows.indexOf(document.activeElement.closest(".finding"));
+  const row = rows[Math.max(0, Math.min(rows.length - 1, current + by))];
+  row?.querySelector("summary").focus({ preventScroll: true });
+  row?.scrollIntoView({ block: "nearest" });
+}
+
+const keys = {
+  j: () => move(1),
+  k: () => move(-1),
+  x: () => document.activeElement.closest(".finding")?.querySelector("input")?.click(),
+  a: () => document.querySelector("[data-select-all]")?.click(),
+  s: () => document.querySelector('form[method="post"] :is(select, :checked)[name="state"]')?.focus(),
+  "/": () => document.querySelector('input[type="search"]')?.focus(),
+};
+
+document.addEventListener("keydown", (event) => {
+  const typing = event.target.matches('textarea, select, input:not([type="checkbox"], [type="radio"])');
+  if (typing || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, event.key)) return;
+  event.preventDefault();
+  keys[event.key]();
+});
+
+// A page that shows work in progress renews itself, unless that would take something away from its reader.
+async function refresh() {
+  const main = document.querySelector("main[data-refresh]");
+  if (!main) return;
+  const inUse = () =>
+    document.hidden || main.querySelector(":focus:is(input, select), details[open]") || !getSelection().isCollapsed;
+  if (!inUse()) {
+    const answer = await fetch(location.href).catch(() => null);
+    if (answer?.status === 401) return location.reload();
+    const page = answer?.ok && new DOMParser().parseFromString(await answer.text().catch(() => ""), "text/html");
+    const fresh = page && page.querySelector("main");
+    document.querySelector("[data-stale]").hidden = Boolean(fresh);
+    if (fresh && !inUse()) main.replaceWith(fresh);
+    showSelection();
+  }
+  setTimeout(refresh, 1000 * main.dataset.refresh);
+}
+
+setTimeout(refresh, 1000 * (document.querySelector("main").dataset.refresh ?? 0));
+showSelection();
