@@ -1,0 +1,1 @@
+"""Agent templates and NSE scripts: reading sources, generations, Valkey, notifications."""

@@ -1,0 +1,96 @@
+"""The catalog's tables. The migration says what each is for."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import ARRAY, BigInteger, Identity, Text, func
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import Mapped, mapped_column
+
+from sirius_tasks.core.database import Base
+
+
+class Generation(Base):
+    __tablename__ = "catalog_generations"
+
+    marker: Mapped[str] = mapped_column(primary_key=True)
+    catalog: Mapped[str]
+    number: Mapped[int | None]
+    plan: Mapped[str | None] = mapped_column(deferred=True)
+    old_marker: Mapped[str | None]
+    action: Mapped[str]
+    source: Mapped[str | None]
+    client: Mapped[str]
+    job_id: Mapped[UUID]
+    added: Mapped[int]
+    updated: Mapped[int]
+    removed: Mapped[int]
+    ids: Mapped[list[str]] = mapped_column(ARRAY(Text), deferred=True)
+    created_at: Mapped[datetime] = mapped_column(server_default=func.clock_timestamp())
+
+
+class Blob(Base):
+    __tablename__ = "catalog_blobs"
+
+    catalog: Mapped[str] = mapped_column(primary_key=True)
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[bytes]
+
+
+class KeyValue(Base):
+    __tablename__ = "catalog_values"
+
+    catalog: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    since: Mapped[int] = mapped_column(primary_key=True)
+    until: Mapped[int | None]
+    digest: Mapped[str]
+    facts: Mapped[str | None]  # JSON as text, since jsonb refuses the NUL that a record may hold
+
+
+class KeyClaim(Base):
+    __tablename__ = "catalog_claims"
+
+    id: Mapped[int] = mapped_column(BigInteger, Identity(always=True), primary_key=True)
+    catalog: Mapped[str]
+    key: Mapped[str]
+    since: Mapped[int]
+    until: Mapped[int | None]
+    source: Mapped[str]
+    path: Mapped[str]
+    checksum: Mapped[str]
+    given: Mapped[str]
+    fingerprint: Mapped[str]
+
+
+class Source(Base):
+    __tablename__ = "catalog_sources"
+
+    catalog: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    url: Mapped[str | None]
+    branch: Mapped[str | None]
+    commit: Mapped[str | None]
+    every: Mapped[int | None]
+    manifest_digest: Mapped[str | None]
+    kept: Mapped[list[dict[str, str]]] = mapped_column(JSONB)
+    rejected: Mapped[int]
+    removed: Mapped[bool]
+    synced_at: Mapped[datetime]
+
+
+class LongReport(Base):
+    __tablename__ = "catalog_reports"
+
+    job_id: Mapped[UUID] = mapped_column(primary_key=True)
+    report: Mapped[dict[str, Any]]
+    created_at: Mapped[datetime] = mapped_column(server_default=func.clock_timestamp())
+
+
+class Watch(Base):
+    __tablename__ = "catalog_watch"
+
+    canary: Mapped[UUID] = mapped_column(primary_key=True)
+    notified: Mapped[bool]
+    seen_empty: Mapped[bool]

@@ -1,0 +1,80 @@
+"""The agents' queues, used exactly as Sirius's Go services use them."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import kombu
+from amqp.exceptions import NotFound as NoSuchQueue
+from kombu.exceptions import ChannelError
+
+from sirius_tasks.core.errors import Unavailable
+from sirius_tasks.core.redaction import redact
+
+_TIMEOUT = 5
+
+
+class BrokerDown(Unavailable):
+    code = "notify_unreachable"
+
+
+@contextmanager
+def connect(url: str) -> Iterator[kombu.Connection]:
+    """A new connection each time: kombu would remember a queue that a restart has dropped."""
+    timeouts = ("read_timeout", "write_timeout", "socket_timeout", "socket_connect_timeout")
+    options = {"confirm_publish": True, "max_retries": 0, **dict.fromkeys(timeouts, _TIMEOUT)}
+    connection = kombu.Connection(url, connect_timeout=_TIMEOUT, transport_options=options)
+    try:
+        connection.ensure_connection(max_retries=0)
+        yield connection
+        connection.release()
+    except (kombu.exceptions.OperationalError, *connection.connection_errors, *connection.channel_errors) as error:
+        raise BrokerDown(f"The agents' broker (SIRIUS_TASKS_NOTIFY_URL) fails: {redact(str(error))}") from None
+    finally:
+        connection.collect()  # a polite goodbye would wait for a broker that does not answer
+
+
+def exists(connection: kombu.Connection, queue: str) -> bool:
+    channel = connection.channel()
+    try:
+        channel.queue_declare(queue, passive=True)
+    except ChannelError as error:
+        if isinstance(error, NoSuchQueue) or str(error.reply_code) == "404":
+            return False
+        raise
+    channel.close()
+    return True
+
+
+def declare(connection: kombu.Connection, queue: str) -> None:
+    """Any other declaration would crash the Go consumer. A queue that exists is left as it was declared."""
+    if not exists(connection, queue):
+        connection.default_channel.queue_declare(queue, durable=False, auto_delete=False)
+
+
+def publish(connection: kombu.Connection, queue: str, bodies: Iterable[Mapping[str, Any]]) -> None:
+    """Returns once the broker has confirmed that the queue took each message."""
+    declare(connection, queue)
+
+    def returned(*_: object) -> None:
+        raise BrokerDown(f"The queue {queue} vanished while we published to it.")
+
+    on_return = returned if connection.transport.driver_type == "amqp" else None
+    producer = kombu.Producer(connection.default_channel, auto_declare=False, on_return=on_return)
+    for body in bodies:
+        producer.publish(
+            json.dumps(body).encode(),
+            routing_key=queue,
+            content_type="text/plain",
+            content_encoding="utf-8",
+            mandatory=True,
+            timeout=_TIMEOUT,
+            confirm_timeout=_TIMEOUT,
+        )
+
+
+def plant_canary(connection: kombu.Connection, queue: str) -> None:
+    declare(connection, queue)
+    if not exists(connection, queue):  # on Redis an empty queue is no queue
+        publish(connection, queue, [{}])

@@ -1,0 +1,104 @@
+"""What the commands of both catalogs share: their options, submitting a change, and showing its report."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sirius_tasks.cli.connection import connect
+from sirius_tasks.cli.output import ExitCode, ago, emit, note, say, table
+from sirius_tasks.cli.waiting import finish
+
+if TYPE_CHECKING:
+    from sirius_tasks.client import RemoteJob
+
+Source = Annotated[str, typer.Argument(help="A folder, a file or a git URL.")]
+Name = Annotated[str | None, typer.Option("--name", help="The source's name. Default: its URL or absolute path.")]
+Branch = Annotated[str | None, typer.Option("--branch", help="A git URL's branch or tag.")]
+Every = Annotated[str | None, typer.Option("--every", help="Read a git URL again every 30m, 1h, 1d. 'off' ends that.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what others edited, deleted or own.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the change, and write nothing.")]
+Target = Annotated[int | None, typer.Argument(help="From the history. Default: the previous one.")]
+Limit = Annotated[int, typer.Option("--limit", help="How many, from the newest.")]
+Search = Annotated[str | None, typer.Option("--search", help="Words in id, name, description, author or tags.")]
+
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_SHOWN = 20
+
+
+def submit(kind: str, key: str | None, no_wait: bool, input: Any = None, **payload: Any) -> None:
+    """Runs a change and reports it. Rejected files give exit code 3."""
+    given = {name: value for name, value in payload.items() if value is not None and value is not False}
+    report = whole_report(finish(connect().submit(kind, given, key=key, input=input), no_wait))
+    emit(report, lambda: show_report(report))
+    if report["rejected"]:
+        raise typer.Exit(ExitCode.INCOMPLETE)
+
+
+def sync(
+    kind: str, source: str, name: str | None, every: str | None, key: str | None, no_wait: bool, **payload: Any
+) -> None:
+    from sirius_tasks.catalog.files import find_files
+    from sirius_tasks.core.errors import Refused
+    from sirius_tasks.core.git import is_git_url
+
+    payload["every"] = None if every is None else _seconds(every)
+    if is_git_url(source):
+        submit(kind, key, no_wait, url=source, name=name, **payload)
+        return
+    if not source:
+        raise Refused("The source is empty. Give a folder, a file or a git URL.")
+    if payload["every"] or payload["branch"]:
+        raise Refused("--every and --branch need a git URL: the workers can't read your folder again.")
+    found = find_files(kind.partition(".")[0], Path(source))
+    name = name or str(Path(source).resolve())
+    submit(kind, key, no_wait, found.files, name=name, links=found.links or None, **payload)
+
+
+def whole_report(job: "RemoteJob") -> dict[str, Any]:
+    report = connect().get(f"/v1/catalog/reports/{job.id}") if job.result.get("truncated") else job.result
+    return {"job": {name: value for name, value in job.items() if name != "result"}, **report}
+
+
+def show_report(report: dict[str, Any]) -> None:
+    counts = ", ".join(f"{report[name]:,} {name}" for name in ("added", "updated", "removed", "unchanged"))
+    counts += "".join(f", {len(report[name]):,} {name}" for name in ("kept", "rejected") if report[name])
+    if report["dry_run"]:
+        say(f"Dry run, nothing was written: {counts}.")
+    else:
+        say(f"Generation {report['generation']}: {counts}.")
+    for verb, ids in report["changes"].items():
+        if report["dry_run"] or len(ids) <= _SHOWN:
+            for entry_id in ids:
+                say(f"  {verb:<9}{entry_id}")
+    for entry in report["kept"]:
+        say(f"  kept     {entry['id']}: {entry['reason']}", "yellow")
+    for file in report["rejected"]:
+        line = f":{file['line']}" if file["line"] else ""
+        say(f"  rejected {file['path']}{line}: {file['reason']}", "red")
+    if report["kept"] and report["action"] != "remove_source":
+        note("To replace what was kept, add --overwrite. A rollback can bring it back.")
+
+
+def show_history(catalog: str, limit: int) -> None:
+    rows = connect().get(f"/v1/catalog/{catalog}/generations", limit=limit)
+    columns = ("generation", "action", "added", "updated", "removed", "client", "source")
+    emit(rows, lambda: table(rows, *columns, when=lambda row: ago(row["created_at"]), empty="No generation yet."))
+
+
+def note_unreadable(answer: dict[str, Any]) -> None:
+    for record in answer["unreadable"]:
+        note(f"Left out {record['key']}: {record['reason']}")
+
+
+def duration(seconds: int | None) -> str:
+    return next(f"{seconds // size}{unit}" for unit, size in _UNITS.items() if seconds % size == 0) if seconds else ""
+
+
+def _seconds(text: str) -> int:
+    if text.lower() in ("off", "0"):
+        return 0
+    if not re.fullmatch(r"([0-9]{1,8}[dhms])+", text.lower()):
+        raise typer.BadParameter(f"{text!r} is not a time such as 30m, 1h or 1d.", param_hint="--every")
+    return sum(int(number) * _UNITS[unit] for number, unit in re.findall(r"(\d+)(.)", text.lower()))

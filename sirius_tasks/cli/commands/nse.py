@@ -1,0 +1,112 @@
+"""`nse`: Nmap's scripts."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sirius_tasks.cli import catalog_changes as changes
+from sirius_tasks.cli.catalog_changes import Branch, DryRun, Every, Limit, Name, Overwrite, Search, Source, Target
+from sirius_tasks.cli.commands import add_group
+from sirius_tasks.cli.connection import connect
+from sirius_tasks.cli.output import details, emit, say, table
+from sirius_tasks.cli.waiting import Key, NoWait
+
+
+def register(app: typer.Typer) -> None:
+    add_group(
+        app,
+        "nse",
+        "Store Nmap scripts in Valkey.",
+        ingest=ingest,
+        list=list_scripts,
+        show=show,
+        history=history,
+        rollback=rollback,
+        export=export,
+    )
+
+
+def ingest(
+    source: Source,
+    name: Name = None,
+    branch: Branch = None,
+    every: Every = None,
+    overwrite: Overwrite = False,
+    dry_run: DryRun = False,
+    key: Key = None,
+    no_wait: NoWait = False,
+) -> None:
+    """Make a source's scripts follow it. Edits made in Sirius are kept."""
+    changes.sync("nse.ingest", source, name, every, key, no_wait, branch=branch, overwrite=overwrite, dry_run=dry_run)
+
+
+def list_scripts(
+    search: Search = None,
+    tag: Annotated[str | None, typer.Option("--tag", "--category", help="Such as safe or vuln.")] = None,
+    protocol: str | None = None,
+    source: Annotated[str | None, typer.Option(help="A source's name.")] = None,
+) -> None:
+    """List the scripts."""
+    answer = connect().get("/v1/nse", search=search, tag=tag, protocol=protocol, source=source)
+    rows = answer["entries"]
+    computed = {"edited": lambda row: "yes" if row["edited"] else "", "about": lambda row: _start(row["description"])}
+    emit(rows, lambda: table(rows, "id", "tags", "protocol", empty="No scripts.", **computed))
+    changes.note_unreadable(answer)
+
+
+def show(script_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+    """Show a script and its Lua."""
+    from sirius_tasks.client import segment
+
+    script = connect().get(f"/v1/nse/{segment(script_id)}")
+
+    def text() -> None:
+        shown = {name: script[name] for name in ("id", "author", "tags", "protocol", "source", "path")}
+        details(shown | {"edited": "yes" if script["edited"] else None})
+        say("\n" + script["content"].replace("\r\n", "\n").rstrip())
+
+    emit(script, text)
+
+
+def history(limit: Limit = 100) -> None:
+    """List the generations, newest first."""
+    changes.show_history("nse", limit)
+
+
+def rollback(
+    generation: Target = None,
+    overwrite: Overwrite = False,
+    dry_run: DryRun = False,
+    key: Key = None,
+    no_wait: NoWait = False,
+) -> None:
+    """Make a new generation out of an earlier one."""
+    changes.submit("nse.rollback", key, no_wait, generation=generation, overwrite=overwrite, dry_run=dry_run)
+
+
+def export(folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False)]) -> None:
+    """Write each script to DIR/<id>.nse, for Nmap to load. Other files in the folder stay."""
+    from sirius_tasks.catalog.files import write_scripts
+
+    answer = connect().get("/v1/catalog/nse/export")
+    written, others = write_scripts(folder, answer["scripts"])
+    result = {
+        "exported": len(answer["scripts"]),
+        "written": written,
+        "others": others,
+        "unreadable": answer["unreadable"],
+    }
+
+    def text() -> None:
+        say(f"Exported {result['exported']:,} scripts to {folder}, {written:,} of them new or changed.")
+        if others:
+            say(f"Not in the catalog, and left in place: {', '.join(others)}")
+
+    emit(result, text)
+    changes.note_unreadable(answer)
+
+
+def _start(description: str) -> str:
+    words = " ".join(description.split())
+    return words if len(words) <= 70 else words[:69] + "…"

@@ -1,0 +1,158 @@
+"""`templates`: the agents' detection templates."""
+
+import json
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sirius_tasks.cli import catalog_changes as changes
+from sirius_tasks.cli.catalog_changes import Branch, DryRun, Every, Limit, Name, Overwrite, Search, Source, Target
+from sirius_tasks.cli.commands import add_group
+from sirius_tasks.cli.connection import connect
+from sirius_tasks.cli.output import details, emit, note, say, table
+from sirius_tasks.cli.waiting import Key, NoWait
+
+TemplateId = Annotated[str, typer.Argument(metavar="ID")]
+
+
+def register(app: typer.Typer) -> None:
+    add_group(
+        app,
+        "templates",
+        "Store agent templates in Valkey, and tell the agents.",
+        upload=upload,
+        delete=delete,
+        sync=sync,
+        list=list_templates,
+        show=show,
+        history=history,
+        rollback=rollback,
+        follow=follow,
+    )
+
+
+def upload(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
+    detection_type: Annotated[str | None, typer.Option(help="agent (the default) or network.")] = None,
+    dry_run: DryRun = False,
+    key: Key = None,
+    no_wait: NoWait = False,
+) -> None:
+    """Store custom templates. Each shadows a standard template of the same id."""
+    from sirius_tasks.catalog.files import name_uploads
+
+    changes.submit(
+        "templates.upload", key, no_wait, name_uploads(files), detection_type=detection_type, dry_run=dry_run
+    )
+
+
+def delete(template_id: TemplateId, dry_run: DryRun = False, key: Key = None, no_wait: NoWait = False) -> None:
+    """Delete a custom template. A standard one of the same id comes back."""
+    changes.submit("templates.delete", key, no_wait, id=template_id, dry_run=dry_run)
+
+
+def sync(
+    source: Source,
+    name: Name = None,
+    branch: Branch = None,
+    every: Every = None,
+    overwrite: Overwrite = False,
+    dry_run: DryRun = False,
+    key: Key = None,
+    no_wait: NoWait = False,
+) -> None:
+    """Make a source's standard templates follow it. Edits made in Sirius are kept."""
+    changes.sync(
+        "templates.sync", source, name, every, key, no_wait, branch=branch, overwrite=overwrite, dry_run=dry_run
+    )
+
+
+def list_templates(
+    search: Search = None,
+    severity: Annotated[str | None, typer.Option(help="info, low, medium, high or critical.")] = None,
+    platform: Annotated[str | None, typer.Option(help="Such as linux, windows or darwin.")] = None,
+    tag: str | None = None,
+    type: Annotated[str | None, typer.Option(help="The first step's type, such as file_hash.")] = None,
+    source: Annotated[str | None, typer.Option(help="A source's name.")] = None,
+    custom: Annotated[bool | None, typer.Option("--custom/--standard", help="Only one kind.")] = None,
+) -> None:
+    """List the templates as agents get them."""
+    filters = {"severity": severity and severity.lower(), "platform": platform, "tag": tag, "type": type}
+    answer = connect().get("/v1/templates", search=search, source=source, custom=custom, **filters)
+    rows = answer["entries"]
+    emit(rows, lambda: table(rows, "id", "severity", "version", "platforms", "name", kind=_kind, empty="No templates."))
+    changes.note_unreadable(answer)
+
+
+def show(template_id: TemplateId) -> None:
+    """Show a template and its YAML."""
+    from sirius_tasks.client import segment
+
+    template = connect().get(f"/v1/templates/{segment(template_id)}")
+
+    def text() -> None:
+        shown = ("id", "name", "severity", "version", "platforms", "vulnerability_ids", "source", "updated", "checksum")
+        details({"kind": _kind(template)} | {name.replace("_", " "): template[name] for name in shown})
+        say("\n" + template["content"].replace("\r\n", "\n").rstrip())
+
+    emit(template, text)
+
+
+def history(limit: Limit = 100) -> None:
+    """List the generations, newest first."""
+    changes.show_history("templates", limit)
+
+
+def rollback(
+    generation: Target = None,
+    overwrite: Overwrite = False,
+    dry_run: DryRun = False,
+    key: Key = None,
+    no_wait: NoWait = False,
+) -> None:
+    """Make a new generation out of an earlier one."""
+    changes.submit("templates.rollback", key, no_wait, generation=generation, overwrite=overwrite, dry_run=dry_run)
+
+
+def follow(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False)],
+    once: Annotated[bool, typer.Option("--once", help="Stop after the first notification.")] = False,
+) -> None:
+    """Stand in for an agent on the private stack: keep a folder equal to the catalog, until interrupted."""
+    from importlib import import_module
+
+    from sirius_tasks.catalog import follow as following
+    from sirius_tasks.core.settings import get_settings, read_settings
+
+    settings = get_settings()
+    if not settings.url:
+        connect()
+        settings = read_settings(import_module("sirius_tasks.local").ensure_stack())
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    last: dict[str, Any] = {}
+    with suppress(KeyboardInterrupt):
+        for last in following.follow(settings, folder):
+            _show_update(last, folder)
+            if once and last["notification"] is not None:
+                break
+    emit(last)
+
+
+def _show_update(update: dict[str, Any], folder: Path) -> None:
+    if update["notification"] is not None:
+        say(f"Notified: {json.dumps(update['notification'])}")
+    written, removed = len(update["written"]), len(update["removed"])
+    say(f"{folder}: {update['templates']:,} in all, {written:,} written, {removed:,} removed.")
+    for template_id in update["skipped"]:
+        note(f"Left out {template_id}: its record can't be read, or its id is no safe file name.")
+    sys.stdout.flush()
+
+
+def _kind(template: dict[str, Any]) -> str:
+    if template["is_custom"]:
+        return "custom, shadows standard" if template["shadows_standard"] else "custom"
+    return "standard, edited" if template["edited"] else "standard"
