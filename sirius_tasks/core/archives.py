@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
-from typing import IO, Any
+from typing import IO, Any, Self
 
 from sirius_tasks.core.errors import Refused
 
@@ -94,7 +94,7 @@ def members(archive: IO[bytes], limit: int = MAX_UNPACKED_BYTES) -> Iterator[tup
     total = 0
     stream = _Inflated(archive)
     try:
-        with tarfile.open(fileobj=stream, mode="r|", bufsize=_BLOCK) as tar:
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=_BLOCK, tarinfo=_StrictHeader) as tar:
             for count, member in enumerate(tar, 1):
                 total += member.size
                 _check_totals(count, total, limit)
@@ -111,10 +111,10 @@ def members(archive: IO[bytes], limit: int = MAX_UNPACKED_BYTES) -> Iterator[tup
                 files.add(name)
                 folders |= parents
                 yield name, member.size, content
-        # tar takes a damaged header for the end of the archive. Only padding may follow the real one.
-        while rest := stream.read(_BLOCK):
-            if rest.strip(b"\0"):
-                raise tarfile.ReadError("data follows its end")
+            # Reading on to the end has gzip check its sum.
+            while rest := tar.fileobj.read(_BLOCK):
+                if rest.strip(b"\0"):
+                    raise _damaged("data follows its end")
     except (tarfile.TarError, RecursionError, ValueError) as error:
         raise _damaged(error) from None
 
@@ -139,6 +139,19 @@ def unpack(archive: IO[bytes], folder: Path, limit: int = MAX_UNPACKED_BYTES) ->
             copyfileobj(content, file)
 
 
+class _StrictHeader(tarfile.TarInfo):
+    """tarfile takes a damaged or missing header for the end of the archive, which would drop files silently."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if isinstance(error, tarfile.EOFHeaderError):  # type: ignore[attr-defined]
+                raise
+            raise _damaged(error) from None
+
+
 class _Inflated(io.RawIOBase):
     """The unzipped stream. tarfile reads an extended header into memory whole, so what it may read is rationed."""
 
@@ -154,8 +167,6 @@ class _Inflated(io.RawIOBase):
         self.allowance -= len(data)
         if self.allowance < 0:
             raise _damaged("a header or its padding is too long")
-        if not data and self._file.tell() % tarfile.BLOCKSIZE:
-            raise _damaged("it breaks off")
         return data
 
 

@@ -44,11 +44,14 @@ def check_schema(connection: Connection) -> None:
 
 def _stored_revision(connection: Connection) -> str | None:
     revision = MigrationContext.configure(connection, opts={"version_table_schema": SCHEMA}).get_current_revision()
-    if revision is not None and revision not in _revisions():
-        raise SchemaTooNew(
-            f"The database has schema {revision}, which is newer than this release. Upgrade sirius-tasks."
-        )
+    if revision is not None:
+        check_revision(revision)
     return revision
+
+
+def check_revision(revision: str) -> None:
+    if revision not in _revisions():
+        raise SchemaTooNew(f"The data has schema {revision}, which is newer than this release. Upgrade sirius-tasks.")
 
 
 @cache

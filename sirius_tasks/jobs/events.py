@@ -33,6 +33,7 @@ class Events:
         self._publisher = Publisher(app, confirm=True)
         self._buffer: deque[dict[str, Any]] = deque(maxlen=MAX_BUFFERED)
         self._filled = threading.Event()
+        self._hurried = threading.Event()
         self._sending = threading.Lock()
         threading.Thread(target=self._send_forever, name="events", daemon=True).start()
 
@@ -54,6 +55,11 @@ class Events:
             self._add("task-revoked", id, terminated=job.worker is not None, signum=None, expired=False)
         else:
             self._add("task-failed" if job.ended else "task-retried", id, exception=error, traceback="")
+
+    def hurry(self) -> None:
+        """No more are coming for now, so the batch need not wait."""
+        if self._buffer:
+            self._hurried.set()
 
     def flush(self) -> bool:
         with self._sending:
@@ -90,7 +96,8 @@ class Events:
 
     def _send_forever(self) -> None:
         while self._filled.wait():
-            time.sleep(FLUSH_SECONDS)
+            self._hurried.wait(FLUSH_SECONDS)
+            self._hurried.clear()
             self._filled.clear()
             while not self.flush():
                 time.sleep(RETRY_SECONDS)

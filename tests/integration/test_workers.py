@@ -26,7 +26,7 @@ job("newer.elsewhere", queue="reports")(lambda run: None)
 
 
 def test_job_that_runs_ten_leases_long_is_left_alone_also_past_the_brokers_acknowledgement_timeout(site):
-    with RabbitMQ("consumer_timeout = 2000\nchannel_tick_interval = 500") as rabbitmq:
+    with RabbitMQ("-rabbit consumer_timeout 2000 -rabbit channel_tick_interval 500") as rabbitmq:
         prepare(site, LEASE_SECONDS=1.5, BROKER_URL=rabbitmq.url)
         worker = site.worker(concurrency=1)
         long = site.enqueue("test.write", {"seconds": 15})

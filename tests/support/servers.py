@@ -130,10 +130,10 @@ class Redis(Server):
 
 
 class RabbitMQ(Server):
-    def __init__(self, config=""):
+    def __init__(self, erlang_arguments=""):
         super().__init__()
         self.url = f"amqp://guest:guest@127.0.0.1:{self.port}//"
-        (self.folder / "rabbitmq.conf").write_text(f"listeners.tcp.1 = 127.0.0.1:{self.port}\n{config}\n")
+        (self.folder / "rabbitmq.conf").write_text(f"listeners.tcp.1 = 127.0.0.1:{self.port}\n")
         (self.folder / "plugins").write_text("[].")
         (self.folder / "env.conf").touch()
         mapper_port = free_port()
@@ -152,7 +152,7 @@ class RabbitMQ(Server):
             "RABBITMQ_NODENAME": f"test{self.port}@localhost",
             "RABBITMQ_DIST_PORT": str(free_port()),
             "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "+S 1:1 +sbwt none +sbwtdcpu none +sbwtdio none "
-            "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+            "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} " + erlang_arguments,
         }
         # Left alone, Erlang starts its port mapper as a daemon that outlives the test.
         self._mapper = Process(["epmd"], self.folder / "epmd.log", lambda _: listening(mapper_port), env=environment)

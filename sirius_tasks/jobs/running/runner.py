@@ -197,6 +197,7 @@ class Runner:
             self._heartbeat.attempt = None
             faulthandler.cancel_dump_traceback_later()
             clear_contextvars()
+            self._events.hurry()
             if usual is not None:
                 signal.signal(signal.SIGTERM, usual)
             if terminated:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import exc
+from sqlalchemy import exc, text
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.logging import get_logger
@@ -62,6 +62,15 @@ _END_FROZEN_BACKENDS = Statement(
     """,
 )
 
+# Events go out in batches, so those of the jobs just before this one may have died with the process.
+_ANNOUNCE_AGAIN = text("""
+INSERT INTO sirius_tasks.job_announcements
+SELECT id FROM sirius_tasks.jobs
+WHERE lane IN ('completed', 'failed', 'cancelled') AND ended_at BETWEEN :since - interval '1 second' AND :since
+    AND worker = :worker
+ON CONFLICT DO NOTHING
+""")
+
 log = get_logger(__name__)
 
 
@@ -82,6 +91,7 @@ def _take_over(session: Session, job: Job) -> None:
     outcome = resolve(job, WORKER_LOST if job.in_attempt else HANDED_BACK)
     moved = move_from_outside(session, job, outcome, guard=_LEASE_EXPIRED)
     if job.in_attempt:
+        session.execute(_ANNOUNCE_AGAIN, {"worker": job.worker, "since": job.started_at})
         count(session, TAKEOVERS)
         log.warning("Took over an expired lease", **_names(job), worker=job.worker, state=moved.state)
 

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +13,7 @@ from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import configure_logging
 from sirius_tasks.core.settings import BadSetting, get_settings
 from sirius_tasks.jobs.events import Events
-from sirius_tasks.jobs.kinds import IMPORTED
+from sirius_tasks.jobs.kinds import IMPORTED, import_kinds
 from sirius_tasks.jobs.upkeep.rounds import Upkeep
 from sirius_tasks.jobs.worker import consumer, intake
 from sirius_tasks.jobs.worker.node import Node
@@ -41,17 +41,18 @@ def install(app: Celery, queues: tuple[str, ...], gives_way: Mapping[str, str], 
     app.conf.update(
         task_queues=[*map(_wakeup_queue, queues), Queue(name, Exchange(name), name)],
         task_routes={name: {"queue": name}},
+        sirius_tasks_gives_way=gives_way,
         worker_consumer=f"{consumer.__name__}:Consumer",
     )
     _add_kinds(app, process)
 
-    class Engine(_Engine):
-        def create_node(self, worker: Any) -> Node:
-            _add_kinds(app, process)  # again, for the modules that --include has brought
-            process.listen_for_shutdown()
-            return Node(worker, gives_way)
+    def add_included_kinds(options: Mapping[str, Any], **_: Any) -> None:
+        # Celery imports --include only after it has applied --queues, which is too late for a kind's own queue.
+        import_kinds(options.get("include") or ())
+        _add_kinds(app, process)
 
-    app.steps["worker"].add(Engine)
+    app.steps["worker"].add(_Engine)
+    signals.celeryd_init.connect(add_included_kinds, weak=False)
     signals.worker_process_init.connect(process.listen_for_shutdown, weak=False)
     signals.worker_process_shutdown.connect(process.flush, weak=False)
     signals.worker_shutdown.connect(process.flush, weak=False)
@@ -67,7 +68,7 @@ def _add_kinds(app: Celery, process: PoolProcess) -> None:
         app.task(drain, name=name, bind=True, queue=queue, Strategy=f"{consumer.__name__}:strategy", **_TASK_OPTIONS)
         app.conf.task_routes[name] = {"queue": queue}
         if queue not in app.amqp.queues:
-            app.amqp.queues.add(_wakeup_queue(queue))
+            app.amqp.queues.select_add(_wakeup_queue(queue))
 
 
 def _wakeup_queue(name: str) -> Queue:
@@ -79,14 +80,13 @@ class _Engine(bootsteps.StartStopStep):  # type: ignore[misc]
     """Threads, because Celery's timers stand still while the broker is down."""
 
     requires = ("celery.worker.components:Pool",)
-    create_node: Callable[[Any], Node]
 
     def create(self, worker: Any) -> None:
         get_settings().require("database_url")
         if worker.pool_cls.__module__ not in _POOLS:
             raise BadSetting("Only a process can be stopped at a job's timeout. Run the worker with --pool prefork.")
         replace_revoke()
-        worker.node = self.node = self.create_node(worker)
+        worker.node = self.node = Node(worker, worker.app.conf.sirius_tasks_gives_way)
 
     def start(self, worker: Any) -> None:
         def wind_down(**_: Any) -> None:

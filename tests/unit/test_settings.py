@@ -1,0 +1,49 @@
+import pytest
+
+from sirius_tasks.core.database import driver_url
+from sirius_tasks.core.settings import PREFIX, BadSetting, read_settings
+
+
+def read(**settings):
+    return read_settings({PREFIX + name: value for name, value in settings.items()})
+
+
+def test_there_is_no_default_secret_and_no_default_server():
+    settings = read()
+    for name in ("token", "secret_key", "scanner_token", "flower_auth", "database_url", "broker_url"):
+        with pytest.raises(BadSetting, match=f"{PREFIX}{name.upper()} is not set"):
+            settings.require(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("URL", ""),
+        ("URL", " "),
+        ("URL", "localhost:8000"),
+        ("TOKEN", "abc"),
+        ("TOKEN", ""),
+        ("DATABASE_URL", "mysql://db/x"),
+        ("BROKER_URL", "amqp://me:pass/word@mq/"),
+        ("LEASE_SECONDS", "0"),
+        ("LEASE_SECONDS", "nan"),
+        ("SECRET_KEY", "short"),
+        ("GIT_SOURCES", "/srv/git"),
+        ("GIT_SOURCES", "file:///srv/git"),
+    ],
+)
+def test_bad_setting_is_refused_by_name_without_quoting_it(name, value):
+    with pytest.raises(BadSetting, match=PREFIX + name) as refusal:
+        read(**{name: value})
+    assert len(value) < 4 or value not in refusal.value.detail
+
+
+def test_lists_and_numbers_are_read():
+    settings = read(IMPORTS=" a.b, c ,", LEASE_SECONDS="2.5")
+    assert (settings.imports, settings.lease_seconds) == (("a.b", "c"), 2.5)
+
+
+@pytest.mark.parametrize("scheme", ["postgres", "postgresql", "postgresql+psycopg", "postgresql+asyncpg"])
+def test_every_postgresql_url_selects_psycopg2(scheme):
+    url = driver_url(read(DATABASE_URL=f"{scheme}://me@db/jobs?connect_timeout=9").database_url)
+    assert (url.drivername, url.query["connect_timeout"]) == ("postgresql+psycopg2", "9")
