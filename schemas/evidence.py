@@ -345,6 +345,7 @@ class ScanArtifactSchema(Schema):
 
 class ScanSchema(Schema):
     id = fields.UUID()
+    number = fields.Integer(metadata={"description": "Can stand for the id."})
     project = fields.String()
     ref = fields.String(allow_none=True)
     commit = fields.String(allow_none=True)
@@ -435,6 +436,7 @@ class FindingChangeSchema(Schema):
 
 class SightingSchema(Schema):
     scan = fields.UUID()
+    number = fields.Integer()
     commit = fields.String(allow_none=True)
     at = fields.DateTime()
 

@@ -28,7 +28,7 @@ def show_scan(scan: Document, worst: Sequence[Document]) -> None:
     """The gate comes last, since that is what stays on the screen."""
     commit = scan["commit"] and f"({scan['commit'][:8]})"
     subject = " ".join(filter(None, (scan["project"], scan["ref"] and f"@ {scan['ref']}", commit)))
-    _line((f"Scan {scan['id'][:8]}  ", "bold"), (f"{subject}  ", ""), _word(scan["status"]))
+    _line((f"Scan {scan['number']}  ", "bold"), (f"{subject}  ", ""), _word(scan["status"]))
     if scan["published_at"]:
         _show_counts(scan)
         _show_worst(scan, worst)
@@ -112,7 +112,7 @@ def _show_worst(scan: Document, worst: Sequence[Document]) -> None:
         say("Worst findings", "bold")
         show_findings(worst, states=False)
     if (more := sum(scan["counting"].values()) - len(worst)) > 0:
-        say(f"  and {more:,} more: sirius-tasks findings list {scan['id'][:8]} --counting", "dim")
+        say(f"  and {more:,} more: sirius-tasks findings list {scan['number']} --counting", "dim")
 
 
 def _show_coverage(scan: Document) -> None:
@@ -128,7 +128,7 @@ def _show_coverage(scan: Document) -> None:
         matched.append(some(each["findings"], "finding"))
         say(f"  Excluded {excluded(each)}: {', '.join(matched)} ({each['reason']})", "dim")
     if scan["artifacts"]:
-        say(f"  {some(len(scan['artifacts']), 'SBOM')}: sirius-tasks scans sbom {scan['id'][:8]}", "dim")
+        say(f"  {some(len(scan['artifacts']), 'SBOM')}: sirius-tasks scans sbom {scan['number']}", "dim")
 
 
 def excluded(exclusion: Document) -> str:

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
-from sirius_tasks.core.errors import Conflict, Forbidden, NotFound, Refused
+from sirius_tasks.core.errors import Conflict, Forbidden, NotFound
 from sirius_tasks.core.text import storable
 from sirius_tasks.evidence.models import IDS_PER_SCAN, Project, Scan
 from sirius_tasks.evidence.terms import policy_of
@@ -19,7 +19,7 @@ READ_SCOPES = (*READ_ALL, "scan")
 
 ScanName = UUID | str
 
-_SCAN_NAME = re.compile(r"[0-9a-f]{8,32}")
+_SCAN_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 _FINDING_NAME = re.compile(r"([1-9][0-9]{0,8})-([1-9][0-9]{0,5})")
 
 
@@ -31,24 +31,24 @@ def readable(principal: Principal) -> list[ColumnElement[bool]]:
 
 
 def named(name: ScanName) -> ColumnElement[bool] | None:
-    """The condition for a scan's id or its first eight or more digits. None if the name is neither."""
-    digits = str(name).lower().replace("-", "")
-    if not _SCAN_NAME.fullmatch(digits):
+    """The condition for a scan's id or its number. None if the name is neither."""
+    if _SCAN_NUMBER.fullmatch(str(name)):
+        return Scan.number == int(str(name))
+    try:
+        return Scan.id == UUID(str(name))
+    except ValueError:
         return None
-    return Scan.id.between(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f")))
 
 
 def find_scan(session: Session, principal: Principal, name: ScanName, scope: str | None = None) -> Scan:
     """The scan, if the token has `scope` for it, or else may read it."""
     principal.require(*([scope] if scope else READ_SCOPES))
     condition = named(name)
-    query = select(Scan).limit(2).execution_options(populate_existing=True)
-    scans = [] if condition is None else session.scalars(query.where(condition)).all()
-    if not scans:
+    query = select(Scan).execution_options(populate_existing=True)
+    scan = None if condition is None else session.scalar(query.where(condition))
+    if scan is None:
         raise NotFound(f"There is no scan {_shown(name)}. See `sirius-tasks scans list`.")
-    if len(scans) > 1:
-        raise Refused(f"The ids of several scans start with {name}. Give more of it.")
-    return _permitted(principal, scans[0], scope)
+    return _permitted(principal, scan, scope)
 
 
 def locate_finding(session: Session, principal: Principal, name: str, scope: str | None = None) -> tuple[Scan, int]:

@@ -19,21 +19,21 @@ _RANK = "array_position(:severities, f.severity) - 1"
 # Identical findings that disagree leave `open`, which is never carried. Of the rest, the mildest sets the bar.
 _REMEMBER = text(f"""
     INSERT INTO sirius_tasks.decisions
-        (project, identity, tool, state, reason, rank, secret, occurrences, scan_id, actor, at)
-    SELECT :project, d.identity, same.tool, same.state, :reason, same.rank, same.secret, same.occurrences,
+        (project, identity, state, reason, rank, secret, occurrences, scan_id, actor, at)
+    SELECT :project, d.identity, same.state, :reason, same.rank, same.secret, same.occurrences,
            :scan_id, :actor, :at
     FROM (
         SELECT DISTINCT (SELECT split_part(fingerprint, ':', 1) FROM sirius_tasks.findings WHERE id = finding_id)
         AS identity FROM sirius_tasks.finding_changes WHERE finding_id BETWEEN :low AND :high AND at = :at
     ) d, LATERAL (
-        SELECT min(f.tool) AS tool, CASE WHEN min(f.state) = max(f.state) THEN min(f.state) ELSE 'open' END AS state,
+        SELECT CASE WHEN min(f.state) = max(f.state) THEN min(f.state) ELSE 'open' END AS state,
                max({_RANK}) AS rank, bool_and(f.secret) AS secret, count(*) AS occurrences
         FROM {_IDENTICAL}
     ) same
     ORDER BY d.identity
     ON CONFLICT (project, identity) DO UPDATE SET
-        (tool, state, reason, rank, secret, occurrences, scan_id, actor, at) = (
-            excluded.tool, excluded.state, excluded.reason, excluded.rank, excluded.secret, excluded.occurrences,
+        (state, reason, rank, secret, occurrences, scan_id, actor, at) = (
+            excluded.state, excluded.reason, excluded.rank, excluded.secret, excluded.occurrences,
             excluded.scan_id, excluded.actor, excluded.at)
 """)
 
@@ -42,7 +42,7 @@ _CARRY = text(f"""
         SELECT unnest(same.ids) AS id, d.state, d.reason, d.actor, d.at, d.scan_id
         FROM sirius_tasks.decisions d, LATERAL (
             SELECT array_agg(f.id) AS ids, count(*) AS occurrences,
-                   bool_and(f.tool = d.tool COLLATE "C" AND {_RANK} >= d.rank AND f.secret <= d.secret) AS no_worse
+                   bool_and({_RANK} >= d.rank AND f.secret <= d.secret) AS no_worse
             FROM {_IDENTICAL}
         ) same
         WHERE d.project = :project AND d.state NOT IN ('open', 'fixed')

@@ -20,6 +20,7 @@ from sirius_tasks.evidence.models import Advice, Finding, FindingChange, Scan
 @dataclass(frozen=True)
 class Sighting:
     scan: UUID
+    number: int
     commit: str | None
     at: datetime
 
@@ -108,14 +109,11 @@ def advise(
 
 
 def _sightings(session: Session, scan: Scan, finding: FindingView) -> list[Sighting]:
-    # The limit keeps this one probe of the fingerprint's index per scan.
-    same = select(Finding.tool).where(Finding.scan_number == Scan.number, Finding.fingerprint == finding.fingerprint)
-    match = same.limit(1).lateral()
-    query = select(Scan.id, Scan.commit, Scan.created_at).join(match, true()).order_by(Scan.number)
-    rows = session.execute(
-        query.where(Scan.project == scan.project, Scan.ref == scan.ref, match.c.tool == finding.tool)
-    )
-    return [Sighting(*row) for row in rows] or [Sighting(scan.id, scan.commit, scan.created_at)]
+    # The limit keeps this one probe of the fingerprint's index per scan. A fingerprint covers its tool.
+    same = select(Finding.id).where(Finding.scan_number == Scan.number, Finding.fingerprint == finding.fingerprint)
+    query = select(Scan.id, Scan.number, Scan.commit, Scan.created_at).join(same.limit(1).lateral(), true())
+    rows = session.execute(query.where(Scan.project == scan.project, Scan.ref == scan.ref).order_by(Scan.number))
+    return [Sighting(*row) for row in rows] or [Sighting(scan.id, scan.number, scan.commit, scan.created_at)]
 
 
 def _change(row: FindingChange) -> Change:

@@ -30,7 +30,7 @@ def diff_scans(session: Session, principal: Principal, old_name: ScanName | None
     old, new = _pair(session, principal, old_name, new_name)
     if old is None:
         return Diff(None, new.id, tally_of(new).total(), 0, 0, 0)
-    absent = select(func.count(), func.count().filter(_looked_for(new)))
+    absent = select(func.count(), func.count().filter(_looked_for(old, new)))
     missing, gone = session.execute(absent.where(old.holds(Finding.id), not_(_also_in(new)))).one()
     remaining = tally_of(old).total() - missing
     return Diff(old.id, new.id, tally_of(new).total() - remaining, remaining, gone, missing - gone)
@@ -54,7 +54,10 @@ def diff_findings(
     elif old is None:
         return page_of(new, [], limit)
     else:
-        scan, condition = old, and_(not_(_also_in(new)), _looked_for(new) if part == "gone" else not_(_looked_for(new)))
+        scan, condition = (
+            old,
+            and_(not_(_also_in(new)), _looked_for(old, new) if part == "gone" else not_(_looked_for(old, new))),
+        )
     query = ROWS.where(scan.holds(Finding.id), Finding.id > read_cursor(scan, cursor), condition)
     return page_of(scan, list(session.execute(query.limit(limit + 1))), limit)
 
@@ -77,18 +80,18 @@ def _pair(
 
 
 def _also_in(scan: Scan) -> ColumnElement[bool]:
+    """A fingerprint covers its tool."""
     other = aliased(Finding)
-    return exists().where(
-        other.scan_number == scan.number, other.fingerprint == Finding.fingerprint, other.tool == Finding.tool
-    )
+    return exists().where(other.scan_number == scan.number, other.fingerprint == Finding.fingerprint)
 
 
-def _looked_for(scan: Scan) -> ColumnElement[bool]:
-    """Whether its absence from `scan` shows that a finding is gone: its tool ran completely, and nobody deleted it."""
-    tools = account_of(scan).tools
-    failed = {tool.name for tool in tools if tool.outcome not in ("complete", "not_applicable")}
-    complete = {tool.name for tool in tools if tool.outcome == "complete"} - failed
+def _looked_for(old: Scan, new: Scan) -> ColumnElement[bool]:
+    """Whether its absence from `new` shows that a finding is gone: its tool ran completely, and nobody deleted it."""
+    tools = account_of(new).tools
+    failed = {tool.name.casefold() for tool in tools if tool.outcome not in ("complete", "not_applicable")}
+    ran = {tool.name.casefold() for tool in tools if tool.outcome == "complete"} - failed
+    complete = {tool.name for tool in account_of(old).tools if tool.name.casefold() in ran}
     deleted = select(FindingChange.detail["fingerprint"].astext).where(
-        scan.holds(FindingChange.finding_id), FindingChange.action == "delete"
+        new.holds(FindingChange.finding_id), FindingChange.action == "delete"
     )
     return and_(Finding.tool.in_(sorted(complete)), Finding.fingerprint.not_in(deleted))

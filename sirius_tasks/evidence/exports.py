@@ -38,7 +38,7 @@ class Export:
 def export_scan(session: Session, principal: Principal, scan_name: ScanName, format: str) -> Export:
     scan = require_published(find_scan(session, principal, scan_name))
     media_type, write = _FORMATS[format]
-    return Export(f"scan-{str(scan.id)[:8]}.{format}", media_type, _stream(session.get_bind().engine, scan.id, write))
+    return Export(f"scan-{scan.number}.{format}", media_type, _stream(session.get_bind().engine, scan.id, write))
 
 
 def _stream(

@@ -64,7 +64,7 @@ def _notes(scan: Scan) -> Iterator[str]:
     tally, terms, account = tally_of(scan), terms_of(scan), account_of(scan)
     if account.baseline:
         known = _some(total(tally, lambda each: each.new is False), "finding")
-        yield f"Not counted: {known} that the baseline {terms.baseline_name} (scan {str(account.baseline)[:8]}) has."
+        yield f"Not counted: {known} already in the baseline ({terms.baseline_name})."
     elif terms.is_own_baseline(scan.ref):
         yield f"{scan.ref} is the policy's baseline itself, so every finding counts."
     elif terms.baseline_name:

@@ -27,7 +27,7 @@ _COPY = """
 # The limit keeps this one probe per fingerprint, whatever the planner believes of the baseline's size.
 _IN_BASELINE = text("""
     SELECT known.* FROM unnest(:fingerprints) AS wanted, LATERAL (
-        SELECT fingerprint, tool, severity, secret FROM sirius_tasks.findings
+        SELECT fingerprint, severity, secret FROM sirius_tasks.findings
         WHERE scan_number = :number AND fingerprint = wanted LIMIT 1
     ) known
 """)
@@ -64,8 +64,8 @@ class Insertion:
         def is_new(finding: Finding) -> bool:
             if finding.fingerprint not in known:
                 return True
-            tool, severity, secret = known[finding.fingerprint]
-            return bool(tool != finding.tool or RANK[finding.severity] < RANK[severity] or finding.secret > secret)
+            severity, secret = known[finding.fingerprint]
+            return bool(RANK[finding.severity] < RANK[severity] or finding.secret > secret)
 
         return list(map(is_new, findings))
 

@@ -131,7 +131,6 @@ class Decision(Base):
 
     project: Mapped[str] = mapped_column(primary_key=True)
     identity: Mapped[str] = mapped_column(primary_key=True)  # a fingerprint without its occurrence
-    tool: Mapped[str]
     state: Mapped[str]
     reason: Mapped[str | None]
     rank: Mapped[int] = mapped_column(SmallInteger)  # of the severity; 0 is critical

@@ -1,5 +1,6 @@
-"""Writes a scan as SARIF 2.1.0. Read back, it gives the findings that still count, and is no greener than the scan."""
+"""Writes a scan as SARIF 2.1.0. Read back, it gives the findings that are undecided, and the same gaps."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
@@ -18,6 +19,7 @@ _GRADES = {
     "low": ("note", "2.0"),
     "info": ("none", "0.0"),
 }
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _URL_CHARACTERS = "%/:?#@!$&'()*+,;="
 
 Document = dict[str, Any]
@@ -55,13 +57,13 @@ def _rule(finding: FindingView) -> Document:
             "id": finding.rule,
             "help": {"text": finding.help} if finding.help else None,
             "helpUri": finding.help_url and quote(finding.help_url, safe=_URL_CHARACTERS),
-            "properties": _grading(finding),
+            "properties": _grading(finding, []),
         }
     )
 
 
 def _result(finding: FindingView) -> Document:
-    triage = {"id": finding.id, "state": finding.state, "excluded": finding.excluded}
+    triage = {"severity": finding.severity, "id": finding.id, "state": finding.state, "excluded": finding.excluded}
     return _present(
         {
             "ruleId": finding.rule,
@@ -72,13 +74,13 @@ def _result(finding: FindingView) -> Document:
             "partialFingerprints": {"siriusTasks/v1": finding.fingerprint},
             "baselineState": {True: "new", False: "unchanged", None: None}[finding.new],
             "suppressions": [] if finding.state == "open" else [_suppression(finding)],
-            "properties": _grading(finding) | _present(triage),
+            "properties": _grading(finding, ["secret"] * finding.secret) | _present(triage),
         }
     )
 
 
-def _grading(finding: FindingView) -> Document:
-    tags = [*(f"external/cwe/{cwe.lower()}" for cwe in finding.cwe), *finding.cve, *["secret"] * finding.secret]
+def _grading(finding: FindingView, marks: list[str]) -> Document:
+    tags = [*(f"external/cwe/{cwe.lower()}" for cwe in finding.cwe), *finding.cve, *marks]
     return {"security-severity": _GRADES[finding.severity][1], "tags": list(dict.fromkeys(tags))}
 
 
@@ -90,7 +92,7 @@ def _locations(finding: FindingView) -> list[Document] | None:
         # A region must start somewhere. -1 is the standard's "unknown".
         region |= {"snippet": {"text": finding.snippet}, "charOffset": None if finding.line else -1}
     place = {
-        "artifactLocation": {"uri": quote(finding.path)},
+        "artifactLocation": {"uri": quote(finding.path, safe=_URL_CHARACTERS if _URL.match(finding.path) else "/")},
         "region": _present(region) if finding.line or finding.snippet is not None else None,
     }
     return [{"physicalLocation": _present(place)}]

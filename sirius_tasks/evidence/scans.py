@@ -41,6 +41,7 @@ class ExclusionMatch:
 @dataclass(frozen=True)
 class ScanSummary:
     id: UUID
+    number: int  # its short name
     project: str
     ref: str | None
     commit: str | None
@@ -150,6 +151,7 @@ def _summary(scan: Scan, job: Job | None, now: datetime) -> ScanSummary:
     matches = zip(terms_of(scan).exclusions, account.excluded_findings, account.excluded_files, strict=False)
     return ScanSummary(
         id=scan.id,
+        number=scan.number,
         project=scan.project,
         ref=scan.ref,
         commit=scan.commit,

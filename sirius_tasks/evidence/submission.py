@@ -88,13 +88,12 @@ def _terms(session: Session, principal: Principal, request: ScanRequest, policy:
 
 
 def _find_baseline(session: Session, project: str, name: str) -> Scan | None:
-    published = select(Scan).where(Scan.project == project, Scan.published_at.is_not(None))
-    of_ref = published.where(Scan.ref == name, Scan.status == "complete").order_by(Scan.number.desc()).limit(1)
-    if scan := session.scalar(of_ref):
-        return scan
+    """A name that is one of the project's refs is never taken for a scan's number."""
+    scans = select(Scan).where(Scan.project == project).order_by(Scan.number.desc()).limit(1)
     condition = named(name)
-    matches = [] if condition is None else session.scalars(published.where(condition).limit(2)).all()
-    return matches[0] if len(matches) == 1 else None
+    if condition is None or session.scalar(scans.where(Scan.ref == name)):
+        return session.scalar(scans.where(Scan.ref == name, Scan.status == "complete"))
+    return session.scalar(scans.where(condition, Scan.published_at.is_not(None)))
 
 
 def _new_scan(job: Job, request: ScanRequest, terms: Terms) -> Scan:

@@ -83,7 +83,7 @@ def groups(
     from sirius_tasks.cli.scan_views import columns
 
     where = _filter(severity, state, tool=tool, rule=rule, path=path, counting=counting)
-    found = connect().get(f"{scan_path(scan)}/groups", **where, by=by, limit=limit)
+    found = connect().request("GET", f"{scan_path(scan)}/groups", params={**where, "by": by, "limit": limit})
     headings = [(name, "bold dim") for name in ("WORST", "FINDINGS", "COUNTING", by.upper(), "EXAMPLE")]
     rows = [
         [
@@ -187,7 +187,9 @@ def _read_all(scan: str, where: Mapping[str, Any], limit: int | None, tries: int
     try:
         while True:
             size = _PAGE if limit is None else min(_PAGE, limit - len(findings))
-            page = connect().get(f"{scan_path(scan)}/findings", **where, cursor=cursor, limit=size)
+            page = connect().request(
+                "GET", f"{scan_path(scan)}/findings", params={**where, "cursor": cursor, "limit": size}
+            )
             findings += page["items"]
             if (cursor := page["next_cursor"]) is None or len(findings) == limit:
                 return findings
@@ -208,12 +210,12 @@ def _show_detail(finding: Mapping[str, Any]) -> None:
     from sirius_tasks.cli.scan_views import place, some
 
     seen = {
-        name: f"{ago(finding[name]['at'])}, in scan {finding[name]['scan'][:8]}" for name in ("first_seen", "last_seen")
+        name: f"{ago(finding[name]['at'])}, in scan {finding[name]['number']}" for name in ("first_seen", "last_seen")
     }
     advice = finding["advice"] or {}
     details(
         {
-            "Finding": f"{finding['id']} of scan {finding['scan'][:8]}, revision {finding['revision']}",
+            "Finding": f"{finding['id']} in {finding['project']}, revision {finding['revision']}",
             "Rule": f"{finding['rule']} ({finding['tool']})",
             "Severity": f"{finding['severity']}{', secret' * finding['secret']} (from {finding['severity_source']})",
             "Place": place(finding),
@@ -237,6 +239,6 @@ def _show_detail(finding: Mapping[str, Any]) -> None:
 
 def _change_line(change: Mapping[str, Any]) -> str:
     origin = change["detail"]
-    who = f"carried from scan {origin['scan'][:8]}, decided by {origin['decided_by']}" if origin else change["actor"]
+    who = f"carried over, decided by {origin['decided_by']}" if origin else change["actor"]
     step = f"{ago(change['at'])}: {change['old_state']} → {change['state']} ({who})"
     return f"{step}: {change['reason']}" if change["reason"] else step

@@ -8,7 +8,7 @@ from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import emit, say
 from sirius_tasks.cli.waiting import Key, NoWait, fail, wait
 
-ScanId = Annotated[str, typer.Argument(metavar="SCAN", help="A scan's id, or its first eight characters.")]
+ScanId = Annotated[str, typer.Argument(metavar="SCAN", help="A scan's number or id.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -46,7 +46,7 @@ def scan(
     job = connect().submit("evidence.publish", payload, key=key, input=found.files if found.paths else None)
     if no_wait:
         accepted = fetch_scan(job["run_id"])
-        emit(accepted, lambda: say(f"Accepted. Follow it with: sirius-tasks gate {accepted['id'][:8]} --wait"))
+        emit(accepted, lambda: say(f"Accepted. Follow it with: sirius-tasks gate {accepted['number']} --wait"))
         return
     wait(job)
     summary = fetch_scan(job["run_id"])

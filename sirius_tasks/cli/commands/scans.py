@@ -38,8 +38,8 @@ def list_scans(
         scans += page
         if len(page) < _PAGE:
             break
-    rows = [scan | {"id": scan["id"][:8], "gate": scan["gate"]["status"]} for scan in scans[:limit]]
-    columns = ("id", "project", "ref", "status", "gate", "findings")
+    rows = [scan | {"scan": scan["number"], "gate": scan["gate"]["status"]} for scan in scans[:limit]]
+    columns = ("scan", "project", "ref", "status", "gate", "findings")
     emit(scans[:limit], lambda: table(rows, *columns, empty="No scans.", started=lambda scan: ago(scan["created_at"])))
     if len(scans) > limit:
         note("There are older scans. Raise --limit to see them.")

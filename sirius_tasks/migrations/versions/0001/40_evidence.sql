@@ -130,7 +130,6 @@ CREATE TABLE sirius_tasks.finding_advice (
 CREATE TABLE sirius_tasks.decisions (
     project text NOT NULL REFERENCES sirius_tasks.projects,
     identity text COLLATE "C" NOT NULL,
-    tool text NOT NULL,
     state text NOT NULL,
     reason text,
     rank smallint NOT NULL,
