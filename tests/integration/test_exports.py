@@ -1,0 +1,116 @@
+"""Exports and SBOMs."""
+
+import csv
+import io
+import json
+
+import jsonschema
+import pytest
+
+from sirius_tasks.core.errors import TaskError
+from sirius_tasks.schemas.evidence import STATES, ScanFindingSchema
+from sirius_tasks.schemas.scanner import SEVERITIES, sha256
+from tests.support.evidence import cyclonedx, result, sarif
+
+pytest_plugins = ["tests.support.evidence"]
+
+KEPT = ("tool", "rule", "severity", "secret", "path", "line", "message", "snippet", "cwe")
+
+
+def essence(findings):
+    return sorted(json.dumps([finding[name] for name in KEPT]) for finding in findings)
+
+
+@pytest.fixture
+def triaged(project):
+    results = [result(f"R{n % 3}", SEVERITIES[n % 5], line=n + 1) for n in range(14)]
+    results += [
+        result(path=None),
+        result(path="a b/ü%20#?.py".replace("%", "%25").replace("#", "%23").replace("?", "%3F")),
+    ]
+    results += [result(message="Braces {0} and {{1}}"), result("S", secret=True)]
+    scan = project.publish(sarif(*results), sarif(result(), tool="Other"), sarif(tool="Quiet"))
+    for finding, state in zip(
+        project.findings(scan, rule="R0") + project.findings(scan, rule="R2"), STATES, strict=False
+    ):
+        project.set(finding, state)
+    return scan
+
+
+def test_scanning_a_sarif_export_gives_the_findings_that_still_count(project, triaged):
+    again = project.publish(project.export(triaged, "sarif"))
+
+    assert essence(project.findings(again)) == essence(project.findings(triaged, counting=True))
+    assert (again["status"], again["skipped"]) == ("complete", 5)
+    assert {tool["name"] for tool in again["tools"]} == {"Lint", "Other", "Quiet"}
+
+
+def test_sarif_exports_are_valid_and_lose_no_finding_of_real_reports(project, triaged, samples):
+    schema = json.loads((samples / "sarif-schema-2.1.0.json").read_bytes())
+    validator = jsonschema.validators.validator_for(schema)(schema, format_checker=jsonschema.FormatChecker())
+    validator.validate(json.loads(project.export(triaged, "sarif")))
+    for name in (
+        "issue4406.xml",
+        "cyclonedx-log4j.json",
+        "codeQL-output.sarif",
+        "OriginalUriBaseIds.sarif",
+        "dependency_check.sarif",
+        "No_runs.sarif",
+    ):
+        scan = project.publish((samples / "reports" / name).read_bytes())
+        export = project.export(scan, "sarif")
+        validator.validate(json.loads(export))
+        again = project.publish(export)
+        assert (essence(project.findings(again)), again["status"]) == (essence(project.findings(scan)), scan["status"])
+
+
+def test_the_export_of_an_incomplete_scan_is_incomplete(project):
+    scan = project.publish(sarif(ok=False))
+    assert project.publish(project.export(scan, "sarif"))["status"] == "incomplete"
+
+
+def test_the_json_export_holds_the_scan_and_all_findings_as_the_api_describes_them(project):
+    scan = project.scan(*(result(line=line) for line in range(1, 1202)))
+    export = json.loads(project.export(scan, "json"))
+
+    assert export == {"scan": scan, "findings": project.findings(scan)}
+    assert len(export["findings"]) == 1201
+    assert ScanFindingSchema().validate(export["findings"][0]) == {}
+    assert export["findings"][0].keys() == ScanFindingSchema().fields.keys()
+    assert len(json.loads(project.export(scan, "sarif"))["runs"][0]["results"]) == 1201
+
+
+def test_a_formula_stays_text_in_csv(project):
+    formulas = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\uff1d1"]
+    texts = [*formulas, 'a,"b"\nc\x1b[31m ü']
+    scan = project.scan(*(result(line=n + 1, message=text) for n, text in enumerate(texts)))
+    project.set_all(scan, "ignore", "=HYPERLINK(A1)")
+
+    rows = list(csv.DictReader(io.StringIO(project.export(scan, "csv").decode("utf-8-sig"), newline="")))
+
+    stored = [finding["message"] for finding in project.findings(scan)]
+    assert [row["message"] for row in rows] == [*(f"'{text}" for text in stored[:-1]), 'a,"b"\nc\\x1b[31m ü']
+    assert {row["reason"] for row in rows} == {"'=HYPERLINK(A1)"}
+
+
+def test_an_sbom_is_served_with_its_provenance_and_only_while_it_matches_its_digest(project, scan_site):
+    raw = cyclonedx(registry="https://bot:" + "hunter2hunter2" + "@registry.test/")
+    scan = project.publish(raw)
+    [artifact] = scan["artifacts"]
+    with scan_site.http() as http:
+        content = http.get(f"/v1/scans/{scan['id']}/sbom").content
+    assert (artifact["raw_digest"], artifact["digest"], artifact["size"]) == (
+        sha256(raw),
+        sha256(content),
+        len(content),
+    )
+    assert b"left-pad" in content
+    assert b"hunter2" not in content
+
+    scan_site.sql(
+        "UPDATE sirius_tasks.artifacts SET content = set_byte(content, 5, 0) WHERE scan_id = :id", id=scan["id"]
+    )
+
+    with pytest.raises(TaskError) as raised:
+        project.api.get(f"/v1/scans/{scan['id']}/sbom")
+    assert raised.value.code == "artifact_corrupt"
