@@ -2,17 +2,17 @@
 
 import json
 import os
+import string
 import subprocess
-import sys
-from pathlib import Path
+import zlib
 
 import pytest
 
 from tests.support.docs import blocks
 from tests.support.evidence import Project, cyclonedx, result, sarif
+from tests.support.git import git
 
 pytest_plugins = ["tests.support.evidence"]
-from tests.support.git import git
 
 SHELL = "import subprocess\n\n\ndef run(command):\n    subprocess.call(command, shell=True)\n"
 CLEAN = "def add(a, b):\n    return a + b\n"
@@ -46,9 +46,6 @@ def shell(site, script, folder, token=None, **variables):
 
 def github_token():
     """Has a valid checksum, without which a secret scanner would pass it over."""
-    import string
-    import zlib
-
     body, digits = (
         "sbUsUmRNn8X74dFU0DJ9Fm1mvdCgtH"[::-1],
         string.digits + string.ascii_uppercase + string.ascii_lowercase,
@@ -310,7 +307,7 @@ def test_the_examples_on_scans_and_triage_run(scan_site, tmp_path):
     script = (
         write(tmp_path, **{"submit.py": blocks("scans.md", "python")[0].replace('"shop"', '"docs-api"')}) / "submit.py"
     )
-    assert shell(scan_site, f"{Path(sys.executable).name} {script}", tmp_path).stdout == "passed\n"
+    assert shell(scan_site, f"python {script}", tmp_path).stdout == "passed\n"
 
 
 def test_the_ci_guide_gates_pull_requests_and_main(scan_site, tmp_path):
