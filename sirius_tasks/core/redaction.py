@@ -21,7 +21,7 @@ _TOKEN_SHAPES = (
     r"gh[pousr]_[A-Za-z0-9]{20,}",
     r"github_pat_\w{20,}",
     r"gl(?:pat|ptt|rt|dt|cbt|soat)-[\w.-]{16,}",
-    r"\b(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
+    r"(?:AKIA|\bASIA|\bABIA|\bACCA)[A-Z0-9]{16,}",
     r"xox[abeoprs]-[A-Za-z0-9-]{10,}",
     r"xapp-\d-[A-Za-z0-9-]{10,}",
     r"[sr]k_(?:live|test)_[A-Za-z0-9]{10,}",
@@ -54,7 +54,15 @@ _QUOTED = (
 )
 _BARE = r"""[^\s"'`\0]"""
 # Code that fetches a secret, which is no secret itself.
-_REFERENCE = r"(?:[A-Za-z_.]{1,80}[(\[]|\$[{(]|\$[A-Z_]+\b|[{(]|(?i:none|null|nil|true|false|str|string)\b)"
+_REFERENCE = (
+    r"""(?:[A-Za-z_.]{1,80}[(\[](?:["')\s\0]|$|[A-Za-z_.]{1,40}[,()\]])|\$[{(]|\$[A-Z_]+\b|[{(]"""
+    r"|(?i:none|null|nil|true|false|str|string)(?:[\s,;)}\0]|$))"
+)
+# The start of a sentence, as in "token: Missing data" or "--password is required".
+_PROSE = (
+    r"(?:[A-Z][a-z]{1,15},? [a-z]|(?:an?|the|this|that|it|is|are|was|or|and|to|for|with|must|may|can|cannot|could|not?"
+    r"|has|have|should|does|needs|expected|invalid|missing|unknown|use|set|give|only|too|option) )"
+)
 _KEY = _SENSITIVE + r"""\\?["']?\]?[ \t]{0,40}"""
 
 # In each of these, the one group that takes part is the secret.
@@ -69,9 +77,10 @@ _SOURCES = (
     r"""(?i:[?&](?:sig|signature|x-amz-signature|key)=)([^\s&"'\0]{8,})""",
     rf"{_KEY}(?::[ \t]?[\w\[\]|. ]{{1,40}}=|[=!]==?|:=|=>|[=:])[ \t]{{0,40}}{_QUOTED}",
     rf"""{_KEY}=[ \t]{{0,40}}(?:{_REFERENCE}|([^\s"'`=>\0]{_BARE}*))""",
-    # After a colon may come a sentence: "token: Missing data". One word alone, or one that is no word, is a value.
-    rf"{_KEY}:[ \t]{{1,40}}(?:{_REFERENCE}|[A-Za-z]{{1,20}},? [A-Za-z]|({_BARE}+))",
-    rf"--[\w-]{{0,40}}(?i:password|passwd|token|secret|api-key) (?:{_QUOTED}|[A-Za-z]{{1,20}}\b|({_BARE}+))",
+    rf"{_KEY}:[ \t]{{1,40}}(?:{_REFERENCE}|{_PROSE}|({_BARE}+))",
+    rf"--[\w-]{{0,40}}(?i:password|passwd|token|secret|api-key) (?:{_QUOTED}|{_PROSE}|{_REFERENCE}|({_BARE}+))",
+    rf""" (?:-u|--user)[ =]["']?[A-Za-z][\w.@-]{{0,64}}:(?:{_REFERENCE}|({_BARE}+))""",
+    rf"""(?i:set_?password\(|(?:get|getenv|setdefault|put|property)\(["'][\w.]{{0,60}}{_SENSITIVE}["'], ?){_QUOTED}""",
     rf"<[\w:]{{0,40}}{_SENSITIVE}>([^<\s\0]+)</",
 )
 

@@ -1,7 +1,9 @@
 """Which files of a folder make its tree, and which of them an exclusion names."""
 
 import os
+import re
 import shutil
+import stat
 import subprocess
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -12,14 +14,15 @@ from sirius_tasks.core.archives import walk
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.text import storable
 
+ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def tree_files(folder: Path) -> dict[str, Path]:
     """A checkout's tracked and unignored files, or all files of a plain folder, by relative name. No links."""
     folder = folder.resolve()
-    # An ignored folder inside a checkout, such as an installed package, is a plain folder: the user asked for it.
-    if not shutil.which("git") or _git(folder, "check-ignore", "--quiet", "--no-index", ".").returncode != 1:
+    if not shutil.which("git") or not _is_checked_out(folder):
         return _plain_files(folder)
     listing = _git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if listing.returncode or b"could not open directory" in listing.stderr:
@@ -27,11 +30,17 @@ def tree_files(folder: Path) -> dict[str, Path]:
     files = {}
     for name in map(os.fsdecode, filter(None, listing.stdout.split(b"\0"))):
         path = folder / name
-        if Path(os.path.realpath(path)) != path:
+        if os.path.islink(path) or Path(os.path.realpath(path)) != path:
             continue
-        if path.is_file():
+        try:
+            mode = path.stat().st_mode
+        except (FileNotFoundError, NotADirectoryError):
+            continue  # tracked, but deleted
+        except OSError as error:
+            raise Refused(f"{path}: {error.strerror}.") from None
+        if stat.S_ISREG(mode):
             files[name] = path
-        elif path.is_dir():
+        elif stat.S_ISDIR(mode):
             # git lists a submodule or a nested checkout as one entry.
             inner = tree_files(path) if path != folder and (path / ".git").exists() else _plain_files(path)
             files |= {file.relative_to(folder).as_posix(): file for file in inner.values()}
@@ -43,19 +52,35 @@ def path_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
 
     As in .gitignore: `*` and `?` stay within a name, `**` crosses folders, a slash at the end names folders only, and
     a pattern with no other slash matches at any depth. Every other character stands for itself.
+
+    In a report's absolute path, such a pattern can name only the file itself: "build/" must not take out a whole
+    checkout that lies in /home/ci/build/.
     """
-    expressions = [_expression(storable(pattern)) for pattern in patterns if pattern.strip("/")]
-    if not expressions:
+    patterns = [storable(pattern) for pattern in patterns if pattern.strip("/")]
+    if not patterns:
         return lambda _path: False
-    compiled = re2.compile(f"(?s){'|'.join(expressions)}".encode())
-    return lambda path: compiled.fullmatch(storable(path).encode()) is not None
+    relative, absolute = (
+        re2.compile(f"(?s){'|'.join(_expression(pattern, rooted) for pattern in patterns)}".encode())
+        for rooted in (False, True)
+    )
+    return lambda path: bool((absolute if ABSOLUTE.match(path) else relative).fullmatch(storable(path).encode()))
 
 
-def _expression(pattern: str) -> str:
-    start = "" if "/" in pattern.rstrip("/") else "(?:.*/)?"
-    parts = re2.findall(r"(?s)\*\*/|\*\*|.", pattern.removeprefix("./").strip("/"))
+def _expression(pattern: str, absolute: bool) -> str:
+    parts = re.findall(r"(?s)\*\*/|\*\*|.", pattern.removeprefix("./").strip("/"))
     body = "".join(_WILDCARDS.get(part) or re2.escape(part) for part in parts)
-    return start + body + ("/.*" if pattern.endswith("/") else "(?:/.*)?")
+    below = "/.*" if pattern.endswith("/") else "(?:/.*)?"
+    if "/" in pattern.rstrip("/"):
+        return f"/?{body}{below}"
+    if absolute:
+        return f".*/{body}/" if pattern.endswith("/") else f".*/{body}"
+    return f"(?:.*/)?{body}{below}"
+
+
+def _is_checked_out(folder: Path) -> bool:
+    answer = _git(folder, "check-ignore", "--quiet", "--no-index", ".").returncode
+    # An ignored folder inside a checkout, such as an installed package, is a plain folder: the user asked for it.
+    return answer == 1 or (answer == 0 and (folder / ".git").exists())
 
 
 def _plain_files(folder: Path) -> dict[str, Path]:
@@ -64,9 +89,10 @@ def _plain_files(folder: Path) -> dict[str, Path]:
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     # Inside a git hook, GIT_DIR and its kin would point at another checkout. core.fsmonitor names a program to run.
+    # In CI, the checkout often belongs to another user.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     return subprocess.run(
-        ["git", "-c", "core.fsmonitor=false", "-C", folder, *arguments],
+        ["git", "-c", "core.fsmonitor=false", "-c", "safe.directory=*", "-C", folder, *arguments],
         env=environment | {"LC_ALL": "C"},
         stdin=subprocess.DEVNULL,
         capture_output=True,

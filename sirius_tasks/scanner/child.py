@@ -51,8 +51,6 @@ def _outcome(order: Order) -> RunStatus:
         return _scan(order)
     except Refused as refusal:
         return RunStatus(state="refused", code=refusal.code, detail=redact(refusal.detail))
-    except RecursionError:
-        return RunStatus(state="refused", code="bad_report", detail="An SBOM is nested too deeply.")
     except MemoryError:
         pass  # The answer needs the memory that the traceback holds.
     except Exception as error:

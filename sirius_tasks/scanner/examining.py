@@ -19,6 +19,8 @@ from sirius_tasks.scanner.tools import SECRET_SCANNERS, Tool, all_tools
 from sirius_tasks.scanner.trees import Tree, gather
 from sirius_tasks.schemas.scanner import Coverage, Request
 
+MAX_READINGS = 2000
+
 
 @dataclass(frozen=True)
 class Examined:
@@ -39,7 +41,7 @@ class Examination:
         self._tools = all_tools(config.tools)
         self._excluded = path_matcher(request.excluded_paths)
         self._collection = Collection(Fingerprinter(request.salt))
-        self._readings: list[Reading] = []
+        self._readings: dict[tuple[str, str | None], Reading] = {}
 
     def run(self) -> Examined:
         sources = sorted((self._folder / "sources").iterdir())
@@ -50,18 +52,24 @@ class Examination:
         tree = gather([source for source in sources if source.is_dir()])
         tools = self._chosen_tools(tree)
         self._run_tools(tools, tree)
-        described = [coverage.describe(reading, self._excluded) for reading in self._readings]
+        described = [coverage.describe(reading, self._excluded) for reading in self._readings.values()]
         gaps = [*self._source_gaps(sources, tree), *coverage.tool_gaps(described, self._request.required_tools)]
         if not self._request.tools and not reports:
             gaps += coverage.language_gaps(tree, tools, self._excluded)
         excluded = {it: sum(map(path_matcher([it]), tree.files)) for it in self._request.excluded_paths}
-        return Examined(self._collection, self._readings, described, gaps, len(tree.files), excluded)
+        return Examined(self._collection, [*self._readings.values()], described, gaps, len(tree.files), excluded)
 
     def _begin(self, name: str, version: str | None = None, source: str | None = None) -> Reading:
+        """All runs of one tool in one report make one reading."""
+        if (name.casefold(), source) in self._readings:
+            return self._readings[name.casefold(), source]
+        if len(self._readings) >= MAX_READINGS:
+            raise Refused(f"a scan may have at most {MAX_READINGS:,} reports and tools. Split it.", code="too_large")
         tool = self._tools.get(name.casefold())
         finds_secrets = bool((tool and tool.settings.secrets) or SECRET_SCANNERS.search(name))
-        self._readings.append(Reading(self._collection, tool.name if tool else name, finds_secrets, version, source))
-        return self._readings[-1]
+        reading = Reading(self._collection, tool.name if tool else name, finds_secrets, version, source)
+        self._readings[name.casefold(), source] = reading
+        return reading
 
     def _read(self, report: Path) -> None:
         source = storable(report.name)
@@ -74,7 +82,7 @@ class Examination:
 
     def _chosen_tools(self, tree: Tree) -> list[Tool]:
         chosen = {name.casefold(): name for name in self._request.tools}
-        reported = {reading.tool.casefold() for reading in self._readings}
+        reported = {reading.tool.casefold() for reading in self._readings.values()}
         for key, name in chosen.items():
             if key not in reported and not (key in self._tools and tree.files):
                 known = f"this scanner has no such tool, only {', '.join(self._tools)}"
@@ -122,6 +130,6 @@ class Examination:
             gaps.append("The input is empty: there was nothing to scan.")
         elif tree.files and all(map(self._excluded, tree.files)):
             gaps.append("The policy excludes every file: there was nothing to scan.")
-        elif tree.files and not any(reading.files or reading.source for reading in self._readings):
+        elif tree.files and not any(reading.files or reading.source for reading in self._readings.values()):
             gaps.append("None of the tools applies to these files: nothing was examined.")
         return gaps

@@ -4,9 +4,9 @@ import hashlib
 import re
 from collections.abc import Iterable
 
+from sirius_tasks.core.trees import ABSOLUTE
 from sirius_tasks.schemas.scanner import Finding
 
-_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _LINE_NUMBERS = re.compile(r"(?i)\b(?:lines?|columns?|col)[ :=#]{0,3}\d+(?:[-:]\d+)*")
 _AFTER_FILE_NAME = re.compile(r"\0(?::\d+|\(\d+(?:, ?\d+)?\)|#L\d+)+")
 
@@ -17,7 +17,7 @@ class Fingerprinter:
 
     def identity(self, tool: str, rule: str, path: str | None, code: str) -> str:
         """What identical findings share. Indentation and line ends are no part of the code."""
-        if path and _ABSOLUTE.match(path):
+        if path and ABSOLUTE.match(path):
             # Nothing says where the checkout begins, and a guess from the other paths would change with them.
             path = "/" + path.rpartition("/")[2]
         code = " ".join(map(str.strip, code.strip().splitlines()))

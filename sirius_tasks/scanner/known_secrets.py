@@ -3,7 +3,8 @@
 import re
 from bisect import bisect
 from collections.abc import Iterable
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import Any
 from urllib.parse import quote
 
@@ -51,7 +52,7 @@ class KnownSecrets:
                 return message, snippet.replace(f'"{value}"', f'"{MARK}"').replace(f"'{value}'", f"'{MARK}'")
         # Which part of the text is the secret, only the tool knows. So every part that could be one counts.
         quoted = [value for value in _literals(message) if value not in public]
-        keys = [run for run in _keylike(message) if run not in public]
+        keys = [run for run in _keylike(message) if run.lower() not in public.lower()]
         self._note([*quoted, *keys])
         if snippet:
             literals = _literals(snippet)
@@ -70,9 +71,11 @@ class KnownSecrets:
             )
         return message, snippet and MARK
 
-    def take_properties(self, properties: dict[str, Any]) -> None:
-        """Properties are never kept, but a message may repeat one."""
-        self._note(value for key, value in properties.items() if isinstance(value, str) and is_sensitive_key(key))
+    def take_properties(self, properties: dict[str, Any]) -> list[str]:
+        """Notes and gives the secrets among them. Properties are never kept, but a message may repeat one."""
+        values = [value for key, value in properties.items() if isinstance(value, str) and is_sensitive_key(key)]
+        self._note(values)
+        return values
 
     def remove_from(self, texts: Iterable[str], *, names: bool = False) -> dict[str, str]:
         """Those of the texts that quote a secret, with what each becomes.
@@ -137,7 +140,7 @@ def _longest_quote(values: list[str], text: str, start: int) -> int:
         rest = text[start : start + window]
         place = bisect(values, rest)
         near = values[max(place - 1, 0) : place + 1]
-        length = max(len(it) if rest.startswith(it) else len(commonprefix([it, rest])) for it in near)
+        length = max(len(it) if rest.startswith(it) else sum(takewhile(bool, map(eq, it, rest))) for it in near)
         if length < window:
             return length
         window *= 2

@@ -56,12 +56,13 @@ _INTERPRETERS = {
     b"lua": "lua",
 }
 _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*?\b(%s)[\d.]*(?:\s|$)" % b"|".join(_INTERPRETERS))
-_SCRIPT_SUFFIXES = ("", ".cgi", ".fcgi")
+# These may begin like a script without being one.
+_TEMPLATES_AND_PROSE = (".in", ".j2", ".jinja", ".jinja2", ".mako", ".template", ".tmpl", ".tpl", ".md", ".rst", ".txt")
 
 
 def language_of(name: str, file: Path) -> str | None:
     suffix = posixpath.splitext(name)[1].lower()
-    if suffix not in _SCRIPT_SUFFIXES:
+    if suffix in _BY_SUFFIX or suffix in _TEMPLATES_AND_PROSE:
         return _BY_SUFFIX.get(suffix)
     with open(file, "rb") as content:
         match = _SHEBANG.match(content.read(256))

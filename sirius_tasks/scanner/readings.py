@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.scanner.fingerprints import Fingerprinter, stable_message
@@ -37,6 +37,12 @@ class Gap(NamedTuple):
     path: str | None = None
 
 
+class Sbom(NamedTuple):
+    document: dict[str, Any]
+    raw_size: int
+    raw_digest: str
+
+
 @dataclass
 class Collection:
     fingerprinter: Fingerprinter
@@ -60,7 +66,7 @@ class Reading:
     findings: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     gaps: list[Gap] = field(default_factory=list)
-    sbom: bytes | None = None
+    sbom: Sbom | None = None
 
     def add(
         self,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -106,6 +107,7 @@ def _bound_metadata(finding: Finding) -> None:
     finding.path = finding.path or None
 
 
+@lru_cache(maxsize=256)  # findings share their rule's help
 def _cut(text: str, size: int) -> str:
     data = text[: size + 1].encode()
     if len(data) <= size:
@@ -146,9 +148,8 @@ def _write_pages(last_first: list[Finding], write: Write) -> Iterator[PageEntry]
 
 def _write_artifacts(examined: Examined, write: Write) -> Iterator[Artifact]:
     sboms = [(reading, reading.sbom) for reading in examined.readings if reading.sbom]
-    for number, (reading, raw) in enumerate(sboms, 1):
+    for number, (reading, (document, raw_size, raw_digest)) in enumerate(sboms, 1):
         source = _cut(redact(reading.source or "the tree"), protocol.MAX_PATH)
-        document = msgspec.json.decode(raw)
         known = examined.collection.secrets.remove_from(_texts(document), names=True)
         clean = msgspec.json.encode(redact_structure(_replaced(document, known) if known else document))
         if len(clean) > protocol.MAX_ARTIFACT_BYTES:
@@ -161,8 +162,8 @@ def _write_artifacts(examined: Examined, write: Write) -> Iterator[Artifact]:
             digest=protocol.sha256(clean),
             tool=_cut(redact(reading.tool), protocol.MAX_NAME),
             source=source,
-            raw_size=len(raw),
-            raw_digest=protocol.sha256(raw),
+            raw_size=raw_size,
+            raw_digest=raw_digest,
         )
 
 

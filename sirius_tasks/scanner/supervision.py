@@ -37,7 +37,7 @@ class ScanProcess:
         )
         assert self._process.stdin
         assert self._process.stdout
-        self.orders, self.updates = self._process.stdin, self._process.stdout
+        self.orders, self._updates = self._process.stdin, self._process.stdout
         self._lock = threading.Lock()
 
     def stop(self) -> None:
@@ -48,9 +48,19 @@ class ScanProcess:
                     os.killpg(self._process.pid, signal.SIGKILL)
                 self._process.wait()
 
+    def next_update(self, seconds: float) -> bytes:
+        """Empty once the process has ended, which it is made to if it keeps silent for so long."""
+        timer = threading.Timer(seconds, self.stop)
+        timer.daemon = True
+        timer.start()
+        try:
+            return self._updates.readline()
+        finally:
+            timer.cancel()
+
     def close(self) -> None:
         self.stop()
-        self.updates.close()
+        self._updates.close()
         with suppress(BrokenPipeError):
             self.orders.close()
 
@@ -94,11 +104,6 @@ def _unpack(registry: Registry, run: Run, request: Request, archive: IO[bytes]) 
 
 
 def _supervise(registry: Registry, run: Run, request: Request, process: ScanProcess) -> None:
-    # Tools have their own limit, and one may run twice. This one is for a scan that hangs outside them.
-    seconds = registry.config.timeout_seconds * (2 * len(registry.config.tools) + 8) + 60
-    timer = threading.Timer(seconds, process.stop)
-    timer.daemon = True
-    timer.start()
     try:
         status = _follow(registry, run, request, process)
     except TaskError as error:
@@ -106,7 +111,6 @@ def _supervise(registry: Registry, run: Run, request: Request, process: ScanProc
             state="refused" if isinstance(error, Refused) else "failed", code=error.code, detail=error.detail
         )
     finally:
-        timer.cancel()
         process.close()
     log.info("Scan ended", run=request.run_id, state=status.state, code=status.code)
     registry.update(run, status)
@@ -116,7 +120,8 @@ def _follow(registry: Registry, run: Run, request: Request, process: ScanProcess
     with suppress(BrokenPipeError, msgspec.DecodeError):
         process.orders.write(msgspec.json.encode(Order(request, registry.config, str(run.folder))) + b"\n")
         process.orders.flush()
-        for line in process.updates:
+        # Tools have their own limit, and one may run twice. This one is for a step that hangs outside them.
+        while line := process.next_update(2 * registry.config.timeout_seconds + 60):
             update = msgspec.json.decode(line, type=Update)
             if update.status.code == "spool_full":
                 raise registry.out_of_space()

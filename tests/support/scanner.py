@@ -7,12 +7,17 @@ import sys
 import uuid
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase, digits
+from tempfile import TemporaryDirectory
 from zlib import crc32
 
 import httpx
 
 from sirius_tasks.core.archives import pack
+from sirius_tasks.scanner.config import Config
+from sirius_tasks.scanner.examining import Examination
+from sirius_tasks.scanner.sealing import seal
 from sirius_tasks.schemas import scanner as protocol
 from tests.support.processes import Process
 from tests.support.servers import free_port
@@ -120,6 +125,22 @@ def running_scanner(folder, config="", port=None):
     finally:
         scanner.process.kill()
         scanner.http.close()
+
+
+def read_reports(files, **request):
+    """What the service would seal for these reports, without the service. A single report needs no name."""
+    files = files if isinstance(files, dict) else {"report": files}
+    request = protocol.Request(**{"run_id": str(uuid.uuid4()), "salt": SALT, **request})
+    written = {}
+    with TemporaryDirectory() as folder:
+        Path(folder, "sources").mkdir()
+        for name, data in files.items():
+            Path(folder, "sources", name).write_bytes(data.encode() if isinstance(data, str) else data)
+        manifest = seal(request, Examination(request, Config(), Path(folder), len).run(), written.__setitem__)
+    manifest = protocol.decode(protocol.ManifestSchema(), protocol.canonical(manifest))
+    artifacts = {artifact.name: written.pop(artifact.name) for artifact in manifest.artifacts}
+    findings = [finding for page in written.values() for finding in protocol.decode_findings(page)]
+    return Sealed(protocol.RunStatus(state="sealed", manifest=manifest), findings, artifacts)
 
 
 def sarif(results, rules=(), name="lint", **run):

@@ -49,7 +49,9 @@ def read_sarif(log: Log, begin: Begin) -> None:
     for number, run in enumerate(log.runs):
         driver = run.tool.driver
         version = driver.semanticVersion or driver.version
-        reading = begin((driver.name or "").strip() or "sarif", None if version is None else str(version))
+        if not driver.name or driver.name.isspace():
+            raise unreadable(f"at $.runs[{number}].tool.driver.name: the run does not name its tool.")
+        reading = begin(driver.name.strip(), None if version is None else str(version))
         _RunReader(run, reading).read(f"$.runs[{number}]")
 
 
@@ -132,16 +134,15 @@ class _RunReader:
             snippet = None
         if physical.contextRegion and (not snippet or (place.end_line or 0) > (place.line or 0) + snippet.count("\n")):
             snippet = _flagged_lines(physical.contextRegion, place, snippet)
+        hidden = self._reading.collection.secrets.take_properties(result.properties) if result.properties else []
         code = None
         if not snippet and not (self._reading.view and place.line):
             line_hash = str((result.partialFingerprints or {}).get("primaryLocationLineHash", "")).partition(":")[0]
-            code = f"{stable_message(message, path)} {line_hash} {self._logical_name(location)}"
+            code = f"{stable_message(message, path)} {line_hash} {self._logical_name(location)} {sorted(hidden)}"
         severity = self._severity(result, described, rule)
         self._reading.add(rule, severity, place, message, snippet, code=code, skip=_skip_reason(result))
 
     def _with_labels(self, rule: Rule, result: Result) -> Rule:
-        if result.properties:
-            self._reading.collection.secrets.take_properties(result.properties)
         labels = labels_of(result.properties)
         if result.taxa:
             labels += self._rules.cwes(result.taxa)

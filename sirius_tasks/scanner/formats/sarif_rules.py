@@ -45,8 +45,8 @@ class Described:
             return message or self._summary()
         text = message.text or message.markdown
         if not text and message.id:
-            strings = {**(self.component.globalMessageStrings or {}), **(self.descriptor.messageStrings or {})}
-            text = text_of(strings.get(message.id))
+            own, shared = self.descriptor.messageStrings or {}, self.component.globalMessageStrings or {}
+            text = text_of(own.get(message.id) or shared.get(message.id))
         elif text and not message.arguments:
             # Few tools double their braces as the standard asks, and many quote templates such as ${{ x }}.
             return text

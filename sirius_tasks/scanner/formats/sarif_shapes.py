@@ -92,7 +92,7 @@ class Component(Struct):
 
 
 class Tool(Struct):
-    driver: Component
+    driver: Component = msgspec.field(default_factory=Component)
     extensions: list[Component] | None = None
 
 

@@ -1,0 +1,117 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sirius_tasks.core.redaction import MARK, redact, redact_all, redact_findings, redact_structure
+from tests.support.scanner import github_token, read_reports, result, sarif
+
+VALUE = "Zq81" + "vLm4Tx"
+TOKENS = [
+    github_token(1),
+    "AKIA" + "Q7ZJ3M5TX2LBN4WC",
+    "xox" + "b-1234567890-abcdefghijkl",
+    "sk_" + "live_" + "a1B2" * 6,
+    "AIza" + "a1B2c" * 7,
+    "glpat" + "-" + "a1B2" * 5,
+    "sirius_" + "a1" * 32,
+    "eyJ" + "hbGciOiJIUzI1NiJ9.eyJ" + "zdWIiOiIxMjM0In0.c2lnbmF0dXJl",
+]
+SETTINGS = [
+    *("postgresql://bob:{}@db/x", "redis://:{}@db", "amqp://bob:p@{}@mq/", "https://bob:a/{}@host/"),
+    *('password = "{}"', "db_passwd='a b {}'", 'SECRET_KEY = b"{}"', 'secret = """a\n{}"""', "token = `{}`"),
+    *('{{"apiKey": "{}"}}', '{{\\"password\\": \\"{}\\"}}', 'conf["token"] = "{}"', "'pwd' => '{}'", 'pwd := "{}"'),
+    *('password: str = "{}"', 'if password == "{}":', 'password = "a\\"{}"', 'password = "{}'),
+    *("PASSWORD={}", "export AWS_SECRET_ACCESS_KEY={}", "Server=x;Pwd={};", "password: {}", "  token: {} # ours"),
+    *("password=true-{}", "password=ab({}", "--password {}", "--token=a-{}", "--password x-{}", "curl -u bob:{} x"),
+    *("Authorization: Bearer {}", '"Authorization": "Basic {}"', "https://x/?a=1&token={}", "https://x/?sig={}"),
+    *("<password>{}</password>", 'os.getenv("DB_PASSWORD", "{}")', 'user.setPassword("{}")'),
+    "-----BEGIN RSA PRIVATE" + " KEY-----\nProc-Type: 4\n{}\n-----END RSA PRIVATE KEY-----",
+    "-----BEGIN PRIVATE" + " KEY-----\\n{}",
+]
+PIECES = [
+    *TOKENS[:2],
+    MARK,
+    "password",
+    "token",
+    "://",
+    "-----BEGIN PRIVATE" + " KEY-----",
+    *"=:@/\"' \n\\([é\0\ud800x1",
+]
+TEXTS = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_a_value_goes_however_it_is_assigned(setting):
+    clean = redact("before " + setting.format(VALUE))
+    assert VALUE not in clean
+    assert clean.startswith("before ")
+    assert MARK in clean
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "token: Missing data for required field.",
+        "secret: must have 16 characters",
+        "tokens.py:12: unused import",
+        "tiktoken==0.5.1",
+        "cpe:2.3:a:auth0:jsonwebtoken:9.0.0",
+        "http://localhost:8080/a@b",
+        "git@github.com:acme/app.git",
+        'password = os.environ["PASSWORD"]',
+        "password = get_password(user)",
+        "token: ${{ secrets.TOKEN }}",
+        "def login(password: str, token=None):",
+        'password = ""',
+    ],
+)
+def test_text_without_a_secret_stays(text):
+    assert redact(text) == text
+
+
+@given(st.text(), st.sampled_from(TOKENS), st.text())
+def test_a_token_goes_whatever_surrounds_it(before, token, after):
+    assert token not in redact(f"{before} {token} {after}")
+
+
+@settings(max_examples=1000)
+@given(TEXTS)
+def test_redacted_text_is_storable_and_stays_as_it_is(text):
+    clean = redact(text)
+    assert b"\0" not in clean.encode()
+    assert redact(clean) == clean
+
+
+@settings(max_examples=500)
+@given(st.lists(TEXTS | TEXTS.map(lambda text: text.replace("\0", "").replace("\ud800", "")), max_size=4))
+def test_redacting_in_bulk_gives_the_same_as_one_by_one(texts):
+    assert redact_all(texts) == {text: redact(text) for text in texts if redact(text) != text}
+
+
+@pytest.mark.parametrize(
+    "piece", ["password", 'token="', "token=a(", "://a:", "pwd: a ", "-----BEGIN ", "<token>", "'"]
+)
+def test_a_megabyte_of_near_misses_is_got_through(piece):
+    assert TOKENS[0] not in redact(piece * (2**20 // len(piece)) + TOKENS[0])
+
+
+def test_values_under_sensitive_keys_go_at_any_depth():
+    document = {
+        "a": [{"Password": 1234, "client_secret": {"v": VALUE}, "secret": True, "url": f"x://u:{VALUE}@h"}],
+        "properties": [{"name": "env:API_KEY", "value": VALUE}, {"name": "size", "value": "3"}],
+    }
+    assert redact_structure(document) == {
+        "a": [{"Password": MARK, "client_secret": MARK, "secret": True, "url": f"x://u:{MARK}@h"}],
+        "properties": [{"name": "env:API_KEY", "value": MARK}, {"name": "size", "value": "3"}],
+    }
+
+
+def test_every_text_of_a_finding_is_redacted_again():
+    finding, untouched = read_reports(sarif([result(), result(line=2)])).findings
+    texts = ("tool", "rule", "severity_source", "path", "message", "snippet", "help", "help_url")
+    for name in texts:
+        setattr(finding, name, f"{name} {TOKENS[0]}")
+    finding.cwe, finding.cve = [TOKENS[1]], ["a\0"]
+    redact_findings([finding, untouched])
+    assert [getattr(finding, name) for name in texts] == [f"{name} {MARK}" for name in texts]
+    assert (finding.cwe, finding.cve, untouched.message) == ([MARK], ["a\ufffd"], "Something is wrong")
