@@ -92,7 +92,7 @@ class Client:
     def job(self, job_id: str | UUID) -> "RemoteJob":
         return RemoteJob(self, self.get(f"/v1/jobs/{segment(job_id)}"))
 
-    def get(self, path: str, **params: Any) -> Any:
+    def get(self, path: str, /, **params: Any) -> Any:
         """The JSON at `path`. A parameter that is None is left out, and a list is repeated."""
         return self.request("GET", path, params=params)
 

@@ -12,7 +12,7 @@ LATER = (datetime.now(UTC) + timedelta(days=1)).isoformat()
 
 
 def start(site, scanner=False):
-    site.set(IMPORTS=KINDS, VALKEY_URL=None)
+    site.set(IMPORTS=KINDS)
     if scanner:
         site.scanner()
     worker = site.worker(wait=False)
@@ -56,3 +56,7 @@ def sign_in(site, token=None):
     form = {"csrf_token": field(browser.get("/sign-in"), "csrf_token"), "token": token or site.admin_token}
     assert browser.post("/sign-in", data=form).status_code == 303
     return browser
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}

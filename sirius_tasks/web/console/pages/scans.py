@@ -2,7 +2,6 @@
 
 from functools import partial
 from typing import Any
-from uuid import UUID
 
 from flask import Blueprint, Response, flash, redirect, render_template, request
 from flask.typing import ResponseReturnValue
@@ -17,7 +16,7 @@ from sirius_tasks.schemas.evidence import (
     GroupQuerySchema,
 )
 from sirius_tasks.web.auth import principal, requires
-from sirius_tasks.web.console.formatting import counted, here, short, words
+from sirius_tasks.web.console.formatting import counted, here, words
 from sirius_tasks.web.console.parameters import PAGE, parameters
 from sirius_tasks.web.console.selection import current_filter, current_view
 from sirius_tasks.web.console.triage_form import change_of, refused
@@ -27,12 +26,12 @@ from sirius_tasks.web.session import db
 GROUPED_UP_TO = 20_000
 GROUPS = 40
 
-blueprint = Blueprint("scans", __name__, url_prefix="/scans/<uuid:scan_id>")
+blueprint = Blueprint("scans", __name__, url_prefix="/scans/<scan_id>")
 
 
 @blueprint.get("")
 @requires("read", project_bound=True)
-def show(scan_id: UUID, refusal: Refused | None = None) -> str:
+def show(scan_id: str, refusal: Refused | None = None) -> str:
     scan = evidence.get_scan(db(), principal(), scan_id)
     if scan.published_at is None:
         return render_template("scan_unpublished.html", scan=scan)
@@ -46,7 +45,7 @@ def show(scan_id: UUID, refusal: Refused | None = None) -> str:
 
 @blueprint.post("")
 @requires("triage", project_bound=True)
-def triage(scan_id: UUID) -> ResponseReturnValue:
+def triage(scan_id: str) -> ResponseReturnValue:
     chosen: dict[str, Any] = (
         {"where": current_filter()} if "all" in request.form else {"ids": request.form.getlist("id")}
     )
@@ -65,7 +64,7 @@ def triage(scan_id: UUID) -> ResponseReturnValue:
 
 @blueprint.get("/changes")
 @requires("read", project_bound=True)
-def changes(scan_id: UUID) -> str:
+def changes(scan_id: str) -> str:
     query = {"part": "new", **parameters(DiffFindingsQuerySchema(partial=True, only=("part", "cursor")))}
     return render_template(
         "scan_changes.html",
@@ -78,7 +77,7 @@ def changes(scan_id: UUID) -> str:
 
 @blueprint.get("/coverage")
 @requires("read", project_bound=True)
-def coverage(scan_id: UUID) -> str:
+def coverage(scan_id: str) -> str:
     scan = evidence.get_scan(db(), principal(), scan_id)
     deletions = evidence.list_deletions(db(), principal(), scan_id)
     return render_template("scan_coverage.html", scan=scan, deletions=deletions)
@@ -86,16 +85,17 @@ def coverage(scan_id: UUID) -> str:
 
 @blueprint.get("/export")
 @requires("read", project_bound=True)
-def export(scan_id: UUID) -> Response:
+def export(scan_id: str) -> Response:
     file = evidence.export_scan(db(), principal(), scan_id, **parameters(ExportQuerySchema()))
     return _download(Response(file.chunks, content_type=file.media_type), file.filename)
 
 
 @blueprint.get("/sbom")
 @requires("read", project_bound=True)
-def sbom(scan_id: UUID) -> Response:
-    artifact = evidence.read_sbom(db(), principal(), scan_id, request.args.get("name"))
-    return _download(Response(artifact.content, mimetype="application/json"), f"sbom-{short(scan_id)}.cdx.json")
+def sbom(scan_id: str) -> Response:
+    scan = evidence.get_scan(db(), principal(), scan_id)
+    artifact = evidence.read_sbom(db(), principal(), scan.id, request.args.get("name"))
+    return _download(Response(artifact.content, mimetype="application/json"), f"scan-{scan.number}.cdx.json")
 
 
 def _figures(scan: evidence.ScanSummary, where: FindingFilter) -> dict[str, Any]:
