@@ -13,10 +13,11 @@ from sqlalchemy import NullPool
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.database import make_engine
-from sirius_tasks.core.errors import TaskError
+from sirius_tasks.core.errors import TaskError, Unavailable
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.core.schema_version import check_schema
 from sirius_tasks.core.settings import Settings
+from sirius_tasks.jobs import list_workers
 
 TIMEOUT_SECONDS = 3
 
@@ -27,6 +28,14 @@ Probe = Callable[[], object]
 class Check:
     name: str
     problem: str | None = None  # names hosts and users, so it is not for the public
+
+
+def check_installation(settings: Settings) -> list[Check]:
+    """The servers that the settings name and, where the database can tell, the workers."""
+    checks = check_all(dependencies(settings))
+    if Check("database") in checks:
+        checks.append(check("workers", partial(probe_workers, settings.require("database_url"))))
+    return checks
 
 
 def check_all(probes: Mapping[str, Probe]) -> list[Check]:
@@ -67,6 +76,12 @@ def open_session(url: str) -> Session:
 def probe_database(url: str) -> None:
     with open_session(url) as session:
         check_schema(session.connection())
+
+
+def probe_workers(url: str) -> None:
+    with open_session(url) as session:
+        if not any(worker.taking_work for worker in list_workers(session)):
+            raise Unavailable("none is taking work, so jobs wait")
 
 
 def probe_server(url: str) -> None:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from threading import Lock
 from typing import Any
 
+from flask import Response, jsonify
 from marshmallow import Schema, fields
 
 from sirius_tasks.core.logging import get_logger
@@ -39,7 +40,7 @@ def healthz() -> dict[str, str]:
 @public
 @blueprint.response(200, HealthSchema)
 @blueprint.alt_response(503, schema=HealthSchema, description="The database is down, or has another schema.")
-def readyz() -> tuple[dict[str, Any], int, dict[str, str]]:
+def readyz() -> dict[str, Any] | Response:
     """Name the dependencies that are down. Jobs are accepted with the database alone, so only that one gives 503."""
     second = int(time.monotonic())
     with _probing:
@@ -47,15 +48,17 @@ def readyz() -> tuple[dict[str, Any], int, dict[str, str]]:
     down = [check.name for check in checks if check.problem]
     answer = {"down": down, "checks": {check.name: "down" if check.problem else "ok" for check in checks}}
     if "database" in down:
-        problem = {"code": "database_unavailable", "detail": "The database is not ready. The server's log says why."}
-        return {"status": "unavailable", **answer, **problem}, 503, {"Content-Type": "application/problem+json"}
-    return {"status": "degraded" if down else "ok", **answer}, 200, {}
+        detail = "The database is not ready. The server's log says why."
+        refusal = jsonify(status="unavailable", code="database_unavailable", detail=detail, **answer)
+        refusal.status_code, refusal.content_type = 503, "application/problem+json"
+        return refusal
+    return {"status": "degraded" if down else "ok", **answer}
 
 
 @lru_cache(maxsize=1)
 def _checks(_second: int) -> list[probes.Check]:
     """Callers of one second share a round, so that strangers cannot make us flood the servers with connections."""
-    checks = probes.check_all(probes.dependencies(get_settings()))
+    checks = probes.check_installation(get_settings())
     for check in checks:
         if check.problem:
             log.warning("dependency down", dependency=check.name, error=check.problem)

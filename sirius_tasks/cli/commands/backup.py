@@ -1,0 +1,65 @@
+"""`backup` and `restore`."""
+
+import shutil
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sirius_tasks.cli.output import emit, json_mode, note, raw_stdout, say
+
+_STREAM = Path("-")
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(backup)
+    app.command()(restore)
+
+
+def backup(file: Annotated[Path, typer.Argument(help="The file to write, or - for stdout.")]) -> None:
+    """Save jobs, evidence, triage, tokens and the catalog, while work goes on."""
+    from sirius_tasks.local.backup import back_up, write_dump
+
+    if file == _STREAM:
+        if json_mode() or sys.stdout.isatty():
+            raise typer.BadParameter("A backup is binary: redirect stdout, without --json, or name a file.")
+        write_dump(raw_stdout())
+        return
+    made = back_up(file)
+
+    def show() -> None:
+        say(f"Wrote {made.file} ({made.bytes:,} bytes).")
+        key = f"the key in {made.key_file}" if made.key_file else "SIRIUS_TASKS_SECRET_KEY, which is not in it"
+        say(f"The files of unfinished jobs open only with {key}.")
+
+    emit(asdict(made), show)
+
+
+def restore(
+    file: Annotated[
+        Path, typer.Argument(exists=True, dir_okay=False, allow_dash=True, help="A backup, or - for stdin.")
+    ],
+) -> None:
+    """Load a backup into an empty home or database. It never overwrites data."""
+    from sirius_tasks.local import restore as restoring
+
+    if file.is_file():
+        restored = restoring.restore(file, str(file))
+    else:
+        # The file is read twice, which a pipe does not allow.
+        with tempfile.NamedTemporaryFile() as copy, open(0 if file == _STREAM else file, "rb") as source:
+            shutil.copyfileobj(source, copy)
+            copy.flush()
+            restored = restoring.restore(Path(copy.name), "The input")
+
+    def show() -> None:
+        say(f"Restored. Unfinished jobs, which carry on: {restored.unfinished_jobs}.")
+        if restored.unfinished_jobs and not restored.key_restored:
+            note("Those with files need the old SIRIUS_TASKS_SECRET_KEY, and fail with input_unreadable without it.")
+        if not restored.workers:
+            note("The catalog returns to Valkey once a worker runs.")
+
+    emit(asdict(restored), show)

@@ -1,0 +1,103 @@
+"""Waiting until the stack's programs work, and giving up at once on one that dies."""
+
+import time
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+
+from sqlalchemy import func, select, text
+
+from sirius_tasks.core import tokens
+from sirius_tasks.core.errors import NotFound, Unauthorized, Unavailable
+from sirius_tasks.core.schema_version import migrate
+from sirius_tasks.core.settings import PREFIX
+from sirius_tasks.jobs import list_workers
+from sirius_tasks.local import probes
+from sirius_tasks.local.home import Home
+from sirius_tasks.local.programs import is_store
+from sirius_tasks.local.state import SERVERS, State
+from sirius_tasks.local.supervision import StartFailed, Supervisor
+
+TOKEN_NAME = "local"
+START_SECONDS = 180
+OTHERS_DATABASE_SECONDS = 5
+_POLL_SECONDS = 0.05
+
+
+class Readiness:
+    def __init__(self, home: Home, state: State, started: list[str]) -> None:
+        self._home, self._state, self._started = home, state, started
+        self._began = time.monotonic()
+        self._settings = state.exports(home)
+        self._database_url = self._settings[PREFIX + "DATABASE_URL"]
+
+    def wait_for_database(self) -> None:
+        if "postgres" in self._state.servers:
+            self._wait("postgres", self._connect)
+        elif problem := self._keep_trying(self._connect, OTHERS_DATABASE_SECONDS):
+            raise Unavailable(
+                f"The database of {PREFIX}DATABASE_URL is out of reach: {problem}. Start it or correct the URL. "
+                f"To use a private one instead, run: {PREFIX}DATABASE_URL= sirius-tasks up",
+                code="database_unavailable",
+            )
+
+    def prepare_database(self) -> str:
+        """Migrates it, and returns a token that works there."""
+        self.wait_for_database()
+        with probes.open_session(self._database_url) as session, session.begin():
+            migrate(session.get_bind().engine)
+            with suppress(Unauthorized):
+                tokens.verify_token(session, token := self._state.token or "")
+                return token
+            # Homes that share a database each have a token of their own.
+            name = TOKEN_NAME if "postgres" in self._state.servers else f"{TOKEN_NAME}-{self._state.id}"
+            with suppress(NotFound):
+                tokens.revoke_token(session, name)
+            return tokens.create_token(session, name, ["admin"])
+
+    def wait_for_programs(self, thorough: bool) -> None:
+        """A plain command does not wait for a worker or scanner that it did not start: its job will."""
+        for name in self._state.names:
+            if thorough or name in self._started or is_store(name) or name == "web":
+                self._wait(name, self._probe(name))
+
+    def _probe(self, name: str) -> probes.Probe:
+        if name == "postgres":
+            return self._connect
+        if name not in SERVERS:
+            return partial(self._find_worker, name)
+        if is_store(name):
+            return self._probe_server(SERVERS[name])
+        return partial(probes.probe_service, self._settings[PREFIX + SERVERS[name]])
+
+    def _probe_server(self, setting: str) -> probes.Probe:
+        return partial(probes.probe_server, self._settings[PREFIX + setting])
+
+    def _connect(self) -> None:
+        with probes.open_session(self._database_url) as session:
+            session.execute(text("SELECT 1"))
+
+    def _find_worker(self, name: str) -> None:
+        node = self._state.node_name(name)
+        with probes.open_session(self._database_url) as session:
+            worker = next((worker for worker in list_workers(session) if worker.name == node and worker.alive), None)
+            began = session.execute(select(func.now())).scalar_one() - timedelta(seconds=time.monotonic() - self._began)
+        # The row may be its predecessor's.
+        if worker is None or (name in self._started and worker.seen_at < began):
+            raise Unavailable("it has not reported to the database")
+        # A broker of the user's may be down. Jobs are accepted all the same, and `status` names it.
+        if not worker.taking_work and not probes.check("broker", self._probe_server("BROKER_URL")).problem:
+            raise Unavailable("it is not taking work")
+
+    def _wait(self, name: str, probe: probes.Probe) -> None:
+        if problem := self._keep_trying(probe, START_SECONDS):
+            raise StartFailed.quoting_log(self._home, name, f"is not ready after {START_SECONDS} s ({problem})")
+
+    def _keep_trying(self, probe: probes.Probe, seconds: float) -> str | None:
+        deadline = time.monotonic() + seconds
+        while (problem := probes.check("", probe).problem) and time.monotonic() < deadline:
+            for name in Supervisor(self._home, self._state).have_ended():
+                if name in self._started:
+                    raise StartFailed.quoting_log(self._home, name, "ended while it was starting")
+            time.sleep(_POLL_SECONDS)
+        return problem

@@ -1,0 +1,148 @@
+"""Bringing the private stack to the state that its settings ask for, from whatever state it is in."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from hashlib import sha256
+from importlib.util import find_spec
+from typing import Any
+
+from sirius_tasks.core.errors import Refused, TaskError
+from sirius_tasks.core.settings import get_settings
+from sirius_tasks.local import processes
+from sirius_tasks.local.binaries import free_port, is_free
+from sirius_tasks.local.home import Home, read_note, write_private
+from sirius_tasks.local.state import SERVERS, SUPERVISOR, State, find_home, load, save, unusable, with_settings
+
+
+def ensure() -> dict[str, str]:
+    """What every command does first. Where nothing has changed since the stack last worked, it touches nothing."""
+    home = find_home(get_settings())
+    state = load(home)
+    if state and _is_settled(home, with_settings(state, get_settings(), reconfigure=False)):
+        return state.exports(home)
+    with changing(home) as state:
+        return start(home, with_settings(state, get_settings(), reconfigure=False), thorough=False).exports(home)
+
+
+def up(workers: int | None = None) -> State:
+    home = find_home(get_settings())
+    with changing(home) as state:
+        wanted = with_settings(state, get_settings(), reconfigure=True)
+        return start(home, wanted if workers is None else replace(wanted, workers=workers), thorough=True)
+
+
+def down() -> None:
+    home = find_home(get_settings())
+    if load(home):
+        with changing(home) as state:
+            stop(home, state)
+
+
+def import_path() -> dict[str, str]:
+    """The PYTHONPATH with which a stock `celery` in this shell finds the stack's IMPORTS, where it needs one."""
+    state = load(find_home(get_settings()))
+    if not (state and "IMPORTS" in state.given and "PYTHONPATH" in state.python):
+        return {}
+    entries = os.pathsep.join([state.python["PYTHONPATH"], os.environ.get("PYTHONPATH", "")]).split(os.pathsep)
+    return {"PYTHONPATH": os.pathsep.join(dict.fromkeys(filter(None, entries)))}
+
+
+@contextmanager
+def changing(home: Home) -> Iterator[State]:
+    """Keeps other commands out, and gives the state that the last of them left."""
+    if find_spec("supervisor") is None:
+        raise Refused(
+            "The local stack needs the server's packages. Install sirius-tasks[server].", code="not_installed"
+        )
+    try:
+        home.create()
+    except OSError as error:
+        raise unusable(home, error.strerror) from None
+    if home.run.stat().st_uid != os.geteuid():
+        raise unusable(home, "its stack belongs to another user")
+    with home.locked():
+        yield load(home) or State()
+
+
+def start(home: Home, wanted: State, *, thorough: bool) -> State:
+    """Call it inside `changing`. Settings that do not work are not remembered, and leave the stack as it was."""
+    if not thorough and _is_settled(home, wanted):
+        return wanted
+    before = load(home) or replace(wanted, given={}, python={})
+    was_running = processes.find(home, SUPERVISOR) is not None
+    if not was_running:
+        print(f"Starting the local stack in {home.path} (stop it with: sirius-tasks down)", file=sys.stderr, flush=True)
+    try:
+        return _apply(home, wanted, thorough or _choices(wanted) != _choices(before))
+    except (TaskError, KeyboardInterrupt):
+        restored = forget_choices(home, before)
+        if not was_running:
+            stop(home, restored)
+        elif _choices(wanted) != _choices(before):
+            with suppress(TaskError):
+                _apply(home, restored, thorough=True)
+        raise
+
+
+def forget_choices(home: Home, before: State) -> State:
+    """Goes back to the settings of before. Secrets and ports stay, since data on disk may already depend on them."""
+    state = replace(load(home) or before, **_choices(before))
+    save(home, state)
+    return state
+
+
+def stop(home: Home, state: State) -> None:
+    from sirius_tasks.local.supervision import Supervisor
+
+    Supervisor(home, state).shut_down()
+
+
+def run_programs(home: Home, state: State, names: list[str]) -> tuple[State, list[str]]:
+    """Makes these programs run, and no others. Returns the state with their ports, and those that it had to start."""
+    from sirius_tasks.local.programs import plan
+    from sirius_tasks.local.supervision import Supervisor
+
+    supervisor = Supervisor(home, state)
+    if supervisor.answers():
+        supervisor.stop([name for name in names if not processes.find(home, name)])
+    else:
+        supervisor.shut_down()
+    state = state.with_ports({name: _port(home, state, name) for name in (SUPERVISOR, *SERVERS)})
+    save(home, state)
+    return state, Supervisor(home, state).run(plan(home, state, names))
+
+
+def _apply(home: Home, state: State, thorough: bool) -> State:
+    state, started = run_programs(home, state, state.names)
+    # Only now, so that these slow imports overlap with the start of the programs.
+    from sirius_tasks.local.readiness import Readiness
+
+    readiness = Readiness(home, state, started)
+    state = replace(state, token=readiness.prepare_database())
+    save(home, state)
+    readiness.wait_for_programs(thorough)
+    write_private(home.run / "settled.json", f'"{_fingerprint(home, state)}"')
+    return state
+
+
+def _port(home: Home, state: State, name: str) -> int:
+    port = state.ports.get(name)
+    if port and (processes.find(home, name) or is_free(port)):
+        return port
+    return next(port for port in iter(free_port, None) if port not in state.ports.values())
+
+
+def _choices(state: State) -> dict[str, Any]:
+    return {"given": state.given, "python": state.python, "workers": state.workers}
+
+
+def _is_settled(home: Home, state: State) -> bool:
+    return bool(read_note(home.run / "settled.json") == _fingerprint(home, state))
+
+
+def _fingerprint(home: Home, state: State) -> str:
+    found = [processes.find(home, name) for name in (SUPERVISOR, *state.names)]
+    return sha256(repr([asdict(state), [process and process.pid for process in found]]).encode()).hexdigest()

@@ -1,0 +1,74 @@
+"""What runs and what is down, for `status`."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import httpx
+
+from sirius_tasks.client import Client
+from sirius_tasks.core.errors import Unavailable
+from sirius_tasks.core.settings import PREFIX, get_settings, read_settings
+from sirius_tasks.local import processes
+from sirius_tasks.local.home import Home
+from sirius_tasks.local.state import SUPERVISOR, State, find_home, load
+
+
+def present_status() -> dict[str, Any]:
+    settings = get_settings()
+    state = load(find_home(settings))
+    if settings.url is None or (state and settings.url in state.issued):
+        return local_status()
+    return _server_status()
+
+
+def local_status() -> dict[str, Any]:
+    home = find_home(get_settings())
+    state = load(home) or State()
+    pids = {name: found.pid for name in (SUPERVISOR, *state.names) if (found := processes.find(home, name))}
+    report = {
+        "status": "stopped",
+        "home": str(home.path),
+        "url": None,
+        "supervisor": pids.get(SUPERVISOR),
+        "processes": [
+            {"name": name, "pid": pids[name], "port": state.ports.get(name)} for name in state.names if name in pids
+        ],
+        "down": [],
+        "problems": [],
+        "notes": [],
+    }
+    return report | _diagnose(home, state, pids) if pids else report
+
+
+def _diagnose(home: Home, state: State, pids: Mapping[str, int]) -> dict[str, Any]:
+    from sirius_tasks.local import probes
+
+    settings = read_settings(state.exports(home))
+    checks = probes.check_installation(settings)
+    checks.append(probes.check("web", lambda: probes.probe_service(settings.require("url"))))
+    down = {check.name: check.problem for check in checks if check.problem}
+    problems = [f"{name}: {problem}" for name, problem in down.items()]
+    problems += [f"{name} is not running. Its log is {home.log(name)}" for name in state.names if name not in pids]
+    if SUPERVISOR not in pids:
+        problems.append("The supervisor is gone, so nothing is restarted. Run: sirius-tasks up")
+    notes = [f"{PREFIX}{name} names a server of yours." for name in state.given if name.endswith("_URL")]
+    if "scanner" not in down:
+        with suppress(httpx.HTTPError):
+            if not probes.probe_service(settings.require("scanner_url")).json()["spool"]["tmpfs"]:
+                notes.append("The scanner's spool is not on tmpfs, so scanned files touch the disk.")
+    status = "unavailable" if down.keys() & {"database", "web"} else "degraded" if problems else "ok"
+    return {"status": status, "url": settings.url, "down": list(down), "problems": problems, "notes": notes}
+
+
+def _server_status() -> dict[str, Any]:
+    with Client(token=get_settings().token or "none needed", patience=0) as client:
+        try:
+            answer = client.get("/readyz")
+        except Unavailable as error:
+            if error.code != "database_unavailable":
+                raise
+            answer = {"status": "unavailable", "down": ["database"]}
+    problems = [f"{name}: down. The server's log has the cause." for name in answer["down"]]
+    summary = {"status": answer["status"], "url": client.url, "down": answer["down"]}
+    return {**summary, "processes": [], "problems": problems, "notes": []}
