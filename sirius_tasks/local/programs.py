@@ -38,7 +38,6 @@ class Program:
 
 
 def is_store(name: str) -> bool:
-    """Stores stop last, since the others still need them to hand their work back."""
     return name.startswith(("postgres", "valkey"))
 
 

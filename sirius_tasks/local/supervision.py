@@ -207,7 +207,6 @@ def _launcher(name: str) -> list[str]:
 
 
 def _in_stopping_order(names: Collection[str]) -> list[list[str]]:
-    workers = [name for name in names if name.startswith("worker")]
-    stores = [name for name in names if is_store(name)]
-    others = [name for name in names if name not in workers + stores]
-    return [tier for tier in (workers, others, stores) if tier]
+    """Workers still need the scanner and the stores to finish their jobs or hand them back."""
+    last = [name for name in names if is_store(name) or name == "scanner"]
+    return [tier for tier in ([name for name in names if name not in last], last) if tier]

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from flask import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.utils import floatToGoString
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -60,7 +59,7 @@ def _of_run_times(session: Session) -> Iterator[Metric]:
     total = _gauge("run_seconds_sum", "The run time of the jobs completed in the last hour.", "kind")
     for times in jobs.run_time_histogram(session):
         for bound, count in times.buckets:
-            buckets.add_metric([times.kind, floatToGoString(bound)], count)
+            buckets.add_metric([times.kind, str(bound).replace("inf", "+Inf")], count)
         total.add_metric([times.kind], times.seconds)
     yield from (buckets, total)
 
