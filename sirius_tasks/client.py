@@ -1,6 +1,7 @@
 """The HTTP client."""
 
 import json as jsonlib
+import math
 import ssl
 import tempfile
 import time
@@ -127,6 +128,7 @@ class Client:
         archive: IO[bytes] | None = None,
         headers: Mapping[str, str | bytes] | None = None,
         repeatable: bool = False,
+        give_up_at: float = math.inf,
     ) -> httpx.Response:
         fields: dict[str, Any] = dict(headers or {})
         body = None if json is None else _encode(json)
@@ -134,7 +136,7 @@ class Client:
             fields["Content-Type"] = "application/json" if body else "application/gzip"
         query = {name: value for name, value in (params or {}).items() if value is not None}
         repeatable = repeatable or method == "GET"
-        pauses = self._pauses()
+        pauses = self._pauses(give_up_at)
         while True:
             try:
                 content = body if archive is None else _from_start(archive, fields)
@@ -148,10 +150,10 @@ class Client:
                     raise error if isinstance(error, errors.Unavailable) else self._unreachable(error) from None
                 time.sleep(pause)
 
-    def _pauses(self) -> Iterator[float]:
+    def _pauses(self, give_up_at: float) -> Iterator[float]:
         end = time.monotonic() + (self._patience if self._reached else min(self._patience, FIRST_CONTACT_SECONDS))
         pause = 0.05
-        while time.monotonic() < end:
+        while time.monotonic() < min(end, give_up_at):
             yield pause
             pause = min(2 * pause, 1)
 
@@ -217,16 +219,21 @@ class RemoteJob(dict[str, Any]):
 
         `watch` is called with the job about twice a second.
         """
-        end = time.monotonic() + (float("inf") if timeout is None else timeout)
+        end = time.monotonic() + (math.inf if timeout is None else timeout)
         while not self.ended:
             asked = time.monotonic()
             seconds = max(0, min(0.5 if watch else POLL_SECONDS, end - asked))
-            self.update(self._client.get(f"/v1/jobs/{self.id}", wait=round(seconds, 3)))
+            try:
+                params = {"wait": round(seconds, 3)}
+                self.update(self._client.request("GET", f"/v1/jobs/{self.id}", params=params, give_up_at=end))
+            except errors.Unavailable:
+                if time.monotonic() < end:
+                    raise
             if watch:
                 watch(self)
             if not self.ended:
                 if time.monotonic() >= end:
-                    raise TimeoutError(f"The job {self.id} is still {self.state}.")
+                    raise TimeoutError(f"The job {self.id} was last seen {self.state}.")
                 # A server with too many waiting requests answers at once.
                 time.sleep(max(0, asked + min(seconds, 0.5) - time.monotonic()))
         return self

@@ -213,7 +213,10 @@ def test_waiting_survives_a_restart_of_the_web_server(site, tmp_path):
         job.wait(0.1)
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(job.wait, 240)
+        impatient = site.client().job(job.id)
         site.server.kill()
+        with pytest.raises(TimeoutError):
+            impatient.wait(0.2)
         (tmp_path / "go").touch()
         site.wait(job.id)
         site.server.start()

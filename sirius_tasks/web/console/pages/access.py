@@ -51,7 +51,10 @@ def static(name: str) -> ResponseReturnValue:
 def _enter(token: Token) -> ResponseReturnValue:
     if not token.principal.has("read"):
         raise Unauthorized(f"The console needs the scope read, which the token {token.name} lacks. Use another token.")
-    session.clear()
+    if "sign_in" in session:  # its CSRF token stays, so that forms in other tabs go on working
+        sign_ins.close_session(db(), session["sign_in"])
+    else:
+        session.clear()
     session["sign_in"] = sign_ins.open_session(db(), token)
     wanted = request.values.get("next", "")
     return redirect(wanted if _OWN_PAGE.fullmatch(wanted) else url_for("console.overview.show"), 303)

@@ -66,7 +66,7 @@ async function refresh() {
   const main = document.querySelector("main[data-refresh]");
   if (!main) return;
   const inUse = () =>
-    document.hidden || main.querySelector(":focus:is(input, select), details[open]") || !getSelection().isCollapsed;
+    document.hidden || main.querySelector(":active, :focus-visible, select:focus") || !getSelection().isCollapsed;
   if (!inUse()) {
     const answer = await fetch(location.href).catch(() => null);
     if (answer?.status === 401) return location.reload();
