@@ -107,6 +107,8 @@ def test_an_invocation_overrides_a_rules_level():
     ("reference", "rule", "severity"),
     [
         ({"ruleIndex": 0}, "D", "low"),
+        ({"ruleIndex": 0.0}, "D", "low"),
+        ({"ruleIndex": "0"}, "D", "low"),
         ({"ruleId": "E"}, "E", "high"),
         ({"ruleId": "E/sub"}, "E/sub", "high"),
         ({"ruleId": "E", "ruleIndex": 0}, "E", "high"),

@@ -31,7 +31,7 @@ def read_report(file: Path, begin: Begin) -> None:
         raise documents.unreadable(f"{documents.position(data, start)}: {_FOREIGN}")
     documents.replace_unstorable(data)
     with documents.faults(data):
-        log = msgspec.json.decode(data, type=Log)
+        log = msgspec.json.decode(data, type=Log, strict=False)
         if log.bomFormat == "CycloneDX":
             if digest is None:
                 raise sbom_too_large()

@@ -30,7 +30,8 @@ from sirius_tasks.scanner.formats.sarif_shapes import (
 from sirius_tasks.scanner.readings import Begin, Place, Reading, Rule, too_many_findings
 from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_POSITION, Severity
 
-_RESULT = msgspec.json.Decoder(Result)
+# Not strict, for an index that is written as 0.0 or "0".
+_RESULT = msgspec.json.Decoder(Result, strict=False)
 _STANDING = msgspec.json.Decoder(Standing)
 _NO_PROBLEM = frozenset({"pass", "notApplicable", "informational"})
 _NOWHERE = PhysicalLocation()
