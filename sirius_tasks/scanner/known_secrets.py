@@ -47,6 +47,9 @@ class KnownSecrets:
         if message.startswith(_BANDIT_QUOTES):
             value = message.removeprefix(_BANDIT_QUOTES).removesuffix("'")
             message = f"{_BANDIT_QUOTES}{MARK}'"
+            # Bandit also flags {"secret": False}, and quotes the whole dictionary.
+            if value in ("None", "True", "False"):
+                return message, snippet
             self._note([value])
             if snippet and any(f"{mark}{value}{mark}" in snippet for mark in "'\""):
                 return message, snippet.replace(f'"{value}"', f'"{MARK}"').replace(f"'{value}'", f"'{MARK}'")
@@ -56,7 +59,7 @@ class KnownSecrets:
         self._note([*quoted, *keys])
         if snippet:
             literals = _literals(snippet)
-            assigned = [value.rstrip(",;)") for value in _ASSIGNED.findall(snippet)]
+            assigned = [] if literals else [value.rstrip(",;)") for value in _ASSIGNED.findall(snippet)]
             # With literals and spaces it is code, and other findings may well show code that begins like it.
             whole = [] if literals and " " in snippet.strip() else [snippet]
             self._note([*whole, *literals, *assigned, *_keylike(snippet)])
@@ -148,5 +151,5 @@ def _longest_quote(values: list[str], text: str, start: int) -> int:
 
 def _is_part_of_a_word(value: str, before: str, after: str) -> bool:
     """Whether this is "test" in "latest", which gives nothing away."""
-    ordinary = len(value) < MIN_LENGTH_INSIDE_WORDS or (len(value) < 8 and value.isalpha())
-    return ordinary and (before.isalnum() or after.isalnum())
+    ordinary = len(value) < MIN_LENGTH_INSIDE_WORDS or (len(value) < 8 and value.replace("_", "").isalpha())
+    return ordinary and any(each.isalnum() or each == "_" for each in (before, after))

@@ -89,8 +89,8 @@ def read_output(tool: Tool, execution: Execution, reading: Reading) -> None:
         if refusal.code == "too_large":
             raise Refused(f"{tool.name}: {refusal.detail}", code=refusal.code) from None
         failure = failure or f"wrote a report that cannot be read: {refusal.detail}"
-    if tool.check_log:
-        tool.check_log(execution.log.read_text(errors="replace"), reading)
+    if tool.finish:
+        tool.finish(execution.log.read_text(errors="replace"), reading)
     if failure:
         reading.outcome = "failed"
         reading.add_gap(failure)

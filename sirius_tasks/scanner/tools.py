@@ -40,7 +40,7 @@ class Tool:
     read: Callable[[Path, Begin], None] = read_report
     package: str | None = None  # whose version is the tool's
     reads_input: bool = False  # whether the files also come on standard input, one after the other
-    check_log: Callable[[str, Reading], None] | None = None
+    finish: Callable[[str, Reading], None] | None = None  # gets the tool's log, once its output has been read
 
 
 def all_tools(configured: dict[str, ToolConfig]) -> dict[str, Tool]:
@@ -92,6 +92,13 @@ def _all_files(tree: Tree) -> dict[str, str]:
     return aliases
 
 
+def _describe_secrets(_log: str, reading: Reading) -> None:
+    """Kingfisher's message only repeats rule and path. What it found is in the rule's description."""
+    findings = reading.collection.findings
+    for finding in findings[len(findings) - reading.findings :]:
+        finding.message, finding.help = finding.help or finding.message, None
+
+
 def _workflows(tree: Tree) -> dict[str, str]:
     # The whole path counts, because the tree may be the folder .github or workflows itself.
     workflows = (
@@ -129,7 +136,7 @@ _BUILT_IN = (
         _python_files,
         read=read_bandit,
         package="bandit",
-        check_log=_check_bandit_log,
+        finish=_check_bandit_log,
     ),
     Tool(
         "kingfisher",
@@ -145,6 +152,7 @@ _BUILT_IN = (
         ),
         _all_files,
         package="kingfisher-bin",
+        finish=_describe_secrets,
     ),
     Tool(
         "zizmor",
@@ -154,7 +162,7 @@ _BUILT_IN = (
         ),
         _workflows,
         package="zizmor",
-        check_log=_check_zizmor_log,
+        finish=_check_zizmor_log,
     ),
     Tool(
         "cyclonedx-bom",

@@ -116,6 +116,7 @@ def test_no_name_or_encoding_hides_a_secret_from_kingfisher(scanner):
     sealed = scan(scanner, files | ignoring | marked, tools=["kingfisher"])
     assert paths(sealed, "github-pat") == sorted(files)
     assert sealed.manifest.summary.secrets == len(sealed.findings)
+    assert "GitHub Personal Access Token" in sealed.findings[0].message
     assert sealed.tools["kingfisher"].inline_suppressions == 1
 
 

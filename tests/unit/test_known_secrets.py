@@ -58,6 +58,12 @@ def test_a_secret_at_the_cut_of_a_long_finding_leaves_no_half():
     )
 
 
+def test_a_false_alarm_about_a_flag_hides_nothing_elsewhere():
+    flag = result(message="Possible hardcoded password: 'False'", snippet='{"secret": False, "name": "scanner"}')
+    sealed = read_reports(sarif([flag, result("Q", line=2, snippet="scanner.start()")], CREDENTIAL))
+    assert sealed.findings[1].snippet == "scanner.start()"
+
+
 def test_a_common_word_as_a_password_damages_no_path_or_longer_word():
     weak = result(message="Possible hardcoded password: 'admin'", snippet='login(x="admin")', level="note")
     other = result("Q", "admin/views.py", message="The administrator logs in with admin")

@@ -22,7 +22,7 @@ SETTINGS = [
     *('{{"apiKey": "{}"}}', '{{\\"password\\": \\"{}\\"}}', 'conf["token"] = "{}"', "'pwd' => '{}'", 'pwd := "{}"'),
     *('password: str = "{}"', 'if password == "{}":', 'password = "a\\"{}"', 'password = "{}'),
     *("PASSWORD={}", "export AWS_SECRET_ACCESS_KEY={}", "Server=x;Pwd={};", "password: {}", "  token: {} # ours"),
-    *("password=true-{}", "password=ab({}", "--password {}", "--token=a-{}", "--password x-{}", "curl -u bob:{} x"),
+    *("password=true-{}", "password=ab({}", "--password {}", "--token=a-{}", "--password x-{}", "http -u bob:{} x"),
     *("Authorization: Bearer {}", '"Authorization": "Basic {}"', "https://x/?a=1&token={}", "https://x/?sig={}"),
     *("<password>{}</password>", 'os.getenv("DB_PASSWORD", "{}")', 'user.setPassword("{}")'),
     "-----BEGIN RSA PRIVATE" + " KEY-----\nProc-Type: 4\n{}\n-----END RSA PRIVATE KEY-----",
