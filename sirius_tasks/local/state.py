@@ -141,7 +141,9 @@ def _python_variables(state: State) -> dict[str, str]:
     if "PYTHONPATH" in os.environ:
         # An empty entry is a slip that means the current folder, which may be a tree that is about to be scanned.
         entries = filter(None, os.environ["PYTHONPATH"].split(os.pathsep))
-        variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, entries))
+        path = os.pathsep.join(map(os.path.abspath, entries))
+        # The old tuning module goes with the path on which it was found.
+        variables = variables if path == variables.get("PYTHONPATH") else {"PYTHONPATH": path}
     if "CELERY_CONFIG_MODULE" in os.environ:
         variables["CELERY_CONFIG_MODULE"] = os.environ["CELERY_CONFIG_MODULE"]
     return {name: value for name, value in variables.items() if value}
