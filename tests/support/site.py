@@ -36,6 +36,7 @@ class Site:
         self.redis = redis
         self.engine = make_engine(database_url, pool_pre_ping=True, max_overflow=60)
         self.processes = []
+        self.variables = {}  # for the environment, under their full names
         self._numbers = itertools.count(1)
         self.settings = {
             "DATABASE_URL": database_url,
@@ -58,6 +59,7 @@ class Site:
             "PYTHONPATH": os.pathsep.join([str(self.folder), str(ROOT)]),
             "CELERY_CONFIG_MODULE": "celeryconfig",
             **ours,
+            **self.variables,
         }
 
     def start(self, name, arguments, ready=None, wait=True, **settings):

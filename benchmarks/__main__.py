@@ -1,0 +1,21 @@
+import argparse
+
+from benchmarks import engine
+from tests.support.servers import Postgres
+
+MEASURES = {
+    measure.__name__: measure
+    for measure in (engine.drain, engine.latency, engine.enqueue, engine.backlog, engine.scaling)
+}
+
+parser = argparse.ArgumentParser(prog="scripts/benchmark", description="Measures sirius-tasks beside its peers.")
+parser.add_argument("measures", nargs="*", metavar="MEASURE", help=f"any of {', '.join(MEASURES)}; by default all")
+parser.add_argument("--rounds", type=int, default=3)
+arguments = parser.parse_args()
+if unknown := set(arguments.measures) - MEASURES.keys():
+    parser.error(f"no such measure: {', '.join(unknown)}")
+
+with Postgres() as postgres:
+    for name in arguments.measures or MEASURES:
+        print(name, flush=True)
+        MEASURES[name](postgres, arguments.rounds)

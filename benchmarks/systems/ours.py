@@ -1,0 +1,45 @@
+import os
+import time
+from collections.abc import Callable
+
+from sqlalchemy import create_engine
+from sqlalchemy.orm import Session
+
+from benchmarks.probe import stamp
+from sirius_tasks import Run, enqueue, job
+from sirius_tasks.core.database import driver_url
+
+WAIT_SECONDS = float(os.environ.get("BENCH_WAIT", 0))
+
+
+@job("bench")
+def bench(run: Run) -> None:
+    stamp()
+    if WAIT_SECONDS:
+        time.sleep(WAIT_SECONDS)
+
+
+def _session() -> Session:
+    return Session(create_engine(driver_url(os.environ["SIRIUS_TASKS_DATABASE_URL"])))
+
+
+def fill(count: int) -> None:
+    with _session() as session, session.begin():
+        for _ in range(count):
+            enqueue(session, "bench", client="bench")
+
+
+def connect() -> Callable[[], object]:
+    session = _session()
+
+    def enqueue_one() -> None:
+        enqueue(session, "bench", client="bench")
+        session.commit()
+
+    return enqueue_one
+
+
+def work() -> None:
+    from sirius_tasks.celery import app
+
+    app.worker_main(["worker", "--concurrency", os.environ["BENCH_PROCESSES"]])
