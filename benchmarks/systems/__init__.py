@@ -1,1 +1,1 @@
-"""One module for each job system. Each has `fill(count)`, `connect()` and `work()`, and `benchmarks.drive` calls them."""
+"""One module for each job system. Each has `fill(count)`, `connect()` and `work()`, for `benchmarks.drive`."""

@@ -1,5 +1,6 @@
 """Fits the engine into a Celery app."""
 
+import gc
 import logging
 import threading
 from collections.abc import Container, Mapping
@@ -86,6 +87,7 @@ class _Engine(bootsteps.StartStopStep):  # type: ignore[misc]
         if worker.pool_cls.__module__ not in _POOLS:
             raise BadSetting("Only a process can be stopped at a job's timeout. Run the worker with --pool prefork.")
         replace_revoke()
+        gc.freeze()  # the pool's processes then share what is loaded, and no collection walks it again
         worker.node = self.node = Node(worker, worker.app.conf.sirius_tasks_gives_way)
 
     def start(self, worker: Any) -> None:
