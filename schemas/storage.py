@@ -17,16 +17,12 @@ DETECTION_TYPES = ("agent", "network")
 ZERO_TIME = datetime(1, 1, 1, tzinfo=UTC)
 
 # An agent saves a template as <id>.yaml, also on Windows.
-TEMPLATE_ID = validate.And(
-    validate.Regexp(
-        r"^(?!.*\.\.)[A-Za-z0-9_][A-Za-z0-9_.+@-]{0,199}(?![\s\S])",
-        error="is not a safe file name: use up to 200 letters, digits and _ . + @ -, starting with a letter or digit",
-    ),
-    validate.Regexp(r"^(?!.*\.[Yy][Aa]?[Mm][Ll]$)", error="must not end in .yaml or .yml"),
-    validate.Regexp(
-        r"^(?!([Cc][Oo][Nn]|[Pp][Rr][Nn]|[Aa][Uu][Xx]|[Nn][Uu][Ll]|([Cc][Oo][Mm]|[Ll][Pp][Tt])[0-9])(\.|$))",
-        error="is not a safe file name: Windows takes it for a device",
-    ),
+TEMPLATE_ID = validate.Regexp(
+    r"^(?!.*\.\.)(?!.*\.[Yy][Aa]?[Mm][Ll]$)"
+    r"(?!([Cc][Oo][Nn]|[Pp][Rr][Nn]|[Aa][Uu][Xx]|[Nn][Uu][Ll]|([Cc][Oo][Mm]|[Ll][Pp][Tt])[0-9])(\.|$))"
+    r"[A-Za-z0-9_][A-Za-z0-9_.+@-]{0,199}(?![\s\S])",
+    error="is not a safe file name: start with a letter or digit, use up to 200 of those and _ . + @ -, "
+    "and avoid two dots in a row, a .yaml ending and Windows device names",
 )
 # One id outside this pattern in nse:manifest stops the sync of Sirius's scanner.
 SCRIPT_ID_PATTERN = re.compile(r"^(?!.*\.[Nn][Ss][Ee]$)[A-Za-z0-9][A-Za-z0-9_.-]{0,199}(?![\s\S])")
@@ -119,8 +115,10 @@ class RepositoryList(Record):
 
 
 def rfc3339(moment: datetime) -> str:
-    # Go's zero time with an eastern offset lies before the first moment that Python has.
-    return max(moment, ZERO_TIME).astimezone(UTC).isoformat().replace("+00:00", "Z")
+    # With an offset, Go's first and last times lie outside Python's range.
+    return (
+        min(max(moment, ZERO_TIME), datetime.max.replace(tzinfo=UTC)).astimezone(UTC).isoformat().replace("+00:00", "Z")
+    )
 
 
 class Timestamp(fields.AwareDateTime):
@@ -177,7 +175,7 @@ def _counts() -> fields.Dict:
 class TemplateMetaSchema(RecordSchema):
     record = TemplateRecord
 
-    id = _text(validate=list(TEMPLATE_ID.validators))
+    id = _text(validate=TEMPLATE_ID)
     version = _text(validate=validate.Length(min=1))
     checksum = _text(validate=validate.Regexp("^[0-9a-f]{64}$"))
     size = _count()

@@ -66,6 +66,14 @@ def _restore(
     present = {key: snapshot.digests[key] for key in differing if key in snapshot.digests}
     older = history.held_before(session, layout.name, present)
     newer = (present.keys() - older) | (snapshot.unusable.keys() & differing)
+    # A version or meta record has no time in it, so an old value may well belong to a new envelope.
+    newer |= {
+        other
+        for key in newer
+        if keys.is_envelope(key)
+        for other in keys.keys_of_entry(key)
+        if not keys.is_envelope(other)
+    }
     wanted = {*differing, keys.NSE_MANIFEST} & known.digests.keys()
     earlier = history.values(session, layout.name, {key: known.digests[key] for key in wanted})
     change = Change("restored")

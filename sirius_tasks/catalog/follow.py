@@ -25,7 +25,8 @@ def follow(settings: Settings, folder: Path) -> Iterator[dict[str, Any]]:
     """Brings the folder up to date at the start and after each notification, and yields what each time did."""
     if settings.home is None or not settings.valkey_url or not (settings.notify_url or "").startswith("redis"):
         raise Refused(
-            "follow works on the private stack alone: beside Sirius it would take the real agents' notifications.",
+            "follow works only on the private stack, with its Redis broker: "
+            "on a RabbitMQ it could take the notifications of real agents.",
             code="not_private_stack",
         )
     mirror = _Mirror(folder.resolve(), settings.home, settings.valkey_url)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from psycopg2.extras import execute_values
 from sqlalchemy import ARRAY, ColumnElement, Text, any_, delete, func, literal, or_, select, update
-from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from sirius_tasks.catalog import keys
@@ -14,6 +14,7 @@ from sirius_tasks.catalog.draft import Facts
 from sirius_tasks.catalog.merge import Claim
 from sirius_tasks.catalog.models import Blob, Generation, KeyClaim, KeyValue
 from sirius_tasks.catalog.plans import AUDIT_ACTIONS, Version
+from sirius_tasks.core.database import SCHEMA
 
 _BLOB_BATCH_BYTES = 4 << 20
 
@@ -91,7 +92,7 @@ def store_blobs(session: Session, catalog: str, blobs: Mapping[str, bytes]) -> N
         batch.append({"catalog": catalog, "digest": digest, "value": blobs[digest]})
         size += len(blobs[digest])
         if size > _BLOB_BATCH_BYTES or digest == missing[-1]:
-            session.connection().execute(insert(Blob).on_conflict_do_nothing(), batch)
+            _insert(session, Blob, batch)
             batch, size = [], 0
 
 
@@ -122,7 +123,14 @@ def _move_on(
         present = update(table).where(*_at(table, catalog), _among(table.key, changed))
         session.connection().execute(present.values(until=number))
     if rows := [{"catalog": catalog, "key": key, "since": number, **vars(new)} for key, new in changed.items() if new]:
-        session.connection().execute(insert(table), rows)
+        _insert(session, table, rows)
+
+
+def _insert(session: Session, table: type[Blob | KeyValue | KeyClaim], rows: list[dict[str, Any]]) -> None:
+    """A thousand rows to a statement. SQLAlchemy would send each on its own."""
+    statement = f"INSERT INTO {SCHEMA}.{table.__tablename__} ({', '.join(rows[0])}) VALUES %s"
+    cursor: Any = session.connection().connection.cursor()
+    execute_values(cursor, statement, [tuple(row.values()) for row in rows], page_size=1000)
 
 
 def _drop_template_manifest(session: Session, catalog: str, unless: Collection[Version | None]) -> None:

@@ -38,7 +38,7 @@ def contract_schema() -> dict[str, Any]:
     assert plugin.converter
     refer: Callable[[Schema], Any] = plugin.converter.resolve_nested_schema
     by_key = {key: {"written": refer(codec.written), "read": refer(codec.read)} for key, codec in _VALUES.items()}
-    document = {
+    document: dict[str, Any] = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "The Sirius storage contract",
         "x-version": storage.CONTRACT_VERSION,
@@ -49,6 +49,8 @@ def contract_schema() -> dict[str, Any]:
         },
         "$defs": spec.to_dict()["components"]["schemas"],
     }
+    script_fields = document["$defs"]["ScriptRecordAsRead"]["properties"]
+    script_fields["updated_at"] = script_fields["updatedAt"]  # the schema renames it before it loads
     schema: dict[str, Any] = json.loads(
         json.dumps(document, sort_keys=True).replace("#/components/schemas/", "#/$defs/")
     )

@@ -58,8 +58,8 @@ def list_scripts(session: Session, search: str | None = None, **filters: Any) ->
 
 
 def show_template(session: Session, template_id: str) -> Entry:
-    draft, claims = _read(session, TEMPLATES)
     candidates = [keys.template_key(template_id, is_custom) for is_custom in (True, False)]
+    draft, claims = _read(session, TEMPLATES, only=candidates)
     key = _first_readable(draft, TEMPLATES, template_id, candidates)
     content = template_records.read_envelope(key, draft.values[key]).content
     encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
@@ -67,7 +67,7 @@ def show_template(session: Session, template_id: str) -> Entry:
 
 
 def show_script(session: Session, script_id: str) -> Entry:
-    draft, claims = _read(session, NSE)
+    draft, claims = _read(session, NSE, only=[keys.script_key(script_id), keys.NSE_MANIFEST])
     key = _first_readable(draft, NSE, script_id, [keys.script_key(script_id)])
     entry = _script(draft, claims, script_records.manifest_entries(draft.get(keys.NSE_MANIFEST)), key)
     return entry | {"content": storable(decode(storage.SCRIPT, key, draft.values[key]).content)}
@@ -97,12 +97,13 @@ def generations(session: Session, catalog: str, before: int | None = None, limit
     ]
 
 
-def _read(session: Session, layout: Layout) -> tuple[Draft, dict[str, Claim]]:
-    known = history.state(session, layout.name)
+def _read(session: Session, layout: Layout, only: list[str] | None = None) -> tuple[Draft, dict[str, Claim]]:
     if get_settings().valkey_url:
+        known = history.State(0, None, {}, {}) if only else history.state(session, layout.name)
         with valkey.connect(timeout=10) as client:
-            draft = open_draft(layout, valkey.read_snapshot(client, layout.name), known)
+            draft = open_draft(layout, valkey.read_snapshot(client, layout.name, only), known)
     else:  # only the workers reach Valkey
+        known = history.state(session, layout.name)
         values = history.values(session, layout.name, known.digests)
         draft = Draft(layout.examine, values, known.facts, {}, datetime.now(UTC))
     return draft, history.claims(session, layout.name)

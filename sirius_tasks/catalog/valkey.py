@@ -3,7 +3,7 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -83,11 +83,11 @@ def get(client: redis.Redis, *names: str | bytes) -> list[bytes | None]:
     return list(values)
 
 
-def read_snapshot(client: redis.Redis, catalog: str) -> Snapshot:
+def read_snapshot(client: redis.Redis, catalog: str, only: Collection[str] | None = None) -> Snapshot:
     """It is read in batches, so as not to hold up Sirius. An unchanged marker shows that no generation fell between."""
     for _ in range(20):
         (marker,) = get(client, keys.marker_key(catalog))
-        values, unusable = _read_values(client, catalog)
+        values, unusable = _read_values(client, catalog, only)
         if get(client, keys.marker_key(catalog)) == [marker]:
             digests = {key: digest_of(value) for key, value in values.items()}
             return Snapshot(marker.decode("latin-1") if marker else None, values, digests, unusable)
@@ -120,9 +120,12 @@ def activate(
     return bool(client.eval(_ACTIVATE, len(names), *names, *arguments))
 
 
-def _read_values(client: redis.Redis, catalog: str) -> tuple[dict[str, bytes], dict[str, str]]:
+def _read_values(
+    client: redis.Redis, catalog: str, only: Collection[str] | None
+) -> tuple[dict[str, bytes], dict[str, str]]:
     names, unusable = [], {}
-    for raw in sorted(set(client.scan_iter(match=keys.PATTERNS[catalog], count=_BATCH))):
+    found = map(str.encode, only) if only else client.scan_iter(match=keys.PATTERNS[catalog], count=_BATCH)
+    for raw in sorted(set(found)):
         key = raw.decode(errors="surrogateescape")
         if not keys.in_contract(key):
             continue

@@ -222,8 +222,9 @@ def test_an_id_belongs_to_one_source_even_after_the_ui_dropped_its_label(catalog
 
 
 def test_unreadable_records_break_no_change(catalog):
+    odd = r'{"id": "C", "author": "\u0000\ud800", "created": "9999-12-31T23:00:00-05:00"}'
     catalog.valkey.mset({"template:standard:A": "id: A", "template:manifest": "[", "nse:manifest": "x"})
-    catalog.valkey.mset({"template:custom:nul\0": "x", "template:custom:C": r'{"id": "C", "author": "\u0000\ud800"}'})
+    catalog.valkey.mset({"template:custom:nul\0": "x", "template:custom:C": odd})
     catalog.valkey.hset("nse:script:a", "not", "a string")
     assert kept(catalog.sync(templates(A="1", B="1"))) == ["A"]
     assert kept(catalog.ingest(scripts(a="1", b="1"))) == ["a"]
@@ -338,6 +339,17 @@ def test_what_sirius_wrote_after_a_wipe_is_merged_with_what_is_put_back(catalog)
     catalog.run("nse.audit")
     assert (catalog.agent_view(), catalog.valkey.exists("template:standard:A")) == ({"A": custom}, 1)
     assert catalog.record("nse:manifest")["scripts"].keys() == {"ours", "theirs"}
+
+
+def test_an_earlier_version_that_sirius_wrote_after_a_wipe_keeps_its_own_records(catalog):
+    catalog.sync(templates(A="1"))
+    version = catalog.valkey.get("template:version:A")
+    catalog.sync(templates(A="2"))
+    catalog.valkey.flushdb()
+    catalog.write_as_ui("A", template("A", "1"), kind="standard")
+    catalog.valkey.set("template:version:A", version)
+    catalog.run("templates.audit")
+    assert (catalog.agent_view(), catalog.valkey.get("template:version:A")) == ({"A": template("A", "1")}, version)
 
 
 def test_an_old_snapshot_is_brought_forward_and_newer_writes_stay(catalog):

@@ -1,0 +1,146 @@
+"""The catalog's commands, as a user runs them."""
+
+import json
+import os
+import shlex
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support.catalog import NMAP_SCRIPTS, Catalog, counts, needs_nmap, script, template, templates
+from tests.support.docs import blocks
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture(scope="module")
+def running(module_site, git_server):
+    module_site.set(GIT_SOURCES=git_server.url)
+    module_site.worker()
+    return Catalog(module_site)
+
+
+@pytest.fixture
+def catalog(running):
+    return running.reset()
+
+
+def run(catalog, *arguments, exit_code=0, **options):
+    done = catalog.site.cli(*arguments, **options)
+    assert done.returncode == exit_code, done.stdout + done.stderr
+    return getattr(done, "json", done.stdout + done.stderr)
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder
+
+
+def script_help(selection):
+    """What Nmap says of the scripts. It scans nothing."""
+    output = subprocess.run(["nmap", "--script-help", selection, "-oX", "-"], capture_output=True, check=True).stdout
+    return {
+        os.path.basename(each.get("filename")).removesuffix(".nse"): (
+            [category.text for category in each.iter("category")],
+            each.findtext("description").encode("latin-1").decode(),  # Nmap escapes each byte as a character
+        )
+        for each in ElementTree.fromstring(output[output.index(b"<nse-scripts>") :]).iter("script")
+    }
+
+
+@needs_nmap
+def test_nmaps_scripts_arrive_as_nmap_describes_them_and_load_from_the_export(catalog, tmp_path):
+    expected = script_help("all")
+    assert counts(run(catalog, "nse", "ingest", NMAP_SCRIPTS, "--json")) == [len(expected), 0, 0, 0]
+    listed = {each["id"]: (each["tags"], each["description"]) for each in run(catalog, "nse", "list", "--json")}
+    literal_part = expected["clock-skew"][1].partition("* ")[0]
+    assert listed == expected | {"clock-skew": (["default", "safe"], literal_part + "* \n")}
+    assert run(catalog, "nse", "export", tmp_path / "out", "--json")["exported"] == len(expected)
+    assert script_help(f"{tmp_path}/out/") == expected
+    assert all(file.read_bytes() == (NMAP_SCRIPTS / file.name).read_bytes() for file in (tmp_path / "out").iterdir())
+
+
+def test_the_public_templates_arrive_beside_siriuss_own_records(catalog, samples):
+    catalog.valkey.mset(json.loads((samples / "contract/valkey.json").read_text()) | {"template:custom:BROKEN": "{"})
+    with catalog.site.http(catalog.site.token("read")) as http:
+        listed = http.get("/v1/templates").json()
+        assert [each["id"] for each in listed["entries"]] == ["AGENT-SYNC-1", "OLD-CUSTOM-1", "UI-UPLOAD-1"]
+        assert [each["key"] for each in listed["unreadable"]] == ["template:custom:BROKEN"]
+        assert http.get("/v1/templates/BROKEN").json()["code"] == "unreadable_record"
+        assert [each["updated_at"] for each in http.get("/v1/nse").json()["entries"]] == [1773090306] * 2
+        assert http.get("/v1/nse/made-in-ui.nse").json()["protocol"] == "custom"
+        assert http.post("/v1/jobs", json={"kind": "templates.delete", "payload": {"id": "x"}}).status_code == 403
+        assert counts(run(catalog, "templates", "sync", samples / "agent-modules", "--json")) == [21, 0, 0, 0]
+
+        def found(**filters):
+            return [each["id"] for each in http.get("/v1/templates", params=filters).json()["entries"]]
+
+        assert found(custom=True) == ["OLD-CUSTOM-1", "UI-UPLOAD-1"]
+        assert found(search="nginx WEB", platform="darwin", severity="medium") == ["NGINX-001"]
+        assert found(type="file_hash") == found(tag="apache") == ["APACHE-001"]
+
+
+def test_rejected_files_give_exit_code_3_and_links_lead_nowhere(catalog, tmp_path):
+    write(tmp_path, {"outside.yaml": template("OUTSIDE")})
+    source = write(tmp_path / "source", {"ssh.yaml": template("SSH", severity="hgih"), **templates(A="1")})
+    (source / "link.yaml").symlink_to(tmp_path / "outside.yaml")
+    (source / "alias.yaml").symlink_to("A.yaml")
+    text = run(catalog, "templates", "sync", source, exit_code=3)
+    assert 'ssh.yaml:4: severity "hgih" is not one of info, low, medium, high, critical' in text
+    assert "link.yaml: not a file inside the source" in text
+    assert list(catalog.agent_view()) == ["A"]
+    assert "ssh.yaml:4" in run(catalog, "templates", "upload", source / "ssh.yaml", "--json", exit_code=2)["detail"]
+    assert "nowhere.yaml" in run(catalog, "templates", "upload", "nowhere.yaml", exit_code=2)
+    assert "git URL" in run(catalog, "templates", "sync", source, "--every", "1h", exit_code=2)
+
+
+def test_a_report_too_long_for_a_result_is_given_whole(catalog, tmp_path):
+    source = write(tmp_path, {f"{'x' * 200}{number}.nse": b"" for number in range(300)} | {"a.nse": script("a")})
+    assert len(run(catalog, "nse", "ingest", source, "--json", exit_code=3)["rejected"]) == 300
+
+
+def test_follow_keeps_a_folder_equal_to_the_catalog_and_spares_the_users_files(catalog, tmp_path):
+    site = catalog.site
+    folder = write(tmp_path, {"mine.yaml": b"mine"})
+    catalog.sync(templates(A="1", B="1"))
+    follow = ["-m", "sirius_tasks", "templates", "follow", folder]
+    follower = site.start("follow", follow, URL=site.url, TOKEN=site.admin_token)
+
+    def holds(files):
+        return lambda: (
+            {path.name: path.read_bytes() for path in folder.glob("*.yaml")} == files | {"mine.yaml": b"mine"}
+        )
+
+    wait_until(lambda: "notify_agents" in follower.log(), what=follower.log)
+    assert holds(templates(A="1", B="1"))()
+    catalog.sync(templates(A="2", B="1"))
+    wait_until(holds(templates(A="2", B="1")), what=follower.log)
+    assert follower.stop() == 0
+    catalog.sync(templates(A="2"))
+    assert run(catalog, "templates", "follow", folder, "--once", "--json")["notification"]["action"] == "notify_agents"
+    assert holds(templates(A="2"))()
+    beside_sirius = {"NOTIFY_URL": site.redis.url.replace("redis", "amqp")}
+    refusal = run(catalog, "templates", "follow", folder, "--json", exit_code=2, **beside_sirius)
+    assert refusal["code"] == "not_private_stack"
+
+
+def test_the_manuals_commands_work(catalog, git_server, tmp_path):
+    (example,) = blocks("catalog.md", "yaml")
+    write(tmp_path, {"telnet.yaml": example.encode(), "my-scripts/hello.nse": script("Hello")})
+    url = git_server.publish("modules", {"templates/a.yaml": template("A")})
+    lines = [
+        line for page in ("catalog.md", "sirius.md") for block in blocks(page, "sh") for line in block.splitlines()
+    ]
+    commands = [shlex.split(line, comments=True) for line in lines if line.startswith("sirius-tasks ")]
+    outputs = {}
+    for _, *arguments in commands:
+        if arguments[0] in ("templates", "nse", "sources", "catalog"):
+            arguments = [url if each.startswith("https://") else each for each in arguments]
+            outputs[" ".join(arguments[:2])] = run(catalog, *arguments, cwd=tmp_path)
+    assert "name: Telnet" in outputs["templates show"]
+    assert "1h" in outputs["sources list"]
+    assert "upload" in outputs["templates history"]
+    assert catalog.agent_view().keys() == {"A"}
+    assert list(tmp_path.glob("*/hello.nse")) != [tmp_path / "my-scripts/hello.nse"]
