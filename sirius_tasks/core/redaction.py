@@ -69,6 +69,8 @@ _KEY = _SENSITIVE + r"""\\?["']?\]?[ \t]{0,40}"""
 _SOURCES = (
     r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----((?:-{0,4}[^-\0])+)",
     f"({'|'.join(_TOKEN_SHAPES)})",
+    # The secret half of an AWS key has no shape of its own, but tends to follow the id.
+    r"""A[KS]IA[A-Z0-9]{16}[^\0]{0,60}?["'\s=:,]([A-Za-z0-9/+]{40,})""",
     r"(?:hooks\.slack\.com/(?:services|workflows)|discord(?:app)?\.com/api/webhooks)/([\w/-]{16,})",
     # A password may hold "@" or "/" unescaped. Digits and then "/" are a port.
     r"""://[^\s/:\0]{0,256}:(?:([^\s/\0]+)|([^\s/\d\0][^\s@"'\0]{0,128}))@|://([\w-]{20,256})@""",

@@ -108,17 +108,21 @@ class Examination:
                     reading.inline_suppressions = running.count_marks(tool, [tree.files[it] for it in aliases.values()])
             for number, (tool, reading, execution) in enumerate(started):
                 self._note(f"Running {', '.join(each.name for each, _, _ in started[number:])}")
-                running.read_output(tool, execution.result(), reading)
-                shutil.rmtree(execution.result().output.parent)
+                if done := execution.result():
+                    running.read_output(tool, done, reading)
+                    shutil.rmtree(done.output.parent)
+                else:
+                    reading.outcome, reading.files = "not_applicable", 0
 
-    def _execute(self, tool: Tool, program: str, tree: Tree, aliases: dict[str, str]) -> running.Execution:
+    def _execute(self, tool: Tool, program: str, tree: Tree, aliases: dict[str, str]) -> running.Execution | None:
+        """None if the tool failed on files that are all excluded."""
         folder = self._folder / "tools" / tool.name
         execution = running.execute(tool, program, tree, aliases, folder, self._config)
         # Excluded files are examined too, to show what an exclusion hides. But it must be a way around a crash.
         needed = {alias: name for alias, name in aliases.items() if not self._excluded(name)}
         if execution.failure and len(needed) < len(aliases):
             shutil.rmtree(folder)
-            execution = running.execute(tool, program, tree, needed, folder, self._config)
+            return running.execute(tool, program, tree, needed, folder, self._config) if needed else None
         return execution
 
     def _source_gaps(self, sources: list[Path], tree: Tree) -> list[str]:

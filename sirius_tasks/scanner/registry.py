@@ -74,8 +74,11 @@ class Registry:
                 raise _busy("The scanner's spool is full.")
             run.room = room
 
-    def out_of_space(self) -> TaskError:
-        """For a file system that filled up before the spool's own limit."""
+    def out_of_space(self, run: Run) -> TaskError:
+        """For a file system that filled up before the spool's own limit. Waiting helps only if others hold room."""
+        with self._changed:
+            if all(other is run or other.status.state in ("refused", "failed") for other in self._runs.values()):
+                return self._never_fits()
         return _busy(f"The file system of the scanner's spool, {self.spool.folder.parent}, is full.")
 
     def update(self, run: Run, status: RunStatus) -> None:
@@ -122,8 +125,8 @@ class Registry:
 
     def _never_fits(self) -> Refused:
         return Refused(
-            f"The scan needs more than the scanner's whole spool of {self.spool.capacity >> 20:,} MiB. Send less, or "
-            f"raise spool_mib in the scanner's configuration and the size of {self.spool.folder.parent}.",
+            f"The scan needs more than the scanner's whole spool of {self.spool.capacity >> 20:,} MiB can hold. Send "
+            f"less, or raise spool_mib in the scanner's configuration and make room in {self.spool.folder.parent}.",
             code="too_large",
         )
 

@@ -79,9 +79,11 @@ def start(registry: Registry, run: Run, request: Request, archive: IO[bytes]) ->
             process.close()
         registry.drop(run)
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise registry.out_of_space() from None
+            raise registry.out_of_space(run) from None
         if isinstance(error, tarfile.TarError):
             raise Refused("The input is not a whole .tar.gz archive: it breaks off.", code="bad_archive") from None
+        if isinstance(error, OSError):
+            raise TaskError(f"The input could not be taken in: {error}.", code="scanner_failed") from None
         raise
 
 
@@ -124,7 +126,7 @@ def _follow(registry: Registry, run: Run, request: Request, process: ScanProcess
         while line := process.next_update(2 * registry.config.timeout_seconds + 60):
             update = msgspec.json.decode(line, type=Update)
             if update.status.code == "spool_full":
-                raise registry.out_of_space()
+                raise registry.out_of_space(run)
             if update.status.state in ("running", "sealed"):
                 registry.reserve(run, update.spooled)
             if update.status.state != "running":

@@ -172,6 +172,9 @@ def test_excluding_the_file_that_crashes_a_tool_helps(scanner):
     files = {"old/a.picky": "", "b.picky": ""}
     assert not scan(scanner, files, tools=["picky"]).manifest.complete
     assert scan(scanner, files, tools=["picky"], excluded_paths=["old"]).manifest.complete
+    files = {"old/.github/workflows/ci.yml": "on: [", "b.picky": ""}
+    sealed = scan(scanner, files, tools=["picky", "zizmor"], excluded_paths=["old"])
+    assert (sealed.manifest.complete, sealed.tools["zizmor"].outcome) == (True, "not_applicable")
 
 
 def test_a_tool_is_stopped_at_its_time_limit_with_its_children(tmp_path):

@@ -74,6 +74,10 @@ def test_a_token_goes_whatever_surrounds_it(before, token, after):
     assert token not in redact(f"{before} {token} {after}")
 
 
+def test_both_halves_of_an_aws_key_go():
+    assert redact(f'client("{TOKENS[1]}", "{VALUE * 4}")') == f'client("{MARK}", "{MARK}")'
+
+
 @settings(max_examples=1000)
 @given(TEXTS)
 def test_redacted_text_is_storable_and_stays_as_it_is(text):
