@@ -17,7 +17,7 @@ import httpx
 from sirius_tasks.core import archives, errors
 from sirius_tasks.core.settings import PREFIX, get_settings, read_settings
 
-FIRST_CONTACT_SECONDS = 3.0
+FIRST_CONTACT_SECONDS = 5.0
 POLL_SECONDS = 20.0
 _TIMEOUT = httpx.Timeout(300, connect=10)
 _ARCHIVE_IN_MEMORY = 64 << 20
@@ -29,7 +29,7 @@ class Client:
 
     A 4xx answer raises `Refused` or a subclass, with the server's `code` and `detail`. A server that is out of reach
     raises `Unavailable`. Once the server has answered, requests that are safe to repeat ride out an outage of
-    `patience` seconds. Before that they give up after three, since the address is more likely wrong.
+    `patience` seconds. Before that they give up after five, since the address is more likely wrong.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = 120) -> None:
