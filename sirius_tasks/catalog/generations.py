@@ -41,7 +41,6 @@ def change_catalog(run: Run, layout: Layout, prepare: Callable[[], Planner] | No
                     return fit_result(run, {"catalog": layout.name, "dry_run": steps.dry_run, **report})
     except valkey.ValkeyDown as error:
         raise Defer(2, error.detail) from None
-    run.commit()  # the last plan is void
     raise Defer(1, "Others keep changing the keys that this change would replace.")
 
 
@@ -156,6 +155,7 @@ class _Steps:
         )
         if not active:
             self.session.execute(delete(Generation).where(Generation.marker == marker))
+            self.run.commit()  # or a void plan would outlive a job that now fails
         return active
 
     def _record(self, plan: Plan, marker: str) -> int:

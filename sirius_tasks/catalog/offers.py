@@ -127,7 +127,7 @@ def offer_scripts(
     if SCRIPT_MANIFEST in files:
         listed = _listed_scripts(files[SCRIPT_MANIFEST], offering)
     else:
-        listed = [(name, ScriptEntry(path=name)) for name in entry_names("nse", [*files, *links])]
+        listed = [(name[:-4] + ".nse", ScriptEntry(path=name)) for name in entry_names("nse", [*files, *links])]
     known = {claim.checksum for claim in claims.values()}
     parse = cache(parse_script)
 

@@ -29,7 +29,9 @@ def parse_yaml(content: bytes) -> Node:
         documents = _Composer(parser).documents()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
-        raise BadFile(f"not valid YAML: {error.problem}", mark.line + 1 if mark else None) from None
+        tabs = mark and content.split(b"\n", mark.line)[-1].lstrip(b" ").startswith(b"\t")
+        problem = "indent with spaces, not tabs" if tabs else error.problem
+        raise BadFile(f"not valid YAML: {problem}", mark.line + 1 if mark else None) from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise BadFile(f"not valid YAML text ({error.reason}): save it as UTF-8", line) from None

@@ -1,6 +1,7 @@
 """What the commands of both catalogs share: their options, submitting a change, and showing its report."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +9,7 @@ import typer
 
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import ExitCode, ago, emit, note, say, table
-from sirius_tasks.cli.waiting import finish
+from sirius_tasks.cli.waiting import Key, NoWait, finish
 
 if TYPE_CHECKING:
     from sirius_tasks.client import RemoteJob
@@ -19,8 +20,6 @@ Branch = Annotated[str | None, typer.Option("--branch", help="A git URL's branch
 Every = Annotated[str | None, typer.Option("--every", help="Read a git URL again every 30m, 1h, 1d. 'off' ends that.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what others edited, deleted or own.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the change, and write nothing.")]
-Target = Annotated[int | None, typer.Argument(help="From the history. Default: the previous one.")]
-Limit = Annotated[int, typer.Option("--limit", help="How many, from the newest.")]
 Search = Annotated[str | None, typer.Option("--search", help="Words in id, name, description, author or tags.")]
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -81,10 +80,28 @@ def show_report(report: dict[str, Any]) -> None:
         note("To replace what was kept, add --overwrite. A rollback can bring it back.")
 
 
-def show_history(catalog: str, limit: int) -> None:
-    rows = connect().get(f"/v1/catalog/{catalog}/generations", limit=limit)
-    columns = ("generation", "action", "added", "updated", "removed", "client", "source")
-    emit(rows, lambda: table(rows, *columns, when=lambda row: ago(row["created_at"]), empty="No generation yet."))
+def history_command(catalog: str) -> Callable[..., None]:
+    def history(limit: Annotated[int, typer.Option(help="How many, from the newest.")] = 100) -> None:
+        """List the generations, newest first."""
+        rows = connect().get(f"/v1/catalog/{catalog}/generations", limit=limit)
+        columns = ("generation", "action", "added", "updated", "removed", "client", "source")
+        emit(rows, lambda: table(rows, *columns, when=lambda row: ago(row["created_at"]), empty="No generation yet."))
+
+    return history
+
+
+def rollback_command(catalog: str) -> Callable[..., None]:
+    def rollback(
+        generation: Annotated[int | None, typer.Argument(help="From the history. Default: the previous one.")] = None,
+        overwrite: Overwrite = False,
+        dry_run: DryRun = False,
+        key: Key = None,
+        no_wait: NoWait = False,
+    ) -> None:
+        """Make a new generation out of an earlier one."""
+        submit(f"{catalog}.rollback", key, no_wait, generation=generation, overwrite=overwrite, dry_run=dry_run)
+
+    return rollback
 
 
 def note_unreadable(answer: dict[str, Any]) -> None:

@@ -208,6 +208,13 @@ def test_a_script_manifest_chooses_the_files_and_leads_nowhere_else(catalog):
     assert catalog.refusal("nse.ingest", files | {"manifest.json": b"[]"})["code"] == "bad_manifest"
 
 
+def test_script_ids_keep_their_case_and_two_files_with_one_id_are_both_named(catalog):
+    report = catalog.ingest({name: script("x") for name in ("a/twin.nse", "b/twin.nse", "Twin.NSE", "x.nse.nse")})
+    assert report["changes"]["added"] == ["Twin"]
+    assert [each["path"] for each in report["rejected"]] == ["a/twin.nse", "b/twin.nse", "x.nse.nse"]
+    assert "b/twin.nse" in report["rejected"][0]["reason"]
+
+
 def test_an_id_belongs_to_one_source_even_after_the_ui_dropped_its_label(catalog):
     catalog.sync(templates(A="1"), "first")
     catalog.write_as_ui("A", template("A", "1"), kind="standard")

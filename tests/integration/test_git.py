@@ -9,7 +9,7 @@ import pytest
 from sirius_tasks.core.errors import Refused, Unavailable
 from sirius_tasks.core.git import Description, check_allowed, clone, describe, is_git_url, repository_identity
 from sirius_tasks.core.settings import get_settings
-from tests.support.git import git, git_server  # noqa: F401
+from tests.support.git import git
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def allow(monkeypatch):
 
 
 @pytest.fixture
-def server(git_server, allow):  # noqa: F811
+def server(git_server, allow):
     allow(git_server.url + "team")
     return git_server
 

@@ -1,4 +1,4 @@
-"""A git server on loopback. Import `git_server` into a test module, and allow `git_server.url` in GIT_SOURCES."""
+"""A git server on loopback. Allow `git_server.url` in GIT_SOURCES."""
 
 import os
 import shutil

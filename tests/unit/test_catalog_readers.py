@@ -60,7 +60,7 @@ def test_defaults_platforms_and_vulnerability_ids():
     [
         ("", 1, "empty"),
         ("- a", 1, "must be a mapping"),
-        (CLEAN.replace("  severity", "\tseverity"), 4, "not valid YAML"),
+        (CLEAN.replace("  severity", "\tseverity"), 4, "not valid YAML: indent with spaces"),
         (CLEAN.replace("  name: Équipe\n", ""), 3, "info.name is missing"),
         (CLEAN.replace("high", "hgih"), 4, 'severity "hgih" is not one of info, low, medium, high, critical'),
         (CLEAN.replace("type: file_content", "name: x"), 8, "detection.steps[0].type is missing"),

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sirius_tasks.cli import catalog_changes as changes
-from sirius_tasks.cli.catalog_changes import Branch, DryRun, Every, Limit, Name, Overwrite, Search, Source, Target
+from sirius_tasks.cli.catalog_changes import Branch, DryRun, Every, Name, Overwrite, Search, Source
 from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import details, emit, say, table
@@ -21,8 +21,8 @@ def register(app: typer.Typer) -> None:
         ingest=ingest,
         list=list_scripts,
         show=show,
-        history=history,
-        rollback=rollback,
+        history=changes.history_command("nse"),
+        rollback=changes.rollback_command("nse"),
         export=export,
     )
 
@@ -67,22 +67,6 @@ def show(script_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
         say("\n" + script["content"].replace("\r\n", "\n").rstrip())
 
     emit(script, text)
-
-
-def history(limit: Limit = 100) -> None:
-    """List the generations, newest first."""
-    changes.show_history("nse", limit)
-
-
-def rollback(
-    generation: Target = None,
-    overwrite: Overwrite = False,
-    dry_run: DryRun = False,
-    key: Key = None,
-    no_wait: NoWait = False,
-) -> None:
-    """Make a new generation out of an earlier one."""
-    changes.submit("nse.rollback", key, no_wait, generation=generation, overwrite=overwrite, dry_run=dry_run)
 
 
 def export(folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False)]) -> None:

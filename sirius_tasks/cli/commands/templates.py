@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from sirius_tasks.cli import catalog_changes as changes
-from sirius_tasks.cli.catalog_changes import Branch, DryRun, Every, Limit, Name, Overwrite, Search, Source, Target
+from sirius_tasks.cli.catalog_changes import Branch, DryRun, Every, Name, Overwrite, Search, Source
 from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import details, emit, note, say, table
@@ -29,8 +29,8 @@ def register(app: typer.Typer) -> None:
         sync=sync,
         list=list_templates,
         show=show,
-        history=history,
-        rollback=rollback,
+        history=changes.history_command("templates"),
+        rollback=changes.rollback_command("templates"),
         follow=follow,
     )
 
@@ -100,22 +100,6 @@ def show(template_id: TemplateId) -> None:
         say("\n" + template["content"].replace("\r\n", "\n").rstrip())
 
     emit(template, text)
-
-
-def history(limit: Limit = 100) -> None:
-    """List the generations, newest first."""
-    changes.show_history("templates", limit)
-
-
-def rollback(
-    generation: Target = None,
-    overwrite: Overwrite = False,
-    dry_run: DryRun = False,
-    key: Key = None,
-    no_wait: NoWait = False,
-) -> None:
-    """Make a new generation out of an earlier one."""
-    changes.submit("templates.rollback", key, no_wait, generation=generation, overwrite=overwrite, dry_run=dry_run)
 
 
 def follow(
