@@ -30,7 +30,8 @@ def connect(url: str) -> Iterator[kombu.Connection]:
         yield connection
         connection.release()
     except (kombu.exceptions.OperationalError, *connection.connection_errors, *connection.channel_errors) as error:
-        raise BrokerDown(f"The agents' broker (SIRIUS_TASKS_NOTIFY_URL) fails: {redact(str(error))}") from None
+        cause = redact(str(error)) or "timed out"
+        raise BrokerDown(f"The agents' broker (SIRIUS_TASKS_NOTIFY_URL) fails: {cause}") from None
     finally:
         connection.collect()  # a polite goodbye would wait for a broker that does not answer
 

@@ -106,7 +106,7 @@ def follow(
     folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False)],
     once: Annotated[bool, typer.Option("--once", help="Stop after the first notification.")] = False,
 ) -> None:
-    """Stand in for an agent on the private stack: keep a folder equal to the catalog, until interrupted."""
+    """Keep a folder equal to the catalog, as an agent does. For the private stack alone."""
     from importlib import import_module
 
     from sirius_tasks.catalog import follow as following
