@@ -7,9 +7,11 @@ from pathlib import Path
 from sqlalchemy import inspect, text
 from sqlalchemy.orm import Session
 
+from sirius_tasks.catalog.history import head
+from sirius_tasks.client import Client
 from sirius_tasks.core.database import SCHEMA
 from sirius_tasks.core.errors import Conflict, Forbidden, Refused, TaskError
-from sirius_tasks.core.schema_version import SchemaTooNew, _revisions, migrate
+from sirius_tasks.core.schema_version import check_revision, migrate
 from sirius_tasks.core.settings import PREFIX, Settings, get_settings, read_settings
 from sirius_tasks.jobs import ACTIVE, kind_stats, list_workers
 from sirius_tasks.local import dumps, processes, stack
@@ -19,6 +21,8 @@ from sirius_tasks.local.installation import database_session, is_local
 from sirius_tasks.local.programs import is_store
 from sirius_tasks.local.readiness import TOKEN_NAME, Readiness
 from sirius_tasks.local.state import SUPERVISOR, State, find_home, save, with_settings
+
+_AUDIT_SECONDS = 60
 
 # What an installation writes by merely running. Any other table counts as data, also one that is added later.
 _BOOKKEEPING = {"alembic_version", "catalog_watch", "job_counters", "job_kinds", "job_schedules", "job_workers"}
@@ -43,8 +47,7 @@ class Restored:
 
 
 def restore(file: Path, name: str) -> Restored:
-    if dumps.revision_of(file, name) not in _revisions():
-        raise SchemaTooNew(f"{name} was made by a newer release. Upgrade sirius-tasks, then restore it.")
+    check_revision(dumps.revision_of(file, name))
     if not is_local("database_url"):
         return Restored(_load(get_settings(), file), key_restored=False, workers=0)
     home = find_home(get_settings())
@@ -60,6 +63,8 @@ def restore(file: Path, name: str) -> Restored:
             state = replace(state, secrets={**state.secrets, "SECRET_KEY": key})
             save(home, state)
         state = stack.start(home, state, thorough=True)
+    if state.workers:
+        _bring_back_catalog(read_settings(state.exports(home)))
     return Restored(unfinished, state.settings()[PREFIX + "SECRET_KEY"] == key, state.workers)
 
 
@@ -71,6 +76,15 @@ def _load_locally(home: Home, state: State, file: Path) -> tuple[State, int]:
     state, started = stack.run_programs(home, state, list(filter(is_store, state.names)))
     Readiness(home, state, started).wait_for_database()
     return state, _load(read_settings(state.exports(home)), file, ignore=state.node_name(""))
+
+
+def _bring_back_catalog(settings: Settings) -> None:
+    """The next audit would do it anyway, but until then the catalog would look empty."""
+    with database_session(settings) as session:
+        catalogs = [catalog for catalog in ("templates", "nse") if head(session, catalog)[0]]
+    with Client(settings.url, settings.token) as client, suppress(TimeoutError):
+        for audit in [client.submit(f"{catalog}.audit") for catalog in catalogs]:
+            audit.wait(_AUDIT_SECONDS)
 
 
 def _put_back(home: Home, before: State, was_running: bool) -> None:

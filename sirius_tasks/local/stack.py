@@ -75,6 +75,8 @@ def start(home: Home, wanted: State, *, thorough: bool) -> State:
     was_running = processes.find(home, SUPERVISOR) is not None
     if not was_running:
         print(f"Starting the local stack in {home.path} (stop it with: sirius-tasks down)", file=sys.stderr, flush=True)
+    elif changed := sorted({name for name, _ in wanted.given.items() ^ before.given.items()}):
+        print(f"Giving the local stack its changed settings: {', '.join(changed)}", file=sys.stderr, flush=True)
     try:
         return _apply(home, wanted, thorough or _choices(wanted) != _choices(before))
     except (TaskError, KeyboardInterrupt):

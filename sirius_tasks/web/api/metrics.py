@@ -54,14 +54,14 @@ def _of_jobs(session: Session) -> Iterator[Metric]:
 
 
 def _of_run_times(session: Session) -> Iterator[Metric]:
-    """Gauges, because they cover a sliding hour. histogram_quantile() reads the buckets without rate()."""
-    buckets = _gauge("run_seconds_bucket", "Jobs completed in the last hour, by run time.", "kind", "le")
-    total = _gauge("run_seconds_sum", "The run time of the jobs completed in the last hour.", "kind")
+    """Not a Prometheus histogram, whose counts may only rise: these cover a sliding hour."""
+    recent = _gauge("recent_runs", "Jobs completed in the last hour, by run time.", "kind", "under_seconds")
+    mean = _gauge("mean_run_seconds", "The mean run time of the jobs completed in the last hour.", "kind")
     for times in jobs.run_time_histogram(session):
         for bound, count in times.buckets:
-            buckets.add_metric([times.kind, str(bound).replace("inf", "+Inf")], count)
-        total.add_metric([times.kind], times.seconds)
-    yield from (buckets, total)
+            recent.add_metric([times.kind, f"{bound:g}"], count)
+        mean.add_metric([times.kind], times.seconds / times.buckets[-1][1])
+    yield from (recent, mean)
 
 
 def _of_workers(session: Session) -> Iterator[Metric]:

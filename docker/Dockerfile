@@ -1,0 +1,20 @@
+FROM python:3.11-slim-trixie AS build
+WORKDIR /source
+COPY README.md pyproject.toml requirements-dev.txt setup.cfg ./
+COPY schemas schemas
+COPY sirius_tasks sirius_tasks
+RUN python -m venv /opt/sirius-tasks \
+    && /opt/sirius-tasks/bin/pip install --no-cache-dir --constraint requirements-dev.txt ".[server]"
+
+FROM python:3.11-slim-trixie
+# git and ssh fetch sources. pg_dump, for backups, must be no older than the server in compose.yaml.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates git openssh-client postgresql-client-17 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home sirius
+COPY --from=build /opt/sirius-tasks /opt/sirius-tasks
+COPY celeryconfig.py /etc/sirius-tasks/
+ENV PATH=/opt/sirius-tasks/bin:$PATH PYTHONPATH=/etc/sirius-tasks CELERY_CONFIG_MODULE=celeryconfig
+USER 10001
+WORKDIR /home/sirius
+CMD ["sirius-tasks", "--help"]

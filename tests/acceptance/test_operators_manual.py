@@ -1,0 +1,52 @@
+"""The quickstart and the operator's pages do what they say."""
+
+import dataclasses
+import re
+
+import typer
+
+from sirius_tasks.cli.main import build_app
+from sirius_tasks.core.settings import Settings
+from tests.support.docs import blocks
+from tests.support.site import ROOT
+from tests.support.stack import open_stack
+
+
+def first_column(page):
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / page).read_text(), re.MULTILINE)
+    return [re.findall(r"`(.*?)`", row) for row in rows]
+
+
+def test_the_quickstart_and_the_examples_run_on_a_new_stack(tmp_path):
+    with open_stack(tmp_path / "home") as stack:
+        shown = stack.shell("scripts/quickstart", cwd=ROOT).stdout
+        assert re.search(r"Generation 1: \d{3} added", shown)
+        assert '"action": "notify_agents", "template_id": "example-ssh-root-login"' in shown
+        assert "B602" in shown.partition("findings list")[2]
+        assert "Gate FAILED" in shown
+        assert stack.settings()["URL"] in shown.partition("sirius-tasks console")[2]
+
+        stuck, metrics = blocks("monitoring.md", "sh")
+        assert "Taking work" in stack.shell(stuck).stdout
+        assert 'sirius_tasks_jobs{kind="nse.ingest",state="completed"} 1' in stack.shell(metrics).stdout
+
+        running, changing = blocks("operations.md", "sh")
+        assert '"words": 3' in stack.shell(changing, cwd=ROOT).stdout
+        assert "IMPORTS" not in stack.settings()
+        assert "worker-2" in stack.shell(running).stdout
+
+
+def test_every_setting_is_in_the_reference():
+    settings = {field.name.upper() for field in dataclasses.fields(Settings)} - {"GIVEN"}
+    assert {name for [name] in first_column("settings.md") if name.isupper()} == settings
+
+
+def test_every_command_is_in_the_reference():
+    listed = set()
+    for first, *others in first_column("commands.md"):
+        group = first.rpartition(" ")[0]
+        listed |= {first, *(f"{group} {other}".strip() for other in others)}
+    commands = typer.main.get_command(build_app()).commands
+    assert listed == {
+        f"{name} {inner}".strip() for name, command in commands.items() for inner in getattr(command, "commands", [""])
+    }
