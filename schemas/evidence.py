@@ -148,16 +148,21 @@ class CleanupSchema(Schema):
 class ExclusionSchema(Schema):
     paths = _names(100, MAX_PATH)
     rule = _name(allow_none=True)
-    reason = _name(MAX_REASON, required=True)
+    reason = _prose(required=True)
 
     @validates_schema
     def _names_something(self, data: Mapping[str, Any], **_: Any) -> None:
         if not data.get("paths") and not data.get("rule"):
             raise ValidationError("An exclusion needs paths, a rule, or both.")
+        if not data["reason"].strip():
+            raise ValidationError("Must not be empty.", "reason")
+        # Read as a plain name, it would leave excluded what its author meant to bring back.
+        if any(path.startswith("!") for path in data.get("paths", ())):
+            raise ValidationError("A pattern can't be negated with !. Name the excluded paths more narrowly.", "paths")
 
     @post_load
     def _make(self, data: Mapping[str, Any], **_: Any) -> Exclusion:
-        return Exclusion(**_frozen(data))
+        return Exclusion(**_frozen({**data, "reason": " ".join(data["reason"].split())}))
 
 
 class PolicySchema(Schema):

@@ -77,7 +77,7 @@ def columns(rows: Iterable[Sequence[Cell]]) -> None:
     """One line a row. A long cell loses its start, since a path or rule is told by its end; the last loses its end."""
     lines = [[(printable(" ".join(text[:2000].split())), style) for text, style in row] for row in rows]
     room = _terminal().width if sys.stdout.isatty() else _PIPED_WIDTH
-    widest = max(16, min(_WIDEST_COLUMN, room // 4)) if sys.stdout.isatty() else room
+    widest = max(16, min(_WIDEST_COLUMN, room // 3)) if sys.stdout.isatty() else room
     widths = [min(widest, max(len(text) for text, _ in column)) for column in zip(*lines, strict=True)]
     rest = max(12, room - sum(width + 2 for width in widths[:-1]) - 2)
     for *cells, (last, last_style) in lines:

@@ -12,7 +12,7 @@ import msgspec
 from sqlalchemy import func, select
 
 from sirius_tasks.core.database import transaction
-from sirius_tasks.core.errors import PermanentError, Refused, TaskError, Unavailable
+from sirius_tasks.core.errors import PermanentError, Refused, TaskError
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.evidence.models import Project, Scan
 from sirius_tasks.evidence.remote import BUSY_SECONDS, POLL_SECONDS, BadResult, RemoteRun, UnknownRun
@@ -99,7 +99,7 @@ def _resume(binding: Binding) -> SealedResult | None:
     with binding.connect() as remote:
         try:
             status = remote.status()
-        except Unavailable as error:
+        except TaskError as error:
             if isinstance(error, UnknownRun) or binding.scanner_url != get_settings().scanner_url:
                 return None
             raise

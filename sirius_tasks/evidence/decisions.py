@@ -50,7 +50,7 @@ _CARRY = text(f"""
     ), changed AS (
         UPDATE sirius_tasks.findings f
         SET state = c.state, reason = c.reason, triaged_by = c.actor, triaged_at = c.at, revision = f.revision + 1
-        FROM carried c WHERE f.id = c.id AND f.id BETWEEN :low AND :high
+        FROM carried c WHERE f.id = c.id
         RETURNING f.id, f.revision, f.severity, f.secret, f.exclusion IS NOT NULL AS excluded, f.new,
                   c.state, c.reason, c.actor, c.at, c.scan_id
     ), recorded AS (
@@ -74,9 +74,8 @@ def remember_decisions(
 
 def carry_decisions(session: Session, scan: Scan, tally: Tally) -> int:
     """Copies decisions onto the scan's findings, which are all open, and moves them in the tally."""
-    span = {"low": scan.first_id, "high": scan.first_id + tally.total(), "actor": scan.client}
     carried = 0
-    for count, *standing in session.execute(_CARRY, _about(scan) | span):
+    for count, *standing in session.execute(_CARRY, _about(scan) | {"actor": scan.client}):
         tally[Standing(*standing)] += count
         tally[Standing(*standing)._replace(state="open")] -= count
         carried += count

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, and_, exists, false, func, not_, select
+from sqlalchemy import ColumnElement, and_, false, func, not_, select
 from sqlalchemy.orm import Session, aliased
 
 from sirius_tasks.core.access import Principal
@@ -80,9 +80,13 @@ def _pair(
 
 
 def _also_in(scan: Scan) -> ColumnElement[bool]:
-    """A fingerprint covers its tool."""
+    """One probe of the fingerprint's index per finding. A fingerprint covers its tool.
+
+    Not EXISTS: the planner takes a scan that it has no statistics on for one row, and would compare all with all.
+    """
     other = aliased(Finding)
-    return exists().where(other.scan_number == scan.number, other.fingerprint == Finding.fingerprint)
+    same = select(other.id).where(other.scan_number == scan.number, other.fingerprint == Finding.fingerprint)
+    return same.correlate(Finding).scalar_subquery().is_not(None)
 
 
 def _looked_for(old: Scan, new: Scan) -> ColumnElement[bool]:

@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import msgspec
 from psycopg2.errors import UniqueViolation
@@ -20,8 +21,8 @@ _NULL = "\\N"
 _FLAGS = {True: "t", False: "f", None: _NULL}
 _COPY = """
     COPY sirius_tasks.findings (
-        id, scan_number, line, end_line, start_column, exclusion, secret, new, truncated, severity, fingerprint,
-        tool, rule, path, severity_source, message, snippet, cwe, cve, help, help_url
+        id, scan_number, line, end_line, start_column, exclusion, secret, truncated, severity, fingerprint,
+        tool, rule, path, severity_source, message, snippet, cwe, cve, help, help_url, new
     ) FROM STDIN
 """
 # The limit keeps this one probe per fingerprint, whatever the planner believes of the baseline's size.
@@ -33,26 +34,43 @@ _IN_BASELINE = text("""
 """)
 
 
+@dataclass(frozen=True)
+class Batch:
+    findings: list[Finding]
+    exclusions: Sequence[int | None]
+    lines: list[str]  # for COPY, all but the last column
+
+
 class Insertion:
     def __init__(self, session: Session, scan: Scan, exclusions: Sequence[Exclusion], baseline: Scan | None) -> None:
-        self._session, self._scan, self._baseline = session, scan, baseline
+        self._session, self._baseline = session, baseline
+        self._first_id, self._number = scan.first_id, scan.number
         self.exclusions = Exclusions(exclusions)
         self.tally: Tally = Counter()
 
-    def add(self, findings: list[Finding]) -> None:
-        """Takes findings that are verified and redacted."""
-        nothing = [None] * len(findings)
-        match = self.exclusions.match
-        excluded = [match(each.rule, each.path) for each in findings] if self.exclusions.matched else nothing
-        rows = list(
-            zip(findings, excluded, self._new(findings, self._baseline) if self._baseline else nothing, strict=True)
-        )
-        standings = Counter([(each.severity, each.secret, exclusion is not None, new) for each, exclusion, new in rows])
-        for (severity, secret, is_excluded, new), count in standings.items():
-            self.tally[Standing(severity, "open", secret, is_excluded, new)] += count
+    def prepare(self, findings: list[Finding]) -> Batch:
+        """Takes findings that are verified and redacted. It leaves the session alone, so any thread may call it."""
+        first_id, number, match = self._first_id, self._number, self.exclusions.match
+        excluded = [match(f.rule, f.path) for f in findings] if self.exclusions.matched else [None] * len(findings)
+        lines = [
+            f"{first_id + f.ordinal}\t{number}\t{f.line or _NULL}\t{f.end_line or _NULL}\t{f.column or _NULL}\t"
+            f"{_NULL if exclusion is None else exclusion}\t{_FLAGS[f.secret]}\t{_FLAGS[f.truncated]}\t"
+            f"{f.severity}\t{f.fingerprint}\t{_text(f.tool)}\t{_text(f.rule)}\t{_text(f.path)}\t"
+            f"{_text(f.severity_source)}\t{_text(f.message)}\t{_text(f.snippet)}\t{_json(f.cwe)}\t{_json(f.cve)}\t"
+            f"{_text(f.help)}\t{_text(f.help_url)}"
+            for f, exclusion in zip(findings, excluded, strict=True)
+        ]
+        return Batch(findings, excluded, lines)
+
+    def add(self, batch: Batch) -> None:
+        flags = self._new(batch.findings, self._baseline) if self._baseline else [None] * len(batch.lines)
+        rows = zip(batch.findings, batch.exclusions, flags, strict=True)
+        standings = Counter([(f.severity, "open", f.secret, exclusion is not None, new) for f, exclusion, new in rows])
+        self.tally.update({Standing(*standing): count for standing, count in standings.items()})
+        data = "".join([f"{line}\t{_FLAGS[new]}\n" for line, new in zip(batch.lines, flags, strict=True)]).encode()
         try:
-            cursor = self._session.connection().connection.cursor()
-            cursor.copy_expert(_COPY, io.BytesIO(_encode(self._scan, rows)), size=1 << 18)
+            # In one piece: between two pieces, this thread would wait for the interpreter lock.
+            self._session.connection().connection.cursor().copy_expert(_COPY, io.BytesIO(data), size=len(data))
         except UniqueViolation:
             raise BadResult("a fingerprint comes twice") from None
 
@@ -68,19 +86,6 @@ class Insertion:
             return bool(RANK[finding.severity] < RANK[severity] or finding.secret > secret)
 
         return list(map(is_new, findings))
-
-
-def _encode(scan: Scan, rows: Sequence[tuple[Finding, int | None, bool | None]]) -> bytes:
-    first_id, number = scan.first_id, scan.number
-    lines = [
-        f"{first_id + f.ordinal}\t{number}\t{f.line or _NULL}\t{f.end_line or _NULL}\t{f.column or _NULL}\t"
-        f"{_NULL if exclusion is None else exclusion}\t{_FLAGS[f.secret]}\t{_FLAGS[new]}\t{_FLAGS[f.truncated]}\t"
-        f"{f.severity}\t{f.fingerprint}\t{_text(f.tool)}\t{_text(f.rule)}\t{_text(f.path)}\t"
-        f"{_text(f.severity_source)}\t{_text(f.message)}\t{_text(f.snippet)}\t{_json(f.cwe)}\t{_json(f.cve)}\t"
-        f"{_text(f.help)}\t{_text(f.help_url)}\n"
-        for f, exclusion, new in rows
-    ]
-    return "".join(lines).encode()
 
 
 def _text(value: str | None) -> str:

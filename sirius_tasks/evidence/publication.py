@@ -34,8 +34,8 @@ def persist(run: Run, result: SealedResult) -> None:
         terms = terms_of(scan)
         baseline = _baseline(run.session, scan, terms)
         insertion = Insertion(run.session, scan, terms.exclusions, baseline)
-        for findings in _one_ahead(verified_pages(remote, result.manifest, result.cursor)):
-            insertion.add(findings)
+        for batch in _one_ahead(map(insertion.prepare, verified_pages(remote, result.manifest, result.cursor))):
+            insertion.add(batch)
             run.progress(insertion.tally.total(), result.manifest.summary.findings, "storing findings")
         artifacts = [_admit(run.session, scan, remote, artifact) for artifact in result.manifest.artifacts]
         carried = carry_decisions(run.session, scan, insertion.tally) if terms.carry_triage else 0
@@ -63,7 +63,7 @@ def _baseline(session: Session, scan: Scan, terms: Terms) -> Scan | None:
 
 
 def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """Fetches and checks the next page while PostgreSQL stores this one."""
+    """Fetches, checks and encodes the next page while PostgreSQL stores this one."""
     pool = ThreadPoolExecutor(1)
     try:
         coming = pool.submit(next, items, None)
@@ -104,7 +104,7 @@ def _account(manifest: protocol.Manifest, terms: Terms, insertion: Insertion) ->
 def _conclude(session: Session, scan: Scan, result: SealedResult, account: Account, insertion: Insertion) -> None:
     policy = current_policy(session, scan.project, hold=True)
     now = session.execute(select(func.clock_timestamp())).scalar_one()
-    present = {tool.name.casefold() for tool in account.tools}
+    present = {tool.name.casefold() for tool in account.tools if tool.outcome != "not_applicable"}
     lacking = [name for name in terms_of(scan).required_tools if name.casefold() not in present]
     scan.gaps = list(map(redact, result.manifest.gaps)) or [f"{name} is required, and did not run." for name in lacking]
     scan.status = "incomplete" if scan.gaps else "complete"

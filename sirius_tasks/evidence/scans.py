@@ -13,7 +13,7 @@ from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.evidence.access import ScanName, find_scan, lock_scan, readable
 from sirius_tasks.evidence.gate import Gate, gate_of
-from sirius_tasks.evidence.models import Finding, FindingChange, ProjectChange, Scan
+from sirius_tasks.evidence.models import Advice, Finding, FindingChange, ProjectChange, Scan
 from sirius_tasks.evidence.tally import by_severity, tally_of, total
 from sirius_tasks.evidence.terms import account_of, terms_of
 from sirius_tasks.jobs import ACTIVE, Job, find_jobs
@@ -107,8 +107,8 @@ def list_scans(
 def delete_scan(session: Session, principal: Principal, name: ScanName) -> UUID:
     """Removes a scan with its findings and artifacts. The project keeps a record of that, and its decisions."""
     scan = lock_when_idle(session, find_scan(session, principal, name, "admin"))
-    session.execute(delete(Finding).where(scan.holds(Finding.id)))
-    session.execute(delete(FindingChange).where(scan.holds(FindingChange.finding_id)))
+    for column in (Finding.id, FindingChange.finding_id, Advice.finding_id):
+        session.execute(delete(column.class_).where(scan.holds(column)).execution_options(synchronize_session=False))
     detail = {"scan": str(scan.id), "ref": scan.ref, "commit": scan.commit, "gate": scan.gate}
     session.add(ProjectChange(project=scan.project, action="delete_scan", actor=principal.name, detail=detail))
     session.delete(scan)

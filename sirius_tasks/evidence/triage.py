@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Subquery, func, insert, literal, select, update
+from sqlalchemy import Subquery, delete, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
@@ -27,7 +27,7 @@ from sirius_tasks.evidence.details import FindingDetail, get_finding
 from sirius_tasks.evidence.filters import EXCLUDED, matches
 from sirius_tasks.evidence.findings import check_collection
 from sirius_tasks.evidence.gate import renew_gate
-from sirius_tasks.evidence.models import Finding, FindingChange, Scan
+from sirius_tasks.evidence.models import Advice, Finding, FindingChange, Scan
 from sirius_tasks.evidence.scans import ScanSummary, lock_when_idle, summarize
 from sirius_tasks.evidence.tally import Standing, Tally, store_tally, tally_of
 from sirius_tasks.schemas.evidence import COUNTING_STATES, MAX_REASON, STATES, FindingFilter
@@ -97,7 +97,8 @@ def delete_finding(
         detail={field: getattr(finding, field) for field in kept},
     )
     session.add(record)
-    session.delete(finding)
+    session.execute(delete(Finding).where(Finding.id == row_id))
+    session.execute(delete(Advice).where(Advice.finding_id == row_id))
     tally = tally_of(scan)
     tally[Standing(finding.severity, finding.state, finding.secret, finding.exclusion is not None, finding.new)] -= 1
     scan.deleted += 1

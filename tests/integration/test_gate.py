@@ -71,6 +71,15 @@ def test_exclusions_take_findings_out_of_the_gate_until_they_are_withdrawn(proje
     assert project.gate(scan) == "incomplete"
 
 
+@pytest.mark.parametrize(
+    "exclusion",
+    [{"reason": "Everything"}, {"rule": "R1", "reason": " "}, {"paths": ["lib/", "!lib/ours"], "reason": "x"}],
+)
+def test_an_exclusion_that_would_hide_more_than_it_says_is_refused(project, exclusion):
+    with pytest.raises(Refused, match="exclusions"):
+        project.policy(exclusions=[exclusion])
+
+
 def test_a_baseline_gates_on_new_findings_alone(project):
     old = result("Old", **SAME)
     assert gate(project.scan(old, ref="feature", baseline="main")) == "failed"

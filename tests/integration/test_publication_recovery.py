@@ -214,6 +214,21 @@ def test_a_failed_acknowledgement_completes_the_job_and_leaves_a_cleanup_job(sta
     assert set(stage.proxy.steps) == {"ack"}
 
 
+def test_another_hosts_loopback_scanner_is_not_asked_in_place_of_the_bound_one(stage):
+    stage.proxy.intercept = lambda step, _: problem(500, "error") if step == "ack" else None
+    job = stage.project.submit(SMALL)
+    stage.published_once(job, 2)
+    move = (
+        """UPDATE sirius_tasks.scans SET binding['scanner_host'] = '"other"' WHERE id = :id RETURNING cleanup_job_id"""
+    )
+
+    [(cleanup,)] = stage.site.sql(move, id=job.run_id)
+
+    wait_until(lambda: "Only a worker on other" in str(stage.site.job(cleanup).error))
+    assert stage.project.show(job.run_id)["cleanup_pending"]
+    stage.project.api.job(cleanup).cancel()
+
+
 def test_cleanup_ends_when_the_result_has_expired(stage):
     stage.proxy.intercept = lambda step, _: problem(500, "error") if step == "ack" else None
     job = stage.project.submit(SMALL)

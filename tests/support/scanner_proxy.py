@@ -22,7 +22,7 @@ class ScannerProxy(ThreadingHTTPServer):
     def __init__(self, url):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.upstream = httpx.Client(base_url=url, timeout=120, verify=False)
+        self.upstream = httpx.Client(base_url=url, timeout=120)
         self.reset()
 
     def __enter__(self):

@@ -116,7 +116,7 @@ CREATE TABLE sirius_tasks.finding_changes (
 CREATE INDEX finding_deletions ON sirius_tasks.finding_changes (finding_id) WHERE action = 'delete';
 
 CREATE TABLE sirius_tasks.finding_advice (
-    finding_id bigint PRIMARY KEY REFERENCES sirius_tasks.findings ON DELETE CASCADE,
+    finding_id bigint PRIMARY KEY,
     summary text NOT NULL,
     remediation text,
     suggested_state text,
