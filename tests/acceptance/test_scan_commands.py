@@ -12,8 +12,6 @@ from tests.support.docs import blocks
 from tests.support.evidence import Project, cyclonedx, result, sarif
 from tests.support.git import git
 
-pytest_plugins = ["tests.support.evidence"]
-
 SHELL = "import subprocess\n\n\ndef run(command):\n    subprocess.call(command, shell=True)\n"
 CLEAN = "def add(a, b):\n    return a + b\n"
 BANDIT = ("--tool", "bandit")
@@ -110,6 +108,15 @@ def test_what_was_not_examined_is_never_green(cli, tmp_path):
     for sources in (["broken", *BANDIT], ["failed.sarif", "clean.sarif"], ["empty"], ["empty", "clean.sarif", *BANDIT]):
         done = cli("scan", *sources)
         assert (done.returncode, "Gate INCOMPLETE" in done.stdout) == (3, True), done
+
+
+def test_an_exclusion_frees_files_from_coverage_and_the_scan_says_how_many(cli, tmp_path, project):
+    write(tmp_path, **{"code/a.py": CLEAN, "code/vendor/broken.py": "def (:\n", "code/vendor/run.py": SHELL})
+    project.policy(exclusions=[{"paths": ["vendor/"], "reason": "Not\nours\n"}])
+
+    done = cli("scan", "code", *BANDIT, "--project", project.name)
+
+    assert (done.returncode, "Excluded vendor/: 2 files, 2 findings (Not ours)" in done.stdout) == (0, True), done
 
 
 @pytest.mark.parametrize("content", [b"", sarif(result())[:-30], b'{"name": "left-pad"}', None])

@@ -12,8 +12,6 @@ from sirius_tasks.schemas.evidence import STATES, ScanFindingSchema
 from sirius_tasks.schemas.scanner import SEVERITIES, sha256
 from tests.support.evidence import cyclonedx, result, sarif
 
-pytest_plugins = ["tests.support.evidence"]
-
 KEPT = ("tool", "rule", "severity", "secret", "path", "line", "message", "snippet", "cwe")
 
 

@@ -5,8 +5,6 @@ import pytest
 from sirius_tasks.core.errors import Conflict, Forbidden, Refused
 from tests.support.evidence import Project, result, sarif
 
-pytest_plugins = ["tests.support.evidence"]
-
 SAME = {"code": "run(command)"}
 
 

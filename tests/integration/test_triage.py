@@ -13,8 +13,6 @@ from sirius_tasks.schemas.evidence import STATES
 from sirius_tasks.schemas.scanner import SEVERITIES
 from tests.support.evidence import Project, result, sarif
 
-pytest_plugins = ["tests.support.evidence"]
-
 TABLE = {  # counts for the gate, suppressed, needs a reason
     "open": (True, False, False),
     "needs_review": (True, False, False),
