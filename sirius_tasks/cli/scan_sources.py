@@ -9,7 +9,7 @@ from pathlib import Path
 from sirius_tasks.core import git
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.text import printable
-from sirius_tasks.core.trees import tree_files
+from sirius_tasks.core.trees import is_checked_out, tree_files
 from sirius_tasks.schemas.scanner import MAX_REPORT_BYTES
 
 
@@ -44,7 +44,8 @@ def origin(sources: Sources) -> dict[str, str | None]:
         return {"project": _repository_name(sources.urls[0])}
     paths = list(sources.paths.values())
     folder = next((path for path in paths if path.is_dir()), paths[0].parent)
-    found = git.describe(folder)
+    # An ignored folder, such as an installed package, must not become the baseline of the checkout around it.
+    found = git.Description() if folder in paths and not is_checked_out(folder.resolve()) else git.describe(folder)
     project = (found.remote and _repository_name(found.remote)) or _plain(folder.name)
     return {"project": project, "ref": found.ref, "commit": found.commit}
 

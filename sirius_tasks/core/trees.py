@@ -22,7 +22,7 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 def tree_files(folder: Path) -> dict[str, Path]:
     """A checkout's tracked and unignored files, or all files of a plain folder, by relative name. No links."""
     folder = folder.resolve()
-    if not shutil.which("git") or not _is_checked_out(folder):
+    if not is_checked_out(folder):
         return _plain_files(folder)
     listing = _git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if listing.returncode or b"could not open directory" in listing.stderr:
@@ -77,7 +77,9 @@ def _expression(pattern: str, absolute: bool) -> str:
     return f"(?:.*/)?{body}{below}"
 
 
-def _is_checked_out(folder: Path) -> bool:
+def is_checked_out(folder: Path) -> bool:
+    if not shutil.which("git"):
+        return False
     answer = _git(folder, "check-ignore", "--quiet", "--no-index", ".").returncode
     # An ignored folder inside a checkout, such as an installed package, is a plain folder: the user asked for it.
     return answer == 1 or (answer == 0 and (folder / ".git").exists())

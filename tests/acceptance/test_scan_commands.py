@@ -84,6 +84,8 @@ def test_a_checkout_with_a_shell_call_fails_the_gate_and_moved_code_is_the_same_
     assert (scan["project"], scan["ref"], len(scan["commit"])) == ("storefront", "trunk", 40)
     [worst] = cli("findings", "list", scan["number"], "--severity", "Critical,HIGH", "--json").json
     assert (worst["rule"], worst["path"], worst["line"]) == ("B602", "app/run.py", 5)
+    ignored = cli("scan", "built", *BANDIT, "--json", cwd=folder).json
+    assert (ignored["project"], ignored["ref"]) == ("built", None)
     shown = cli("scans", "show", scan["id"])
     assert shown.returncode == 0
     for part in ("storefront @ trunk", "1 high", "app/run.py:5", "bandit", "Gate FAILED", "the policy allows none"):
