@@ -1,11 +1,16 @@
 import argparse
 
-from benchmarks import engine
+from benchmarks import engine, families
 from tests.support.servers import Postgres
 
 MEASURES = {
-    measure.__name__: measure
-    for measure in (engine.drain, engine.latency, engine.enqueue, engine.backlog, engine.scaling)
+    "drain": engine.drain,
+    "latency": engine.latency,
+    "enqueue": engine.enqueue,
+    "backlog": engine.backlog,
+    "scaling": engine.scaling,
+    "findings": families.findings,
+    "catalog": families.catalog,
 }
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description="Measures sirius-tasks beside its peers.")

@@ -8,9 +8,10 @@ That is why the end hook runs before the job is locked, and is rolled back if th
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
-from sqlalchemy import func, insert, text
+from sqlalchemy import TextClause, func, insert, text
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.database import DATABASE_DOWN
@@ -56,7 +57,6 @@ def move(
         _run_end_hook(session, job, outcome)
     session.flush()
     spent = job.in_attempt and outcome.spends_attempt
-    statement = _MOVE.format(allowed=may_become(outcome.state), guard=guard, returning=RETURNING_JOB, wake=wake("kind"))
     values = {
         "id": job.id,
         "revision": job.revision,
@@ -70,7 +70,7 @@ def move(
         "error": outcome.error and json.dumps(outcome.error),
         "progress": progress,
     }
-    row = session.execute(text(statement), {**values, **(parameters or {})}).first()
+    row = session.execute(_statement(outcome.state, guard), {**values, **(parameters or {})}).first()
     if row is None:
         raise Overtaken
     if spent and outcome.state != "completed":
@@ -89,6 +89,11 @@ def move_from_outside(session: Session, job: Job, outcome: Outcome, guard: str =
         if moved.ended:
             session.execute(insert(announcements).values(job_id=job.id))
     return moved
+
+
+@cache
+def _statement(state: str, guard: str) -> TextClause:
+    return text(_MOVE.format(allowed=may_become(state), guard=guard, returning=RETURNING_JOB, wake=wake("kind")))
 
 
 def _run_end_hook(session: Session, job: Job, outcome: Outcome) -> None:

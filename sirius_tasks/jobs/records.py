@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import JSON, Text, cast, false, func, or_, select
+from sqlalchemy import JSON, Text, bindparam, cast, false, func, or_, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.errors import NotFound
@@ -72,12 +72,13 @@ class Attempt:
 
 JOB_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
 RETURNING_JOB = "RETURNING " + ", ".join(column.name for column in JOB_COLUMNS)
+_BY_ID = select(*JOB_COLUMNS).where(jobs.c.id == bindparam("id"))
 
 
 def get_job(session: Session, id: UUID | str) -> Job:
     with suppress(ValueError):
         id = UUID(str(id))
-    row = session.execute(select(*JOB_COLUMNS).where(jobs.c.id == id)).first() if isinstance(id, UUID) else None
+    row = session.execute(_BY_ID, {"id": id}).first() if isinstance(id, UUID) else None
     if row is None:
         raise NotFound(f"There is no job {id}. See: sirius-tasks jobs list", code="job_not_found")
     return Job(*row)

@@ -18,7 +18,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.archives import Files
 from sirius_tasks.core.errors import Conflict, Refused, describe_invalid
 from sirius_tasks.jobs import documents, inputs
-from sirius_tasks.jobs.kinds import IMPORTED, KindSpec, find_kind
+from sirius_tasks.jobs.kinds import IMPORTED, KindSpec, find_kind, list_kinds
 from sirius_tasks.jobs.models import jobs
 from sirius_tasks.jobs.records import JOB_COLUMNS, RETURNING_JOB, Job
 from sirius_tasks.jobs.turns import request_turn
@@ -91,6 +91,8 @@ def submit(
         raise Refused("The payload must be a JSON object.", code="invalid_payload")
     encoded = documents.encode(dict(payload or {}), "payload", Refused)
     concurrency_key = _validate_and_choose_key(spec, encoded, given)
+    if concurrency_key != spec.concurrency_key:
+        _refuse_reserved(session, spec, concurrency_key)
 
     # A caller may catch a refusal and commit all the same. That must leave nothing behind.
     with session.begin_nested() if input is not None or spec.has_on_submit else nullcontext():
@@ -170,6 +172,12 @@ def _validate_and_choose_key(spec: KindSpec, payload: str, given: dict[str, Any]
     if key is not None and given["concurrency_key"] not in (None, key):
         raise Refused(f"concurrency_key: {spec.name} sets its own. Leave it out.")
     return key or given["concurrency_key"]
+
+
+def _refuse_reserved(session: Session, spec: KindSpec, key: str | None) -> None:
+    """Whoever may submit one kind must not be able to hold up kinds of another scope by taking their key."""
+    if any(other.concurrency_key == key and other.scope != spec.scope for other in list_kinds(session)):
+        raise Refused(f"concurrency_key: {key} is reserved by a kind with another scope. Choose another.")
 
 
 def _digest(given: dict[str, Any], payload: str) -> str:

@@ -118,6 +118,8 @@ def test_bad_input_is_refused_by_name_before_a_job_exists(site, tmp_path):
         ("test.echo", {}, {"run_at": datetime(2030, 1, 1)}, "bad_input", "run_at:"),  # noqa: DTZ001
         ("test.echo", {}, {"run_at": datetime.max.replace(tzinfo=UTC)}, "bad_input", "run_at:"),
         ("test.keyed", {"key": "a"}, {"concurrency_key": "b"}, "bad_input", "concurrency_key:"),
+        ("test.echo", {}, {"concurrency_key": "reserved"}, "bad_input", "is reserved"),
+        ("test.keyed", {"key": "reserved"}, {}, "bad_input", "is reserved"),
         ("test.files", {}, {"input": tmp_path / "missing.txt"}, "bad_input", "missing.txt"),
         ("test.hooks", {"refuse": True}, {"input": {"a": b"1"}}, "bad_input", "The hook says no"),
     ]

@@ -64,7 +64,7 @@ def add(run):
     return {"sum": sum(run.payload["numbers"])}
 
 
-@job("test.admin", scope="admin")
+@job("test.admin", scope="admin", concurrency_key="reserved")
 def admin(run):
     return {}
 

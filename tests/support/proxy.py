@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 class Proxy:
     """Stands in front of a test server's URL; `url` is that URL through the proxy. Use it in a `with` block."""
 
-    def __init__(self, url):
+    def __init__(self, url, on_request=lambda data: None):
+        self._on_request = on_request
         self._port = urlsplit(url).port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
@@ -72,6 +73,7 @@ class Proxy:
     def _requests(self, client, server, sprung):
         with suppress(OSError):
             while data := client.recv(1 << 16):
+                self._on_request(data)
                 if trap := self._spring(client, data):
                     sprung.append(trap["sprung"])
                     if not trap["deliver"]:

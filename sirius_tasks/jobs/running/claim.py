@@ -62,25 +62,36 @@ class Leases:
         self._kind = kind
         self._held: deque[Lease] = deque()
         self._size = 0
+        self._last_taken = 0
         self._taken_at = 0.0
 
     def claim_next_job(self) -> Lease | None:
         """Highest priority first, then oldest. When nothing is due, it takes over jobs whose lease has expired."""
-        if not self._held and not self._lease_batch() and rescue_expired(self._owner.control, self._kind):
-            self._lease_batch()
-        return self.next_held()
+        lease = self.next_due()
+        if lease is None and rescue_expired(self._owner.control, self._kind):
+            lease = self.next_due()
+        return lease
 
-    def next_held(self) -> Lease | None:
+    def next_due(self) -> Lease | None:
+        if not self._held:
+            self._lease_batch()
+        return self._next_held()
+
+    @property
+    def batching(self) -> bool:
+        return self._last_taken > 1
+
+    def _next_held(self) -> Lease | None:
         # The heartbeat thread may empty the queue at any moment.
         with suppress(IndexError):
             return self._held.popleft()
         return None
 
     def hand_back(self) -> None:
-        if ids := [id for id, _ in iter(self.next_held, None)]:
+        if ids := [id for id, _ in iter(self._next_held, None)]:
             self._owner.control.run(_HAND_BACK, ids, self._owner.name)
 
-    def _lease_batch(self) -> bool:
+    def _lease_batch(self) -> None:
         first, now = self._size == 0, time.monotonic()
         fitting = int(self._size * BATCH_SECONDS / (now - self._taken_at))
         self._size = max(1, min(fitting, self._size * 4, MAX_BATCH))
@@ -89,4 +100,4 @@ class Leases:
             _LEASE, self._kind, self._size, self._owner.name, self._owner.lease_seconds, first
         )
         self._held.extend((row[2], row[3]) for row in sorted(rows, key=lambda row: (-row[0], row[1])))
-        return bool(rows)
+        self._last_taken = len(rows)

@@ -49,7 +49,7 @@ _START = f"""
 # The attempt is on disk before the handler is called, so a job that kills its worker runs out of attempts.
 START = Statement("start", "text, float8, uuid, int", _START)
 
-# Between two short jobs, where the first leaves nothing else to write: one round trip and one commit for both.
+# Where a job leaves nothing to write but its result: one round trip and one commit for it and the next, if any.
 COMPLETE_AND_START = Statement(
     "complete_and_start",
     "text, float8, uuid, int, uuid, int, json, json",

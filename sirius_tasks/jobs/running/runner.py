@@ -20,7 +20,7 @@ from sirius_tasks.jobs.events import Events
 from sirius_tasks.jobs.kinds import Kind
 from sirius_tasks.jobs.outcomes import Defer, Outcome, from_exception
 from sirius_tasks.jobs.running import fence
-from sirius_tasks.jobs.running.claim import Lease, Leases
+from sirius_tasks.jobs.running.claim import BATCH_SECONDS, Lease, Leases
 from sirius_tasks.jobs.running.heartbeat import UNWIND_SECONDS, Heartbeat
 from sirius_tasks.jobs.running.interrupts import INTERRUPT, kill_children
 from sirius_tasks.jobs.running.owner import Owner
@@ -82,9 +82,8 @@ class Runner:
                 continue
             attempt = Attempt(self._owner, kind, job)
             outcome = self._call_handler(attempt)
-            lease = leases.next_held() if _leaves_only_a_result(attempt, outcome) and goes_on() else None
-            if lease:
-                job = self._complete_and_start(attempt, outcome, lease)
+            if _leaves_only_a_result(attempt, outcome):
+                job = self._complete_and_start(attempt, outcome, leases if goes_on() else None)
             else:
                 job = None
                 self._settle(attempt, outcome)
@@ -117,18 +116,26 @@ class Runner:
             kill_children()
         return watch.outcome or outcome
 
-    def _complete_and_start(self, attempt: Attempt, outcome: Outcome, lease: Lease) -> fence.Started | None:
-        owner, job = self._owner, attempt.job
+    def _complete_and_start(self, attempt: Attempt, outcome: Outcome, leases: Leases | None) -> fence.Started | None:
+        owner, job, lease = self._owner, attempt.job, None
+        seconds = time.monotonic() - attempt.watch.started_at
         completion = (job.id, job.attempt, outcome.result, attempt.encoded_progress())
         try:
-            [row] = owner.control.run(fence.COMPLETE_AND_START, owner.name, owner.lease_seconds, *lease, *completion)
+            lease = leases.next_due() if leases else None
+            start = (owner.name, owner.lease_seconds, *(lease or (None, None)))
+            [row] = owner.control.run(fence.COMPLETE_AND_START, *start, *completion)
         except DATABASE_DOWN:
+            self._disowned = True
             self._settle(attempt, outcome, in_doubt=True)
-            self._undo_start(lease)
+            if lease:
+                self._undo_start(lease)
             return None
         if row[0]:
-            self._events.succeeded(job.id, time.monotonic() - attempt.watch.started_at)
-            log.debug("Job completed")
+            self._heartbeat.attempt = None
+            self._events.succeeded(job.id, seconds)
+            # Amid thousands of jobs a second, a line for each would cost more than the job.
+            if not (leases and leases.batching) or seconds > BATCH_SECONDS:
+                log.info("Job completed", seconds=round(seconds, 3))
         else:
             self._settle(attempt, outcome)
         return fence.Started(*row[1:]) if row[1] else None

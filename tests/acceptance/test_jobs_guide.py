@@ -1,0 +1,23 @@
+from sirius_tasks.jobs.states import TRANSITIONS
+from tests.support.docs import ROOT, blocks
+from tests.support.waiting import wait_until
+
+
+def test_example_kind_inserts_each_page_once_although_its_worker_is_killed(site):
+    (site.folder / "reports.py").write_text(blocks("jobs.md", "python")[0])
+    site.set(IMPORTS="reports", LEASE_SECONDS=2, VALKEY_URL=None)
+    site.sql("CREATE TABLE report_pages (report int, page int)")
+    worker = site.worker(concurrency=1)
+    job = site.enqueue("reports.render", {"id": 7, "pages": 400}, concurrency_key="report-7")
+    wait_until(lambda: site.job(job).checkpoint, interval=0.005)
+    worker.restart()
+    job = site.wait(job)
+    assert (job.result, job.attempt) == ({"pages": 400}, 2)
+    assert site.sql("SELECT count(*), count(DISTINCT page) FROM report_pages") == [(400, 400)]
+
+
+def test_table_of_states_is_the_engines():
+    rows = (ROOT / "docs/jobs.md").read_text().partition("## States")[2].partition("## Inputs")[0].splitlines()
+    cells = [row.split("|")[1:3] for row in rows if row.startswith("| `")]
+    documented = {source.strip(" `"): set(targets.split("`")) & TRANSITIONS.keys() for source, targets in cells}
+    assert documented == {state: set(onward) for state, onward in TRANSITIONS.items() if onward}

@@ -1,0 +1,98 @@
+"""Holds the servers to the ledger. It reads tables and keys itself, and uses none of the product's code."""
+
+import hashlib
+from collections import Counter, defaultdict
+
+from tests.faults.world import read_templates
+
+
+def check(world, ledger):
+    """Every broken promise, as a sentence."""
+    rows = world.site.sql("SELECT id::text, kind, state, attempt, result, error FROM sirius_tasks.jobs")
+    jobs = {job.id: job for job in rows}
+    if lost := ledger.accepted - jobs.keys():
+        return [f"lost: accepted job {id} does not exist" for id in lost]
+    checks = (
+        jobs_ended,
+        effects_once,
+        scans_whole_or_absent,
+        triage_intact,
+        commit_before_ack,
+        catalog_whole,
+        notified,
+    )
+    return [broken for each in checks for broken in each(world, ledger, jobs)]
+
+
+def jobs_ended(world, ledger, jobs):
+    for job in jobs.values():
+        if job.id in ledger.cancelled:
+            allowed = ["cancelled"]
+        elif job.kind in ("evidence.publish", "templates.upload", "templates.audit", "nse.audit"):
+            allowed = ["completed", "failed"]  # faults may use up their few attempts
+        else:
+            allowed = ["completed"]
+        if job.state not in allowed or (job.state == "failed" and job.attempt < 5):
+            yield f"not ended as promised: {job.kind} {job.id} is {job.state} after attempt {job.attempt}: {job.error}"
+        if job.kind in ("faults.work", "evidence.publish", "templates.upload") and job.id not in ledger.accepted:
+            yield f"doubled: nobody was given {job.kind} {job.id}"
+
+
+def effects_once(world, ledger, jobs):
+    effects = defaultdict(Counter)
+    for job, what in world.site.sql("SELECT job::text, what FROM effects"):
+        effects[job][what] += 1
+    for id, payload in ledger.work.items():
+        completed, own = jobs[id].state == "completed", effects[id]
+        checkpoints = [payload["checkpoint"]] if completed else [0, payload["checkpoint"]]
+        if own["end"] != (completed and payload["writes"]) or own["checkpoint"] not in checkpoints:
+            yield f"not once: job {id} is {jobs[id].state}, and wrote {dict(own)}"
+        if completed and jobs[id].result != {"number": payload["number"]}:
+            yield f"wrong result: job {id} has {jobs[id].result}"
+
+
+def scans_whole_or_absent(world, ledger, jobs):
+    rows = world.site.sql("""
+        SELECT scans.id::text, status, gate, count(findings.id), count(DISTINCT line)
+        FROM sirius_tasks.scans LEFT JOIN sirius_tasks.findings ON scan_number = number GROUP BY scans.id
+    """)
+    found = {id: tuple(rest) for id, *rest in rows}
+    for id, count in ledger.scans.items():
+        whole, absent = ("complete", "failed", count, count), ("incomplete", "incomplete", 0, 0)
+        if found.get(id) != (whole if jobs[id].state == "completed" else absent):
+            yield f"torn: scan {id} of {count} findings, whose job is {jobs[id].state}, is {found.get(id)}"
+
+
+def triage_intact(world, ledger, jobs):
+    with world.site.http() as http:
+        for id, reason in ledger.triaged.items():
+            finding = http.get(f"/v1/findings/{id}").json()
+            if (finding.get("state"), finding.get("reason"), finding.get("revision")) != ("accepted_risk", reason, 2):
+                yield f"triage lost: finding {id} is {finding}"
+
+
+def commit_before_ack(world, ledger, jobs):
+    for scan, committed in ledger.acknowledged:
+        if not committed:
+            yield f"acknowledged early: scan {scan} was not committed yet"
+    if not ledger.acknowledged:
+        yield "unproven: the witness saw no acknowledgement"
+
+
+def catalog_whole(world, ledger, jobs):
+    generation = world.site.sql("SELECT key, digest FROM sirius_tasks.catalog_values WHERE until IS NULL")
+    with world.valkey.client() as client:
+        held = {key.decode(): hashlib.sha1(client.get(key)).hexdigest() for key in client.keys("template:*")}
+    if differing := {key for key, _ in set(map(tuple, generation)) ^ set(held.items())}:
+        yield f"Valkey is not the last generation: {sorted(differing)}"
+    uploaded = {id: content for job, id, content in ledger.uploads if jobs[job].state == "completed"}
+    if differing := {id for id, _ in uploaded.items() ^ read_templates(world.valkey).items()}:
+        yield f"Valkey lacks the last upload of: {sorted(differing)}"
+    made = "SELECT job_id FROM sirius_tasks.catalog_generations WHERE action = 'upload' GROUP BY 1 HAVING count(*) > 1"
+    for (job,) in world.site.sql(made):
+        yield f"not once: upload {job} made several generations"
+
+
+def notified(world, ledger, jobs):
+    if ledger.agent_has != read_templates(world.valkey):
+        yield "not notified: the agent lacks the last change"

@@ -1,0 +1,88 @@
+"""The users of a fault run. They repeat what gets no answer, under the same key, and note what was accepted."""
+
+import itertools
+import random
+from contextlib import suppress
+
+from sirius_tasks import Refused, enqueue
+from sirius_tasks.core.database import DATABASE_DOWN
+from sirius_tasks.core.errors import Unavailable
+from tests.support.catalog import template
+from tests.support.evidence import result, sarif
+from tests.support.waiting import wait_until
+
+TEMPLATES = 8
+
+
+class Load:
+    def __init__(self, site, ledger, seed):
+        self._site, self._ledger = site, ledger
+        self._chance = random.Random(seed)
+        self._numbers = itertools.count()
+        self._api = site.client()
+
+    def submit_share(self, count):
+        """`count` jobs, among them a scan and an upload. Then a triage and two cancels."""
+        chance = self._chance
+        scan, upload = self._scan(), self._upload()
+        work = self._work(count - 2)
+        for job in (chance.choice(work), chance.choice([scan, upload, *work[:4]])):
+            with suppress(Refused):
+                self._api.job(job).cancel()
+                self._ledger.cancelled.add(job)
+        self._triage(chance.choice(list(self._ledger.scans)), chance.randrange(20))
+
+    def _work(self, count):
+        chance = self._chance
+        payloads = [
+            {
+                "number": next(self._numbers),
+                "seconds": chance.choice([0] * 6 + [0.02, 0.05, 0.2]),
+                "checkpoint": chance.random() < 0.2,
+                "writes": chance.random() < 0.8,
+                "queue": chance.choice([None] * 18 + ["a", "b"]),
+            }
+            for _ in range(count)
+        ]
+
+        def submit():
+            with suppress(*DATABASE_DOWN), self._site.transaction() as session:
+                jobs = [
+                    enqueue(
+                        session,
+                        "faults.work",
+                        each,
+                        client="load",
+                        key=str(each["number"]),
+                        concurrency_key=each["queue"],
+                    )
+                    for each in payloads
+                ]
+                session.commit()
+                return [str(job.id) for job in jobs]
+
+        ids = wait_until(submit)
+        self._ledger.work |= zip(ids, payloads, strict=True)
+        return ids
+
+    def _scan(self):
+        count = self._chance.choice([20, 200, 3000])
+        report = sarif(*(result(f"R{line % 7}", line=line + 1) for line in range(count)))
+        job = self._api.submit("evidence.publish", {"project": "faults"}, input={"report.sarif": report})
+        self._ledger.scans[job.id] = count
+        return job.id
+
+    def _upload(self):
+        id = f"T{self._chance.randrange(TEMPLATES)}"
+        content = template(id, version=f"1.0.{next(self._numbers)}")
+        job = self._api.submit("templates.upload", {"content": content.decode()})
+        self._ledger.uploads.append((job.id, id, content))
+        return job.id
+
+    def _triage(self, scan, position):
+        with suppress(Refused, Unavailable, IndexError):
+            finding = self._api.get(f"/v1/scans/{scan}/findings", limit=20)["items"][position]
+            if finding["state"] == "open":
+                body = {"state": "accepted_risk", "reason": f"Decision {len(self._ledger.triaged)}", "revision": 1}
+                self._api.request("PATCH", f"/v1/findings/{finding['id']}", json=body)
+                self._ledger.triaged[finding["id"]] = body["reason"]

@@ -1,0 +1,19 @@
+from tests.faults.faults import FAULTS
+from tests.faults.run import run
+
+
+def test_every_promise_holds_through_every_kind_of_fault():
+    verdict = run(seed=1, jobs=40 * len(FAULTS), faults=len(FAULTS), broker="redis")
+    assert verdict.broken == []
+    assert verdict.summary["faults"].keys() == FAULTS.keys()
+    assert verdict.summary["jobs"]["evidence.publish completed"] > 0
+
+
+def test_checker_goes_red_without_the_fence():
+    verdict = run(seed=1, jobs=600, faults=4, broker="redis", workers=3, mutant="no_fence", only=["freeze a worker"])
+    assert any(broken.startswith("not once") for broken in verdict.broken), verdict
+
+
+def test_checker_goes_red_when_the_acknowledgement_comes_before_the_commit():
+    verdict = run(seed=1, jobs=20, faults=3, broker="redis", workers=1, mutant="early_ack", only=["wipe the broker"])
+    assert any(broken.startswith("acknowledged early") for broken in verdict.broken), verdict

@@ -1,0 +1,109 @@
+"""The installation under test, and the two onlookers: an agent, and a witness of acknowledgements."""
+
+import base64
+import json
+import re
+import tempfile
+import threading
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sirius_tasks.core.database import DATABASE_DOWN
+from tests.support.catalog import take
+from tests.support.engine import prepare
+from tests.support.proxy import Proxy
+from tests.support.servers import Postgres, RabbitMQ, Redis
+from tests.support.site import Site, open_site
+
+LEASE_SECONDS = 3
+_ACKNOWLEDGEMENT = re.compile(rb"POST /\S*/([0-9a-f-]{36})/ack")
+
+
+@dataclass
+class World:
+    site: Site
+    postgres: Postgres
+    broker: Redis | RabbitMQ
+    valkey: Redis
+    scanners: list
+    workers: list
+    database_proxy: Proxy
+    other_proxies: list
+
+
+@contextmanager
+def open_world(ledger, broker_name, workers, mutant=None):
+    with ExitStack() as stack:
+        enter = stack.enter_context
+        postgres = enter(Postgres())
+        broker = enter({"redis": Redis, "rabbitmq": RabbitMQ}[broker_name]())
+        site = enter(open_site(Path(enter(tempfile.TemporaryDirectory())), postgres))
+        stack.callback(lambda: postgres.alive or postgres.start())
+        imports = ["tests.faults.kinds", *([f"tests.faults.mutants.{mutant}"] if mutant else [])]
+        prepare(site, IMPORTS=",".join(imports), LEASE_SECONDS=LEASE_SECONDS, VALKEY_URL=site.redis.url)
+        site.set(BROKER_URL=broker.url, NOTIFY_URL=broker.url)
+
+        scanners = [site.scanner() for _ in range(2)]
+        to_scanners = [enter(Proxy(each.url, _witness(site, ledger))) for each in scanners]
+        to_database, to_broker, to_valkey = (
+            enter(Proxy(site.settings[name])) for name in ("DATABASE_URL", "BROKER_URL", "VALKEY_URL")
+        )
+        proxied = {"DATABASE_URL": to_database.url, "BROKER_URL": to_broker.url, "VALKEY_URL": to_valkey.url}
+        started = [
+            site.worker(wait=False, SCANNER_URL=to_scanners[number % 2].url, **(proxied if number % 2 else {}))
+            for number in range(workers)
+        ]
+        site.web()
+        for worker in started:
+            worker.wait_ready()
+        enter(_agent(broker, site.redis, ledger))
+        yield World(
+            site, postgres, broker, site.redis, scanners, started, to_database, [to_broker, to_valkey, *to_scanners]
+        )
+
+
+def read_templates(valkey):
+    """Each template's content, found as an agent finds it."""
+    with valkey.client(retry=None) as client:
+        metas = [json.loads(client.get(key)) for key in client.keys("template:meta:*")]
+        names = {meta["id"]: f"template:{'custom' if meta['is_custom'] else 'standard'}:{meta['id']}" for meta in metas}
+        return {id: base64.b64decode(json.loads(client.get(name))["content"]) for id, name in names.items()}
+
+
+@contextmanager
+def _agent(broker, valkey, ledger):
+    """Reads the catalog when it is notified, and at no other time."""
+    done = threading.Event()
+
+    def follow():
+        notified = False
+        while not done.wait(0.5):
+            with suppress(Exception):  # either server may be down, or wiped in the middle of a read
+                notified |= bool(broker.alive and take(broker.url))
+            with suppress(Exception):
+                if notified:
+                    ledger.agent_has, notified = read_templates(valkey), False
+
+    thread = threading.Thread(target=follow, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join(30)
+
+
+def _witness(site, ledger):
+    """Looks into the database while an acknowledgement is on its way to a scanner."""
+
+    def on_request(data):
+        if found := _ACKNOWLEDGEMENT.match(data):
+            scan = found[1].decode()
+            with suppress(*DATABASE_DOWN):
+                committed = site.sql(
+                    "SELECT FROM sirius_tasks.scans WHERE id = :id AND published_at IS NOT NULL", id=scan
+                )
+                ledger.acknowledged.append((scan, bool(committed)))
+
+    return on_request
