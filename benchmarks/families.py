@@ -20,22 +20,7 @@ from tests.support.catalog import NMAP_SCRIPTS, template
 from tests.support.servers import Postgres
 from tests.support.site import Site, open_site
 
-WORDS = [
-    "value",
-    "request",
-    "buffer",
-    "cursor",
-    "handler",
-    "offset",
-    "parser",
-    "socket",
-    "stream",
-    "length",
-    "result",
-    "filter",
-    "config",
-    "module",
-]
+WORDS = ("value", "request", "buffer", "cursor", "handler", "offset", "parser", "socket", "stream", "length")
 SEVERITIES = ("critical", "high", "medium", "low", "info")
 ESCAPES = (("\\", "\\\\"), ("\n", "\\n"), ("\r", "\\r"), ("\t", "\\t"))
 COLUMNS = (

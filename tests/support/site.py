@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 import sirius_tasks
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.settings import PREFIX, get_settings
-from tests.support.processes import Process
+from tests.support.processes import Process, listening
 from tests.support.servers import Redis, free_port
 from tests.support.waiting import wait_until
 
@@ -195,7 +195,7 @@ class Site:
 
         def healthy(_):
             with suppress(httpx.TransportError):
-                return httpx.get(f"{url}/healthz", verify=False).is_success
+                return listening(port) and httpx.get(f"{url}/healthz").is_success
 
         process = self.start(
             name, ["-m", f"sirius_tasks.{name}", "--host", "127.0.0.1", "--port", port], healthy, **settings
