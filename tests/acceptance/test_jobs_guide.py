@@ -21,3 +21,13 @@ def test_table_of_states_is_the_engines():
     cells = [row.split("|")[1:3] for row in rows if row.startswith("| `")]
     documented = {source.strip(" `"): set(targets.split("`")) & TRANSITIONS.keys() for source, targets in cells}
     assert documented == {state: set(onward) for state, onward in TRANSITIONS.items() if onward}
+
+
+def test_readme_example_closes_the_invoice(site):
+    (site.folder / "invoices.py").write_text(blocks("README.md", "python")[0])
+    site.set(IMPORTS="invoices", VALKEY_URL=None)
+    site.sql("CREATE TABLE invoices (id int, closed bool)")
+    caller = "import invoices, sirius_tasks.core.database as d\nwith d.transaction() as s: invoices.add_invoice(s, 7)"
+    assert site.start("caller", ["-c", caller], wait=False).wait() == 0, site.logs()
+    site.worker(concurrency=1)
+    wait_until(lambda: site.sql("SELECT * FROM invoices") == [(7, True)])
