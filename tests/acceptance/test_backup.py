@@ -1,0 +1,141 @@
+"""Backups, from the local stack and from a database that is shared."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import psycopg2
+import pytest
+import redis
+
+from sirius_tasks.local.binaries import postgres_program
+from tests.support.docs import blocks
+from tests.support.evidence import result, sarif
+from tests.support.stack import TEMPLATE, TEMPLATE_KEY, Stack, open_stack
+from tests.support.waiting import wait_until
+
+FINDINGS = 300
+
+
+def execute(url, statement):
+    with closing(psycopg2.connect(url)) as connection, connection:
+        cursor = connection.cursor()
+        cursor.execute(statement)
+        return cursor.fetchall() if cursor.description else None
+
+
+def test_a_backup_from_the_middle_of_a_publication_restores_whole(tmp_path):
+    report = tmp_path / "report.sarif"
+    report.write_bytes(sarif(*(result(line=line + 1) for line in range(FINDINGS))))
+    with open_stack(tmp_path / "old") as old, open_stack(tmp_path / "new-home") as new:
+        old.json("templates", "upload", TEMPLATE)
+        first = old.json("scan", report, exit_code=1)
+        finding = old.json("findings", "list", first["id"])[0]
+        old.json("findings", "set", finding["id"], "--state", "accepted_risk", "--reason", "Agreed")
+        triaged = old.json("findings", "list", first["id"])
+        url = old.settings()["DATABASE_URL"]
+        execute(url, "CREATE TABLE invoices AS SELECT 7 AS number")
+
+        [example] = blocks("recovery.md", "sh")
+        back_up, restore = example.split("sirius-tasks down")
+        with closing(psycopg2.connect(url)) as holder:
+            holder.cursor().execute("LOCK sirius_tasks.findings IN SHARE MODE")
+            job = old.json("scan", report, "--no-wait")["job"]
+            waiting = "SELECT pid FROM pg_locks WHERE relation = 'sirius_tasks.findings'::regclass AND NOT granted"
+            wait_until(lambda: execute(url, waiting))
+            old.shell(back_up, cwd=tmp_path)
+        assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("sirius.dump*")} == {0o600}
+        key = old.settings()["SECRET_KEY"]
+        contents = subprocess.check_output([postgres_program("pg_restore"), "--file=-", tmp_path / "sirius.dump"])
+        assert key.encode() not in contents
+
+        running = old.pids()
+        assert old.json("restore", tmp_path / "sirius.dump", exit_code=2)["code"] == "not_empty"
+        assert old.pids() == running
+        old.json("down")
+
+        new.json("up", "--workers", "1")
+        old.shell(restore, cwd=tmp_path)
+        assert redis.Redis.from_url(new.settings()["VALKEY_URL"]).exists(TEMPLATE_KEY)
+        assert new.json("findings", "list", first["id"]) == triaged
+        assert new.sql("SELECT number FROM invoices") == [(7,)]
+        assert new.json("jobs", "wait", job["id"])["attempt"] == 2
+        assert [(scan["status"], scan["findings"]) for scan in new.json("scans", "list")] == [
+            ("complete", FINDINGS)
+        ] * 2
+        assert new.sql("SELECT count(*) FROM sirius_tasks.findings") == [(2 * FINDINGS,)]
+
+
+@pytest.fixture
+def operator(tmp_path):
+    operator = Stack(tmp_path / "unused")
+    yield operator
+    assert not operator.home.exists()
+
+
+@pytest.fixture
+def dump(operator, database_url, tmp_path):
+    execute(database_url, "CREATE TABLE theirs AS SELECT 'old' AS note")
+    operator.json("admin-token", "pipeline", DATABASE_URL=database_url)
+    assert operator.json("backup", tmp_path / "dump", DATABASE_URL=database_url)["key_file"] is None
+    return tmp_path / "dump"
+
+
+def test_in_a_shared_database_only_our_schema_is_saved_and_restored(operator, dump, postgres):
+    target = postgres.create_database(migrated=False)
+    execute(target, "CREATE TABLE theirs AS SELECT 'new' AS note")
+    operator.shell('sirius-tasks restore - <"$DUMP"', env={"DUMP": str(dump)}, DATABASE_URL=target)
+    assert execute(target, "SELECT name, note FROM sirius_tasks.tokens, theirs") == [("pipeline", "new")]
+    assert "tokens" in operator.json("restore", dump, DATABASE_URL=target, exit_code=2)["detail"]
+
+
+def test_a_refused_restore_changes_nothing(operator, dump, postgres, database_url, tmp_path):
+    target = postgres.create_database()
+
+    def refusal(content):
+        (tmp_path / "file").write_bytes(content)
+        code = operator.json("restore", tmp_path / "file", DATABASE_URL=target, exit_code=2)["code"]
+        assert execute(target, "SELECT count(*) FROM sirius_tasks.tokens") == [(0,)]
+        return code
+
+    whole_database = subprocess.check_output([postgres_program("pg_dump"), "--format=custom", database_url])
+    execute(target, "CREATE TABLE theirs AS SELECT 'new' AS note")
+    assert refusal(whole_database) == "not_empty"
+    assert execute(target, "SELECT note FROM theirs") == [("new",)]
+    assert refusal(b"not a backup") == refusal(dump.read_bytes()[:-100]) == "bad_backup"
+
+    execute(target, "CREATE VIEW their_view AS SELECT id FROM sirius_tasks.jobs")
+    assert refusal(dump.read_bytes()) == "not_empty"
+    execute(target, "DROP VIEW their_view")
+    execute(target, "INSERT INTO sirius_tasks.job_workers VALUES ('w@h', '{}', 1, 0, true, now() + interval '1 hour')")
+    assert refusal(dump.read_bytes()) == "workers_running"
+
+    execute(database_url, "UPDATE sirius_tasks.alembic_version SET version_num = '9999'")
+    newer = subprocess.check_output([postgres_program("pg_dump"), "--format=custom", database_url])
+    assert refusal(newer) == "schema_too_new"
+
+
+def test_a_backup_that_fails_leaves_the_last_one_and_other_files(operator, dump, database_url, tmp_path):
+    before = dump.read_bytes()
+    assert (
+        operator.json("backup", dump, DATABASE_URL=database_url + "_gone", exit_code=4)["code"]
+        == "database_unavailable"
+    )
+    assert "no local stack" in operator.json("backup", dump, exit_code=2)["detail"]
+    assert dump.read_bytes() == before
+    notes = tmp_path / "notes.txt"
+    notes.write_text("Mine")
+    operator.json("backup", notes, DATABASE_URL=database_url, exit_code=2)
+    assert notes.read_text() == "Mine"
+    assert sorted(tmp_path.iterdir()) == [dump, notes]
+
+
+def test_several_hosts_may_migrate_at_once_and_none_touches_a_newer_schema(operator, postgres):
+    url = postgres.create_database(migrated=False)
+    with ThreadPoolExecutor() as pool:
+        revisions = {
+            done["revision"] for done in pool.map(lambda _: operator.json("migrate", DATABASE_URL=url), range(3))
+        }
+    assert execute(url, "SELECT version_num FROM sirius_tasks.alembic_version") == [(*revisions,)]
+    execute(url, "UPDATE sirius_tasks.alembic_version SET version_num = '9999'")
+    assert operator.json("migrate", DATABASE_URL=url, exit_code=2)["code"] == "schema_too_new"

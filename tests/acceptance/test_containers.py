@@ -1,0 +1,138 @@
+"""The compose files, without a container engine: their own commands and environment, as processes on loopback."""
+
+import os
+import re
+import shutil
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import httpx
+import pytest
+import redis
+import yaml
+
+from sirius_tasks.local.binaries import valkey_server
+from tests.support.docs import blocks
+from tests.support.processes import Process
+from tests.support.servers import free_port
+from tests.support.site import ROOT
+from tests.support.stack import PROGRAM, TEMPLATE_KEY, Stack, run_the_three_jobs
+from tests.support.waiting import wait_until
+
+DOCKER = ROOT / "docker"
+COMPOSE = (DOCKER / "compose.yaml").read_text()
+
+
+def interpolate(text, variables):
+    """Compose's `${NAME:?message}`, `${NAME:-default}` and `$$`."""
+
+    def value(match):
+        if match[0] == "$$":
+            return "$"
+        return variables[match[1]] if match[2] == "?" else variables.get(match[1], match[3])
+
+    return re.sub(r"\$\$|\$\{(\w+):([?-])([^}]*)\}", value, text)
+
+
+@pytest.fixture
+def secrets(tmp_path):
+    subprocess.run([shutil.copy(DOCKER / "make-env", tmp_path)], check=True, capture_output=True)
+    assert (tmp_path / ".env").stat().st_mode & 0o777 == 0o600
+    return dict(line.split("=", 1) for line in (tmp_path / ".env").read_text().splitlines())
+
+
+def test_no_secret_has_a_default_and_the_scanner_is_shut_in(secrets):
+    assert set(re.findall(r"\$\{(\w+):\?", COMPOSE)) == set(secrets)
+    assert not set(re.findall(r"\$\{(\w+):-", COMPOSE)) & set(secrets)
+    assert len(set(secrets.values())) == len(secrets)
+
+    compose = yaml.safe_load(interpolate(COMPOSE, secrets))
+    services = compose["services"]
+    assert list(services["scanner"]["environment"]) == ["SIRIUS_TASKS_SCANNER_TOKEN"]
+    [network] = services["scanner"]["networks"]
+    assert compose["networks"][network]["internal"]
+    assert {name for name, service in services.items() if network in service["networks"]} == {
+        "scanner",
+        "web",
+        "worker",
+    }
+    assert [name for name, service in services.items() if "healthcheck" not in service] == ["migrate"]
+    assert all(port.startswith("127.0.0.1:") for service in services.values() for port in service.get("ports", ()))
+    assert not {"ports", "container_name", "hostname"} & set(services["worker"]), "workers must scale"
+    assert re.findall(r"^USER (\d+)$", (DOCKER / "Dockerfile").read_text(), re.MULTILINE) == ["10001"]
+
+
+def test_the_override_moves_only_the_catalog_and_its_notifications():
+    text = interpolate((DOCKER / "compose.sirius.yaml").read_text(), {"SIRIUS_RABBITMQ_URL": "amqp://theirs"})
+    override = yaml.safe_load(text)
+    for name in ("web", "worker"):
+        assert override["services"][name]["environment"] == {
+            "SIRIUS_TASKS_VALKEY_URL": "redis://sirius-valkey:6379/0",
+            "SIRIUS_TASKS_NOTIFY_URL": "amqp://theirs",
+        }
+        assert set(override["services"][name]["networks"]) == {"sirius", *yaml.safe_load(COMPOSE)["networks"]}
+    assert override["networks"]["sirius"]["external"]
+
+
+class Containers:
+    """Only host names, ports and RabbitMQ's account differ from the compose file's."""
+
+    def __init__(self, folder, secrets, database, rabbitmq_port):
+        self.folder = folder
+        self.ports = {port: free_port() for port in ("6379", "8000", "8100", "5555")} | {"5672": rabbitmq_port}
+        text = COMPOSE.replace("postgres:5432/sirius", database).replace("port 6379", "port 6379\n        bind 0.0.0.0")
+        text = re.sub(r"amqp://sirius:\$\{RABBITMQ_PASSWORD[^}]*\}", "amqp://guest:guest", text)
+        text = re.sub(r"\b(valkey|rabbitmq|scanner)(?=:\d{4}\b| -p )|0\.0\.0\.0", "127.0.0.1", text)
+        text = re.sub(rf"\b({'|'.join(self.ports)})\b", lambda match: str(self.ports[match[0]]), text)
+        self.services = yaml.safe_load(interpolate(text, secrets))["services"]
+        (folder / "bin").mkdir()
+        (folder / "bin" / "valkey-server").symlink_to(valkey_server())
+        (folder / "bin" / "valkey-cli").symlink_to(str(valkey_server()).replace("-server", "-cli"))
+        shutil.copy(ROOT / "celeryconfig.py", folder)
+
+    def options(self, name):
+        image = {
+            "PATH": os.pathsep.join([str(PROGRAM.parent), str(self.folder / "bin"), os.environ["PATH"]]),
+            "HOME": str(Path.home()),
+            "PYTHONPATH": str(self.folder),
+            "CELERY_CONFIG_MODULE": "celeryconfig",
+        }
+        given = {variable: value or "" for variable, value in self.services[name]["environment"].items()}
+        return {"env": image | given, "cwd": self.folder}
+
+    def start(self, name):
+        return Process(self.services[name]["command"], self.folder / f"{name}.log", **self.options(name)).start(False)
+
+    def run(self, name, command):
+        return subprocess.run(command, capture_output=True, text=True, **self.options(name))
+
+    def healthy(self, name):
+        form, *command = self.services[name]["healthcheck"]["test"]
+        return self.run(name, command if form == "CMD" else ["sh", "-c", *command]).returncode == 0
+
+
+def test_the_services_become_healthy_and_run_the_three_jobs(tmp_path, secrets, postgres, rabbitmq):
+    postgres.execute("CREATE ROLE sirius LOGIN")
+    postgres.execute("CREATE DATABASE composed OWNER sirius")
+    with ExitStack() as cleanup:
+        containers = Containers(tmp_path, secrets, f"127.0.0.1:{postgres.port}/composed", rabbitmq.port)
+        assert containers.start("migrate").wait() == 0
+        assert not containers.healthy("worker")
+        running = {name: containers.start(name) for name in ("valkey", "web", "worker", "scanner", "flower")}
+        for process in running.values():
+            cleanup.callback(process.kill)
+        for name, process in running.items():
+            wait_until(lambda name=name: containers.healthy(name), 120, process.log, interval=0.5)
+
+        manual = "".join(blocks("containers.md", "sh"))
+        printed = [
+            containers.run(service, ["sh", "-c", command])
+            for service, command in re.findall(r"docker compose exec (?:-T )?(\w+) (sirius-tasks .*)", manual)
+        ]
+        assert [done.returncode for done in printed] == [0, 0], printed
+        url, token = f"http://127.0.0.1:{containers.ports['8000']}", printed[0].stdout.strip()
+        run_the_three_jobs(Stack(tmp_path / "unused"), tmp_path, URL=url, TOKEN=token)
+        assert httpx.get(f"{url}/readyz").json()["status"] == "ok"
+        assert redis.Redis("127.0.0.1", containers.ports["6379"], password=secrets["VALKEY_PASSWORD"]).get(TEMPLATE_KEY)
+        assert [running[name].stop() for name in ("worker", "scanner")] == [0, 0]

@@ -1,0 +1,74 @@
+"""The package as users install it: from a wheel and from a git URL, outside the checkout."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.site import ROOT
+from tests.support.stack import Stack, open_stack, run_the_three_jobs
+
+UV = Path(sys.executable).with_name("uv")
+
+IMPORT_WITHOUT_NETWORK = """
+import importlib.util, json, sys
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit("it connected"))
+from sirius_tasks import Client, Defer, PermanentError, Run, enqueue, job
+import sirius_tasks.celery
+names = "flask", "gunicorn", "bandit", "flower", "supervisor", "schemas", "celeryconfig", "tests"
+print(json.dumps([name for name in names if importlib.util.find_spec(name)]))
+"""
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The checkout as it stands, committed elsewhere, so that building leaves nothing in it."""
+    copy = tmp_path_factory.mktemp("source") / "sirius-tasks"
+    shutil.copytree(
+        ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build")
+    )
+    run("git", "init", cwd=copy)
+    run("git", "add", ".", cwd=copy)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    run("git", *identity, "commit", "--message", "All of it", cwd=copy)
+    return copy
+
+
+@pytest.fixture(params=["wheel", "git"])
+def source(request, repository):
+    if request.param == "git":
+        return f"git+{repository.as_uri()}"
+    run(UV, "build", "--wheel", "--python", sys.executable, cwd=repository)
+    return next(repository.glob("dist/*.whl")).as_uri()
+
+
+def install(venv, requirement):
+    run(UV, "venv", "--python", sys.executable, venv)
+    run(UV, "pip", "install", "--python", venv, "--constraint", ROOT / "requirements-dev.txt", requirement)
+    return venv / "bin" / "sirius-tasks"
+
+
+def test_the_package_alone_is_a_client_and_the_extra_runs_the_three_jobs(source, tmp_path):
+    alone = Stack(tmp_path / "unused", install(tmp_path / "client", f"sirius-tasks @ {source}"))
+
+    closed = {"DATABASE_URL": "postgresql://127.0.0.1:1/x", "SCANNER_URL": "http://127.0.0.1:1"}
+    closed |= dict.fromkeys(("BROKER_URL", "VALKEY_URL", "NOTIFY_URL"), "redis://127.0.0.1:1")
+    imported = alone.execute([alone.program.with_name("python"), "-c", IMPORT_WITHOUT_NETWORK], cwd=tmp_path, **closed)
+    assert imported.returncode == 0, imported.stderr
+    assert json.loads(imported.stdout) == []
+    for command in ("up", "serve", "scanner", "flower"):
+        assert "[server]" in alone.json(command, exit_code=2)["detail"]
+
+    with open_stack(tmp_path / "home", install(tmp_path / "server", f"sirius-tasks[server] @ {source}")) as stack:
+        run_the_three_jobs(stack, tmp_path)
+        settings = stack.settings()
+        assert len(alone.json("scans", "list", URL=settings["URL"], TOKEN=settings["TOKEN"])) == 1
