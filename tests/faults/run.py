@@ -24,7 +24,7 @@ class Verdict:
     summary: dict
 
 
-def run(seed, jobs, faults, broker, workers=4, mutant=None, only=tuple(FAULTS), recovery_seconds=180):
+def run(seed, jobs, faults, broker, workers=4, mutant=None, only=tuple(FAULTS), recovery_seconds=120):
     """The seed fixes the load and the order of the faults. Where in a job each fault lands is up to the machine."""
     chance, ledger, share = random.Random(seed), Ledger(), jobs // faults
     # Shuffled rounds, so that even a short run has every fault.

@@ -17,7 +17,7 @@ from tests.support.servers import Postgres, RabbitMQ, Redis
 from tests.support.site import Site, open_site
 
 LEASE_SECONDS = 3
-_ACKNOWLEDGEMENT = re.compile(rb"POST /\S*/([0-9a-f-]{36})/ack")
+_ACKNOWLEDGEMENT = re.compile(rb"POST /\S*/([0-9a-f-]{36})/\w+/ack")
 
 
 @dataclass
