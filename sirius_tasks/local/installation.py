@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sqlalchemy import exc
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.database import DATABASE_DOWN
@@ -53,4 +54,9 @@ def database_session(settings: Settings) -> Iterator[Session]:
             yield session
     except DATABASE_DOWN as error:
         detail = f"The database is out of reach: {probes.describe(error)}. Start it, or correct {PREFIX}DATABASE_URL."
+        raise Unavailable(detail, code="database_unavailable") from None
+    except exc.DBAPIError as error:
+        detail = (
+            f"The database refused: {probes.describe(error)}. Check the rights of the role in {PREFIX}DATABASE_URL."
+        )
         raise Unavailable(detail, code="database_unavailable") from None

@@ -68,18 +68,32 @@ def kill_leftovers(home: Home, name: str) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while _is_held(home, name):
         if time.monotonic() > deadline:
-            raise TimeoutError(f"A process that cannot be ended holds {_lock_file(home, name)}")
+            from sirius_tasks.core.errors import Unavailable  # not at the top: each program's start would pay for it
+
+            detail = f"A process that cannot be killed holds {_lock_file(home, name)}. End it, and try again."
+            raise Unavailable(detail, code="stack_failed")
         for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                if _holds(process, _lock_file(home, name)):
+            with suppress(psutil.Error, OSError):
+                if _held_file(process) == str(_lock_file(home, name)):
                     process.kill()
-        # Root in a container may not look into another user's descriptors, but still knows the main process.
-        send(home, name, signal.SIGKILL)
         time.sleep(_POLL_SECONDS)
 
 
-def _holds(process: psutil.Process, lock_file: Path) -> bool:
-    return any(file.fd == _HOLDER_DESCRIPTOR and file.path == str(lock_file) for file in process.open_files())
+def _held_file(process: psutil.Process) -> str | None:
+    if not psutil.LINUX:
+        return next((file.path for file in process.open_files() if file.fd == _HOLDER_DESCRIPTOR), None)
+    link = f"/proc/{process.pid}/fd/{_HOLDER_DESCRIPTOR}"
+    if os.geteuid() != 0 or process.name() != "postgres":
+        return os.readlink(link)
+    # Root in a container may not look at another user's descriptors, but that user may.
+    user, group, own_group = process.uids().real, process.gids().real, os.getegid()
+    try:
+        os.setegid(group)
+        os.seteuid(user)
+        return os.readlink(link)
+    finally:
+        os.seteuid(0)
+        os.setegid(own_group)
 
 
 def _is_held(home: Home, name: str) -> bool:

@@ -73,7 +73,7 @@ def _program(home: Home, state: State, name: str) -> Program:
     settings = state.settings()
     del settings[PREFIX + "FLOWER_AUTH"]
     if name.startswith("worker"):
-        command = [*PYTHON, "celery", "-A", "sirius_tasks", "worker", "--hostname", state.node_name(name)]
+        command = [*PYTHON, "celery", "--quiet", "-A", "sirius_tasks", "worker", "--hostname", state.node_name(name)]
         return Program(command, {**settings, **state.python}, inherits=True)
     command = [*PYTHON, f"sirius_tasks.{name}", "--host", LOOPBACK, "--port", str(state.ports[name])]
     if name == "web":

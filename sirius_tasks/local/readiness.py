@@ -10,10 +10,11 @@ from sqlalchemy import func, select, text
 from sirius_tasks.core import tokens
 from sirius_tasks.core.errors import NotFound, Unauthorized, Unavailable
 from sirius_tasks.core.schema_version import migrate
-from sirius_tasks.core.settings import PREFIX
+from sirius_tasks.core.settings import PREFIX, read_settings
 from sirius_tasks.jobs import list_workers
 from sirius_tasks.local import probes
 from sirius_tasks.local.home import Home
+from sirius_tasks.local.installation import database_session
 from sirius_tasks.local.programs import is_store
 from sirius_tasks.local.state import SERVERS, State
 from sirius_tasks.local.supervision import StartFailed, Supervisor
@@ -44,7 +45,7 @@ class Readiness:
     def prepare_database(self) -> str:
         """Migrates it, and returns a token that works there."""
         self.wait_for_database()
-        with probes.open_session(self._database_url) as session, session.begin():
+        with database_session(read_settings(self._settings)) as session:
             migrate(session.get_bind().engine)
             with suppress(Unauthorized):
                 tokens.verify_token(session, token := self._state.token or "")

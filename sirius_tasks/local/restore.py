@@ -56,7 +56,7 @@ def restore(file: Path, name: str) -> Restored:
         key = _read_key(key_file_of(file))
         try:
             state, unfinished = _load_locally(home, with_settings(state, get_settings(), reconfigure=True), file)
-        except (TaskError, KeyboardInterrupt):
+        except BaseException:
             _put_back(home, state, was_running)
             raise
         if key:

@@ -79,7 +79,7 @@ def start(home: Home, wanted: State, *, thorough: bool) -> State:
         print(f"Giving the local stack its changed settings: {', '.join(changed)}", file=sys.stderr, flush=True)
     try:
         return _apply(home, wanted, thorough or _choices(wanted) != _choices(before))
-    except (TaskError, KeyboardInterrupt):
+    except BaseException:
         restored = forget_choices(home, before)
         if not was_running:
             stop(home, restored)

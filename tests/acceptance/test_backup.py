@@ -139,3 +139,9 @@ def test_several_hosts_may_migrate_at_once_and_none_touches_a_newer_schema(opera
     assert execute(url, "SELECT version_num FROM sirius_tasks.alembic_version") == [(*revisions,)]
     execute(url, "UPDATE sirius_tasks.alembic_version SET version_num = '9999'")
     assert operator.json("migrate", DATABASE_URL=url, exit_code=2)["code"] == "schema_too_new"
+
+
+def test_a_role_that_may_not_migrate_is_told_so(operator, postgres):
+    postgres.execute("CREATE ROLE visitor LOGIN")
+    url = postgres.create_database(migrated=False).replace("//test@", "//visitor@")
+    assert "permission denied" in operator.json("migrate", DATABASE_URL=url, exit_code=4)["detail"]

@@ -9,8 +9,10 @@ from urllib.parse import urlsplit
 
 import httpx
 import psutil
+import psycopg2
 import pytest
 import redis
+from psycopg2.extras import wait_select
 
 from tests.support.servers import Redis, free_port
 from tests.support.site import ROOT
@@ -89,6 +91,10 @@ def test_stores_are_durable_and_wiping_the_broker_spares_the_catalog(stack):
 
 
 def test_the_supervisor_restarts_what_is_killed(stack):
+    # A backend that is busy does not notice that its server has died, and would keep the next one from starting.
+    busy = psycopg2.connect(stack.settings()["DATABASE_URL"], async_=True)
+    wait_select(busy)
+    busy.cursor().execute("SELECT count(*) FROM (SELECT generate_series(1, 3e9::bigint)) AS numbers")
     before, old = stack.pids(), stack.family()[1:]
     kill(map(psutil.Process, before.values()))
 
@@ -98,6 +104,7 @@ def test_the_supervisor_restarts_what_is_killed(stack):
         return report["status"] == "ok" and len(pids - set(before.values())) == len(NAMES)
 
     wait_until(all_back, 120, lambda: stack.run("status").stdout)
+    busy.close()
     assert not living(old)
     assert_works(stack)
 

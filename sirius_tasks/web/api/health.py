@@ -1,7 +1,6 @@
 """Liveness and readiness, for load balancers and container engines. They need no token, so they tell only names."""
 
 import time
-from functools import lru_cache
 from threading import Lock
 from typing import Any
 
@@ -17,7 +16,29 @@ from sirius_tasks.web.routing import Blueprint
 blueprint = Blueprint("health", __name__)
 log = get_logger(__name__)
 
-_probing = Lock()
+_FRESH_SECONDS = 1
+
+
+class _Rounds:
+    """Callers share a round of probes, so that they neither flood the servers nor queue up behind a slow one."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._checks: list[probes.Check] = []
+        self._ended = float("-inf")
+
+    def latest(self) -> list[probes.Check]:
+        with self._lock:
+            if time.monotonic() - self._ended > _FRESH_SECONDS:
+                self._checks = probes.check_installation(get_settings())
+                self._ended = time.monotonic()
+                for check in self._checks:
+                    if check.problem:
+                        log.warning("A dependency is down", dependency=check.name, error=check.problem)
+            return self._checks
+
+
+_rounds = _Rounds()
 
 
 class HealthSchema(Schema):
@@ -42,9 +63,7 @@ def healthz() -> dict[str, str]:
 @blueprint.alt_response(503, schema=HealthSchema, description="The database is down, or has another schema.")
 def readyz() -> dict[str, Any] | Response:
     """Name the dependencies that are down. Jobs are accepted with the database alone, so only that one gives 503."""
-    second = int(time.monotonic())
-    with _probing:
-        checks = _checks(second)
+    checks = _rounds.latest()
     down = [check.name for check in checks if check.problem]
     answer = {"down": down, "checks": {check.name: "down" if check.problem else "ok" for check in checks}}
     if "database" in down:
@@ -53,13 +72,3 @@ def readyz() -> dict[str, Any] | Response:
         refusal.status_code, refusal.content_type = 503, "application/problem+json"
         return refusal
     return {"status": "degraded" if down else "ok", **answer}
-
-
-@lru_cache(maxsize=1)
-def _checks(_second: int) -> list[probes.Check]:
-    """Callers of one second share a round, so that strangers cannot make us flood the servers with connections."""
-    checks = probes.check_installation(get_settings())
-    for check in checks:
-        if check.problem:
-            log.warning("dependency down", dependency=check.name, error=check.problem)
-    return checks
