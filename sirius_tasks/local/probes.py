@@ -17,6 +17,7 @@ from sirius_tasks.core.errors import TaskError, Unavailable
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.core.schema_version import check_schema
 from sirius_tasks.core.settings import Settings
+from sirius_tasks.core.tls import verified_tls
 from sirius_tasks.jobs import list_workers
 
 TIMEOUT_SECONDS = 3
@@ -88,7 +89,8 @@ def probe_server(url: str) -> None:
     """Valkey, Redis or RabbitMQ."""
     if url.startswith("amqp"):
         timeouts = {"read_timeout": TIMEOUT_SECONDS, "write_timeout": TIMEOUT_SECONDS}
-        with kombu.Connection(url, connect_timeout=TIMEOUT_SECONDS, transport_options=timeouts) as connection:
+        options = {"connect_timeout": TIMEOUT_SECONDS, "transport_options": timeouts, "ssl": verified_tls(url)}
+        with kombu.Connection(url, **options) as connection:
             connection.connect()
         return
     with connect_valkey(url) as client:
