@@ -1,12 +1,11 @@
 """Asking each dependency whether it works."""
 
-import ssl
+import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-import httpx
 import kombu
 import redis
 from sqlalchemy import NullPool
@@ -19,8 +18,7 @@ from sirius_tasks.core.schema_version import check_schema
 from sirius_tasks.core.settings import Settings
 from sirius_tasks.core.tls import verified_tls
 from sirius_tasks.jobs import list_workers
-
-TIMEOUT_SECONDS = 3
+from sirius_tasks.local.services import TIMEOUT_SECONDS, ask_service
 
 Probe = Callable[[], object]
 
@@ -64,7 +62,7 @@ def dependencies(settings: Settings) -> dict[str, Probe]:
         "broker": (probe_server, settings.broker_url),
         "valkey": (probe_server, settings.valkey_url),
         "notify": (probe_server, settings.notify_url),
-        "scanner": (probe_service, settings.scanner_url),
+        "scanner": (ask_service, settings.scanner_url),
     }
     return {name: partial(probe, url) for name, (probe, url) in servers.items() if url}
 
@@ -93,19 +91,6 @@ def probe_server(url: str) -> None:
         with kombu.Connection(url, **options) as connection:
             connection.connect()
         return
-    with connect_valkey(url) as client:
+    timeouts = {"socket_connect_timeout": TIMEOUT_SECONDS, "socket_timeout": TIMEOUT_SECONDS}
+    with redis.Redis.from_url(re.sub("^valkey", "redis", url), **timeouts) as client:
         client.ping()
-
-
-def connect_valkey(url: str) -> redis.Redis:
-    if url.startswith("valkey"):
-        url = "redis" + url.removeprefix("valkey")
-    return redis.Redis.from_url(url, socket_connect_timeout=TIMEOUT_SECONDS, socket_timeout=TIMEOUT_SECONDS)
-
-
-def probe_service(url: str) -> httpx.Response:
-    """The scanner or the web server."""
-    # Loading the certificate authorities takes longer than the request, and plain HTTP needs none.
-    verify = url.startswith("https") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    answer = httpx.get(f"{url.rstrip('/')}/healthz", timeout=TIMEOUT_SECONDS, verify=verify, trust_env=False)
-    return answer.raise_for_status()

@@ -16,6 +16,7 @@ from sirius_tasks.local import probes
 from sirius_tasks.local.home import Home
 from sirius_tasks.local.installation import database_session
 from sirius_tasks.local.programs import is_store
+from sirius_tasks.local.services import ask_service
 from sirius_tasks.local.state import SERVERS, State
 from sirius_tasks.local.supervision import StartFailed, Supervisor
 
@@ -69,7 +70,7 @@ class Readiness:
             return partial(self._find_worker, name)
         if is_store(name):
             return self._probe_server(SERVERS[name])
-        return partial(probes.probe_service, self._settings[PREFIX + SERVERS[name]])
+        return partial(ask_service, self._settings[PREFIX + SERVERS[name]])
 
     def _probe_server(self, setting: str) -> probes.Probe:
         return partial(probes.probe_server, self._settings[PREFIX + setting])

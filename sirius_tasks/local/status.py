@@ -1,16 +1,16 @@
 """What runs and what is down, for `status`."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import httpx
 
 from sirius_tasks.client import Client
 from sirius_tasks.core.errors import Unavailable
-from sirius_tasks.core.settings import PREFIX, get_settings, read_settings
+from sirius_tasks.core.settings import PREFIX, Settings, get_settings, read_settings
 from sirius_tasks.local import processes
 from sirius_tasks.local.home import Home
+from sirius_tasks.local.services import ask_service
 from sirius_tasks.local.state import SUPERVISOR, State, find_home, load
 
 
@@ -42,23 +42,34 @@ def local_status() -> dict[str, Any]:
 
 
 def _diagnose(home: Home, state: State, pids: Mapping[str, int]) -> dict[str, Any]:
-    from sirius_tasks.local import probes
-
     settings = read_settings(state.exports(home))
-    checks = probes.check_installation(settings)
-    checks.append(probes.check("web", lambda: probes.probe_service(settings.require("url"))))
-    down = {check.name: check.problem for check in checks if check.problem}
+    down = {} if _ask(settings.require("url"), "/readyz").get("status") == "ok" else _find_causes(settings)
     problems = [f"{name}: {problem}" for name, problem in down.items()]
     problems += [f"{name} is not running. Its log is {home.log(name)}" for name in state.names if name not in pids]
     if SUPERVISOR not in pids:
         problems.append("The supervisor is gone, so nothing is restarted. Run: sirius-tasks up")
     notes = [f"{PREFIX}{name} names a server of yours." for name in state.given if name.endswith("_URL")]
-    if "scanner" not in down:
-        with suppress(httpx.HTTPError):
-            if not probes.probe_service(settings.require("scanner_url")).json()["spool"]["tmpfs"]:
-                notes.append("The scanner's spool is not on tmpfs, so scanned files touch the disk.")
+    if "scanner" not in down and not _ask(settings.require("scanner_url"), "/healthz").get("spool", {}).get(
+        "tmpfs", True
+    ):
+        notes.append("The scanner's spool is not on tmpfs, so scanned files touch the disk.")
     status = "unavailable" if down.keys() & {"database", "web"} else "degraded" if problems else "ok"
     return {"status": status, "url": settings.url, "down": list(down), "problems": problems, "notes": notes}
+
+
+def _ask(url: str, path: str) -> dict[str, Any]:
+    try:
+        return dict(ask_service(url, path).json())
+    except (httpx.HTTPError, ValueError):
+        return {}
+
+
+def _find_causes(settings: Settings) -> dict[str, str]:
+    from sirius_tasks.local import probes  # slow to import, and a stack that works does not need it
+
+    checks = probes.check_installation(settings)
+    checks.append(probes.check("web", lambda: ask_service(settings.require("url"))))
+    return {check.name: check.problem for check in checks if check.problem}
 
 
 def _server_status() -> dict[str, Any]:

@@ -11,17 +11,10 @@ import redis
 from sirius_tasks.local.binaries import postgres_program
 from tests.support.docs import blocks
 from tests.support.evidence import result, sarif
-from tests.support.stack import TEMPLATE, TEMPLATE_KEY, Stack, open_stack
+from tests.support.stack import TEMPLATE, TEMPLATE_KEY, Stack, execute, open_stack
 from tests.support.waiting import wait_until
 
 FINDINGS = 300
-
-
-def execute(url, statement):
-    with closing(psycopg2.connect(url)) as connection, connection:
-        cursor = connection.cursor()
-        cursor.execute(statement)
-        return cursor.fetchall() if cursor.description else None
 
 
 def test_a_backup_from_the_middle_of_a_publication_restores_whole(tmp_path):

@@ -51,14 +51,23 @@ def source(request, repository):
     return next(repository.glob("dist/*.whl")).as_uri()
 
 
+@pytest.fixture(scope="module")
+def venvs(tmp_path_factory):
+    """Both sources share them, so that Python compiles the dependencies once."""
+    folder = tmp_path_factory.mktemp("venvs")
+    for name in ("client", "server"):
+        run(UV, "venv", "--python", sys.executable, folder / name)
+    return folder
+
+
 def install(venv, requirement):
-    run(UV, "venv", "--python", sys.executable, venv)
+    run(UV, "pip", "uninstall", "--python", venv, "sirius-tasks")
     run(UV, "pip", "install", "--python", venv, "--constraint", ROOT / "requirements-dev.txt", requirement)
     return venv / "bin" / "sirius-tasks"
 
 
-def test_the_package_alone_is_a_client_and_the_extra_runs_the_three_jobs(source, tmp_path):
-    alone = Stack(tmp_path / "unused", install(tmp_path / "client", f"sirius-tasks @ {source}"))
+def test_the_package_alone_is_a_client_and_the_extra_runs_the_three_jobs(source, venvs, tmp_path):
+    alone = Stack(tmp_path / "unused", install(venvs / "client", f"sirius-tasks @ {source}"))
 
     closed = {"DATABASE_URL": "postgresql://127.0.0.1:1/x", "SCANNER_URL": "http://127.0.0.1:1"}
     closed |= dict.fromkeys(("BROKER_URL", "VALKEY_URL", "NOTIFY_URL"), "redis://127.0.0.1:1")
@@ -68,7 +77,7 @@ def test_the_package_alone_is_a_client_and_the_extra_runs_the_three_jobs(source,
     for command in ("up", "serve", "scanner", "flower"):
         assert "[server]" in alone.json(command, exit_code=2)["detail"]
 
-    with open_stack(tmp_path / "home", install(tmp_path / "server", f"sirius-tasks[server] @ {source}")) as stack:
+    with open_stack(tmp_path / "home", install(venvs / "server", f"sirius-tasks[server] @ {source}")) as stack:
         run_the_three_jobs(stack, tmp_path)
         settings = stack.settings()
         assert len(alone.json("scans", "list", URL=settings["URL"], TOKEN=settings["TOKEN"])) == 1

@@ -16,7 +16,7 @@ from psycopg2.extras import wait_select
 
 from tests.support.servers import Redis, free_port
 from tests.support.site import ROOT
-from tests.support.stack import TEMPLATE, TEMPLATE_KEY, Stack, kill, living, open_stack
+from tests.support.stack import TEMPLATE, TEMPLATE_KEY, Stack, execute, kill, living, open_stack
 from tests.support.waiting import wait_until
 
 NAMES = {"postgres", "valkey", "valkey-broker", "scanner", "web", "worker-1"}
@@ -42,8 +42,9 @@ def stack(tmp_path_factory):
 def assert_works(stack):
     job = stack.json("jobs", "submit", "words.count", '{"text": "so it goes"}')
     assert job["result"] == {"words": 3}
-    assert stack.sql("SELECT note FROM public.notes") == [("kept",)]
-    assert redis.Redis.from_url(stack.settings()["VALKEY_URL"]).exists(TEMPLATE_KEY)
+    settings = stack.settings()
+    assert execute(settings["DATABASE_URL"], "SELECT note FROM public.notes") == [("kept",)]
+    assert redis.Redis.from_url(settings["VALKEY_URL"]).exists(TEMPLATE_KEY)
 
 
 def test_two_first_commands_start_one_stack_and_say_so_in_one_line(stack):
@@ -61,12 +62,13 @@ def test_it_listens_on_loopback_and_keeps_its_secrets(stack):
     secrets = [urlsplit(settings[name]).password for name in ("DATABASE_URL", "BROKER_URL", "VALKEY_URL")]
     secrets += [settings[name] for name in ("TOKEN", "SCANNER_TOKEN", "SECRET_KEY")]
     assert len(set(secrets)) == 6
-    listeners, command_lines = set(), ""
+    pids = {process.pid for process in family}
+    listeners = [each for each in psutil.net_connections() if each.status == "LISTEN" and each.pid in pids]
+    assert {each.laddr.ip for each in listeners} == {"127.0.0.1"}
+    command_lines = ""
     for process in family:
-        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+        with suppress(psutil.NoSuchProcess):
             command_lines += " ".join(process.cmdline())
-            listeners |= {each.laddr.ip for each in process.net_connections() if each.status == "LISTEN"}
-    assert listeners == {"127.0.0.1"}
     assert not [secret for secret in secrets if secret in command_lines]
 
     files = [path for path in stack.home.rglob("*") if "data" not in path.relative_to(stack.home).parts]
@@ -145,9 +147,9 @@ def test_up_changes_workers_and_settings_and_a_restart_keeps_them(stack):
     assert stack.pids().items() >= before.items()
 
     stack.json("up", "--workers", "1", LEASE_SECONDS=7)
-    assert set(stack.pids()) == NAMES
-    assert stack.pids()["postgres"] == before["postgres"]
-    assert psutil.Process(stack.pids()["worker-1"]).environ()["SIRIUS_TASKS_LEASE_SECONDS"] == "7"
+    after = stack.pids()
+    assert (set(after), after["postgres"]) == (NAMES, before["postgres"])
+    assert psutil.Process(after["worker-1"]).environ()["SIRIUS_TASKS_LEASE_SECONDS"] == "7"
 
     old = stack.family()
     assert stack.json("down")["processes"] == []

@@ -32,6 +32,13 @@ def kill(processes):
             process.kill()
 
 
+def execute(url, statement):
+    with closing(psycopg2.connect(url)) as connection, connection:
+        cursor = connection.cursor()
+        cursor.execute(statement)
+        return cursor.fetchall() if cursor.description else None
+
+
 class Stack:
     """Keyword arguments in capitals are settings by their short names, and `env` holds other variables."""
 
@@ -85,10 +92,7 @@ class Stack:
         return [supervisor, *supervisor.children(recursive=True)]
 
     def sql(self, statement):
-        with closing(psycopg2.connect(self.settings()["DATABASE_URL"])) as connection, connection:
-            cursor = connection.cursor()
-            cursor.execute(statement)
-            return cursor.fetchall() if cursor.description else None
+        return execute(self.settings()["DATABASE_URL"], statement)
 
 
 def run_the_three_jobs(stack, folder, **settings):

@@ -16,11 +16,9 @@ from sirius_tasks.web.routing import Blueprint
 blueprint = Blueprint("health", __name__)
 log = get_logger(__name__)
 
-_FRESH_SECONDS = 1
-
 
 class _Rounds:
-    """Callers share a round of probes, so that they neither flood the servers nor queue up behind a slow one."""
+    """Callers that arrive during a round of probes share it, so they neither flood the servers nor queue up."""
 
     def __init__(self) -> None:
         self._lock = Lock()
@@ -28,8 +26,9 @@ class _Rounds:
         self._ended = float("-inf")
 
     def latest(self) -> list[probes.Check]:
+        asked = time.monotonic()
         with self._lock:
-            if time.monotonic() - self._ended > _FRESH_SECONDS:
+            if self._ended <= asked:
                 self._checks = probes.check_installation(get_settings())
                 self._ended = time.monotonic()
                 for check in self._checks:
