@@ -43,12 +43,12 @@ _TOKEN_SHAPES = (
     r"\beyJ[\w-]{8,}\.ey[\w-]{8,}(?:\.[\w-]*)?",
 )
 _SENSITIVE = (
-    r"(?i:pass(?:word|wd|phrase)|pwd|(?:\b|_)pass|secret|token|credential"
+    r"(?i:pass(?:word|wd|phrase)|pwd|(?:\b|_)p(?:ass|w)|(?-i:[a-z]Pass)|secret|token|credential|api key"
     r"|(?:api|access|account|private|auth|signing|encryption|license|master)[_-]?key)"
     r"(?:[sS]|\d+|[_-][\w-]{1,40}|(?i:key|value|hash|string))?"
 )
 _QUOTED = (
-    r'(?i:[bruf]{0,2})(?:"""((?:[^"\0]|""?[^"\0])*)|' + r"'''((?:[^'\0]|''?[^'\0])*)"
+    r'(?i:[bruf@]{0,2})(?:"""((?:[^"\0]|""?[^"\0])*)|' + r"'''((?:[^'\0]|''?[^'\0])*)"
     r'|"((?:[^"\\\n\0]|\\[^\0])*)|' + r"'((?:[^'\\\n\0]|\\[^\0])*)|`([^`\n\0]*)"
     r'|\\"([^"\\\n\0]*))'
 )
@@ -64,6 +64,10 @@ _PROSE = (
     r"|has|have|should|does|needs|expected|invalid|missing|unknown|use|set|give|only|too|option) )"
 )
 _KEY = _SENSITIVE + r"""\\?["']?\]?[ \t]{0,40}"""
+# Before a literal, a name may go on or have a type: passwordForAdmin, password[32], password string.
+_VARIABLE = _SENSITIVE + r"""(?:[A-Z][a-z]\w*)?\\?["']?\]?(?:\[\w*\]| string)?[ \t]{0,40}"""
+_ASSIGNS = r"(?:(?::[ \t]?[\w\[\]|. ]{1,40}=|[=!]==?|:=|=>|<-|:)[ \t]{0,40}|=\s*(?:(?:new String)?\(\s*)?|\.equals\()"
+_CALLS = rf"""(?i:set_?password\(|(?:get|env|setdefault|put|property|define)\(["'][\w.]{{0,60}}{_SENSITIVE}["'], ?)"""
 
 # In each of these, the one group that takes part is the secret.
 _SOURCES = (
@@ -77,12 +81,22 @@ _SOURCES = (
     r"""(?i:authorization)\\?["']?\]?[ \t]?[:=,][ \t]?\\?["']?(?i:basic|bearer|token|digest)[ \t]([^\s"'\\\0]+)""",
     r"\b[Bb]earer ([\w.~+/=-]{20,})",
     r"""(?i:[?&](?:sig|signature|x-amz-signature|key)=)([^\s&"'\0]{8,})""",
-    rf"{_KEY}(?::[ \t]?[\w\[\]|. ]{{1,40}}=|[=!]==?|:=|=>|[=:])[ \t]{{0,40}}{_QUOTED}",
+    r"""(?i:cookie)\\?["']?: ?\\?["']?[\w.-]+=([^"'\\\n\0]+)""",
+    r":([^\s:\0]+)@tcp\(",
+    rf"{_VARIABLE}{_ASSIGNS}{_QUOTED}",
     rf"""{_KEY}=[ \t]{{0,40}}(?:{_REFERENCE}|([^\s"'`=>\0]{_BARE}*))""",
     rf"{_KEY}:[ \t]{{1,40}}(?:{_REFERENCE}|{_PROSE}|({_BARE}+))",
+    rf"{_KEY}: [|>][+-]?\r?\n[ \t]+([^\n\0]+(?:\n[ \t]+[\w+/=]{{16,}})*)",
+    rf"""{_SENSITIVE}":(\d+)|\b(?i:password):(?:{_REFERENCE}|([A-Za-z]{_BARE}*))""",
+    # A name and its value side by side, as in Kubernetes and .NET settings.
+    rf"""{_SENSITIVE}["']?,?\s+["']?(?i:value)["']?[=:] ?(?:{_QUOTED}|{_REFERENCE}|{_PROSE}|({_BARE}+))""",
+    rf"(?:#define|\bENV) +\w*{_SENSITIVE} +(?:{_QUOTED}|{_REFERENCE}|([^\s=\0]+))",
+    r"(?:\bPASSWORD|IDENTIFIED BY|with password) '([^'\n\0]*)",
     rf"--[\w-]{{0,40}}(?i:password|passwd|token|secret|api-key) (?:{_QUOTED}|{_PROSE}|{_REFERENCE}|({_BARE}+))",
     rf""" (?:-u|--user)[ =]["']?[A-Za-z][\w.@-]{{0,64}}:(?:{_REFERENCE}|({_BARE}+))""",
-    rf"""(?i:set_?password\(|(?:get|getenv|setdefault|put|property)\(["'][\w.]{{0,60}}{_SENSITIVE}["'], ?){_QUOTED}""",
+    rf"(?:sshpass -p ?|\bmysql[^\n\0]{{0,60}}? -p)(?:{_QUOTED}|{_REFERENCE}|({_BARE}+))",
+    rf"{_CALLS}{_QUOTED}",
+    rf"(?:\bauth ?= ?|Auth|\.login)\([^,()\n\0]+, ?{_QUOTED}",
     rf"<[\w:]{{0,40}}{_SENSITIVE}>([^<\s\0]+)</",
 )
 
