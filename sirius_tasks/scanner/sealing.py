@@ -14,6 +14,7 @@ from sirius_tasks.core.text import storable
 from sirius_tasks.scanner.examining import Examined
 from sirius_tasks.scanner.fingerprints import count_occurrences
 from sirius_tasks.scanner.formats.cyclonedx import sbom_too_large
+from sirius_tasks.scanner.formats.ratings import web_link
 from sirius_tasks.scanner.known_secrets import KnownSecrets
 from sirius_tasks.scanner.spool import page_file
 from sirius_tasks.schemas import scanner as protocol
@@ -102,7 +103,8 @@ def _bound_metadata(finding: Finding) -> None:
         finding.path = _cut(finding.path, protocol.MAX_PATH)
     if finding.help and len(finding.help) * 4 > MAX_HELP_BYTES:
         finding.help = _cut(finding.help, MAX_HELP_BYTES)
-    if finding.help_url and len(finding.help_url) > protocol.MAX_PATH:
+    # The password "https" takes the scheme out of every link.
+    if finding.help_url and (len(finding.help_url) > protocol.MAX_PATH or not web_link(finding.help_url)):
         finding.help_url = None
     finding.path = finding.path or None
 

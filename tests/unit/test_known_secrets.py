@@ -70,3 +70,9 @@ def test_a_common_word_as_a_password_damages_no_path_or_longer_word():
     first, second = read_reports(sarif([weak, other], CREDENTIAL)).findings
     assert (first.path, first.message) == ("admin/views.py", f"The administrator logs in with {MARK}")
     assert (second.snippet, second.secret) == (f'login(x="{MARK}")', False)
+
+
+def test_a_password_that_begins_a_link_leaves_no_link_that_a_worker_would_refuse():
+    rules = [CREDENTIAL[0] | {"helpUri": "https://docs.invalid/R1"}]
+    weak = result(message="Possible hardcoded password: 'https'", snippet='token = "https"')
+    assert [each.help_url for each in read_reports(sarif([weak], rules)).findings] == [None]
