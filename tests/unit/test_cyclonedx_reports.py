@@ -60,7 +60,7 @@ def test_the_artifact_is_redacted_and_bound_to_the_raw_document():
     [
         (lambda: bom([{"ratings": "high"}]), r"\$.vulnerabilities\[0\].ratings"),
         (lambda: bom(padding="x" * MAX_ARTIFACT_BYTES), "16 MiB"),
-        (lambda: bom(x="@").replace('"@"', "[" * 400 + "]" * 400), "nested"),
+        (lambda: bom(x="@").replace('"@"', "[" * 400 + "]" * 400), r"line 1, column \d+: .*nested"),
     ],
 )
 def test_an_unfit_sbom_is_refused(document, told):

@@ -95,7 +95,7 @@ def test_a_file_that_breaks_off_anywhere_is_incomplete(size):
         ('<!DOCTYPE nmaprun [\n<!ENTITY a "aaaa"><!ENTITY b "&a;&a;">]><nmaprun>&b;</nmaprun>', "line 2: .* entity"),
         ('<!DOCTYPE nmaprun [<!ENTITY a SYSTEM "file:///nonexistent">]><nmaprun>&a;</nmaprun>', "entity"),
         ('<!DOCTYPE nmaprun [<!ENTITY % a SYSTEM "file:///nonexistent">%a;]><nmaprun/>', "entity"),
-        ("<nmaprun>" + "<a>" * 10**5, "nested"),
+        ("<nmaprun>" + "\n<a>" * 10**5, "line 101: .*nested"),
         (WHOLE.replace("</ports>", "</prots>", 1), "line 15, column 3"),
         (WHOLE + WHOLE, "malformed"),
         (HEAD[:30], "line 1"),
@@ -106,3 +106,16 @@ def test_a_file_that_breaks_off_anywhere_is_incomplete(size):
 def test_hostile_or_malformed_xml_is_refused(report, told):
     with pytest.raises(Refused, match=f"^scan.xml: .*{told}"):
         read_reports({"scan.xml": report})
+
+
+@pytest.mark.parametrize("password", ["Zq81" + "vLm4Tx", "password", "a:b", "two words"])
+@pytest.mark.parametrize(
+    ("output", "structured"),
+    [("&#xa; Accounts:&#xa;  bob:{} - Valid credentials&#xa;", False), ("[Tomcat] at /manager&#xa;  bob:{}", True)],
+)
+def test_a_password_that_a_script_found_is_redacted(output, structured, password):
+    table = f'<table><elem key="username">bob</elem><elem key="password">{password}</elem></table>' * structured
+    script = f'<script id="brute" output="{output.format(password)}">{table}</script>'
+    port = f'<port protocol="tcp" portid="21"><state state="open"/>{script}</port>'
+    [finding] = read_reports(f'{HEAD}<host><address addr="192.0.2.1"/><ports>{port}</ports></host>{END}').findings
+    assert finding.snippet.removesuffix(" - Valid credentials").endswith("  bob:[REDACTED]")

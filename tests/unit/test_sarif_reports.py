@@ -239,10 +239,10 @@ def test_an_exclusion_excuses_only_an_error_about_its_files():
         (sarif([result(locations=[{"physicalLocation": 1}])]), "$.runs[0].results[0].locations[0].physicalLocation"),
         (sarif([result(level="grave")]), "$.runs[0].results[0]: the result level"),
         (("\n" + sarif([result(message="@")])).encode().replace(b"@", b"\xe9"), "line 2, column"),
-        pytest.param('{"x":' + "[" * 10**6, "nested too deeply", id="deep"),
+        pytest.param('{"x":' + "[" * 10**6, "line 1, column 105: the JSON is nested", id="deep"),
         pytest.param(
             sarif([result(properties="@")]).replace('"@"', '{"a":' * 10**5 + "1" + "}" * 10**5),
-            "nested",
+            "line 1, column 768: the JSON is nested",
             id="deep result",
         ),
     ],
@@ -316,3 +316,10 @@ def test_any_value_in_any_place_is_read_or_refused(data, value):
     except Refused:
         return
     assert manifest.summary.results == sum(len(run.get("results") or []) for run in log["runs"] or [])
+
+
+def test_an_exclusion_excuses_a_syntax_error_that_names_its_file_only_in_words():
+    note = {"level": "error", "message": {"text": "Syntax error at line old/a b.js:7:\n `{{{` was unexpected"}}
+    report = sarif([], invocations=[{"toolExecutionNotifications": [note]}])
+    assert read_reports(report).manifest.gaps == ["report (lint): old/a b.js: Syntax error at line 7."]
+    assert read_reports(report, excluded_paths=["old/"]).manifest.complete

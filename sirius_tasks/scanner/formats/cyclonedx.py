@@ -2,7 +2,6 @@
 
 import mmap
 from collections.abc import Iterator
-from typing import Any
 from urllib.parse import unquote
 
 import msgspec
@@ -10,11 +9,9 @@ from msgspec import Struct
 
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.scanner.formats import ratings
-from sirius_tasks.scanner.formats.documents import unreadable
+from sirius_tasks.scanner.formats.documents import check_depth
 from sirius_tasks.scanner.readings import Begin, Place, Rule, Sbom
 from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, RANK, Severity
-
-MAX_DEPTH = 100
 
 _SETTLED = frozenset({"not_affected", "resolved", "resolved_with_pedigree", "false_positive"})
 
@@ -75,7 +72,7 @@ def sbom_too_large(name: str = "an SBOM") -> Refused:
 def read_cyclonedx(data: mmap.mmap, begin: Begin, raw_size: int, raw_digest: str) -> None:
     # The artifact is made from the whole document, so a fault anywhere in it is a fault of the report.
     document = msgspec.json.decode(data)
-    _check_depth(document)
+    check_depth(data)
     bom = msgspec.convert(document, _Bom)
     metadata = bom.metadata or _Metadata()
     tools = list(_nested(metadata.tools))[1:] if isinstance(metadata.tools, _Component) else metadata.tools
@@ -93,15 +90,6 @@ def read_cyclonedx(data: mmap.mmap, begin: Begin, raw_size: int, raw_digest: str
             name = _name(components.get(ref or "") or components.get(local or "") or _Component(name=local or ref))
             message = rule.id + (f" in {name}" if name else "") + (f": {summary}" if summary else "")
             reading.add(rule, severity, Place(name), message, code=rule.id, skip=state if state in _SETTLED else None)
-
-
-def _check_depth(document: Any) -> None:
-    level = [document]
-    for _ in range(MAX_DEPTH):
-        children = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [inner for values in children for inner in values if isinstance(inner, dict | list)]
-    if level:
-        raise unreadable(f"the SBOM is nested more than {MAX_DEPTH} levels deep.")
 
 
 def _nested(component: _Component) -> Iterator[_Component]:

@@ -14,7 +14,10 @@ import msgspec
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.schemas.scanner import MAX_REPORT_BYTES
 
+MAX_DEPTH = 100
+
 _BLOCK = 1 << 20
+_NEXT_BRACKET = re.compile(rb"""(?s)(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+"?)*+(?:([\[{])|[\]}]|\Z)""")
 _SUSPECT = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
 # An escaped backslash and a whole pair are matched so as to be passed over.
 _ESCAPE = re.compile(rb"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f][0-9a-f]{2}|(\\u(?:0000|d[89a-f][0-9a-f]{2}))")
@@ -89,7 +92,17 @@ def faults(data: mmap.mmap) -> Iterator[None]:
     except UnicodeDecodeError:
         raise unreadable(f"{position(data, _first_bad_byte(data))}: this is not UTF-8. Save it as UTF-8.") from None
     except RecursionError:
-        raise unreadable("the JSON is nested too deeply to be a report.") from None
+        check_depth(data)
+        raise
+
+
+def check_depth(data: mmap.mmap) -> None:
+    depth = 0
+    for match in _NEXT_BRACKET.finditer(data):
+        depth += 1 if match.lastindex else -1
+        if depth > MAX_DEPTH:
+            place = position(data, match.start(1))
+            raise unreadable(f"{place}: the JSON is nested more than {MAX_DEPTH} levels deep.") from None
 
 
 def _first_bad_byte(data: mmap.mmap) -> int:

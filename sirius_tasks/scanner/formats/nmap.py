@@ -9,12 +9,11 @@ from xml.parsers import expat
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, iterparse
 
+from sirius_tasks.core.redaction import MARK
 from sirius_tasks.scanner.formats import ratings
-from sirius_tasks.scanner.formats.documents import unreadable
+from sirius_tasks.scanner.formats.documents import MAX_DEPTH, unreadable
 from sirius_tasks.scanner.readings import Begin, Place, Reading, Rule
 from sirius_tasks.schemas.scanner import Severity
-
-MAX_DEPTH = 100
 
 _BREAKS_OFF = {
     expat.errors.codes[error]
@@ -27,12 +26,34 @@ _BREAKS_OFF = {
 }
 _VULNERABLE = re.compile(r"(?<!NOT )(?<!NOT_)\bVULNERABLE\b")
 _VULNERS_LINE = re.compile(r"(?m)^[ \t]{0,16}(\S+)[ \t]+(\d+\.\d)[ \t]+https://vulners\.com/")
+# A line of Nmap's `creds` library: "user:password - Valid credentials", or the password alone.
+_ACCOUNT = re.compile(r"(?m)^([ \t]*+(?:[^:\n]*+:)?)(.+?)(?= - Valid credentials)")
 _OPEN_PORT = Rule("open-port", [], [])
+
+
+class _TooDeep(Exception):
+    pass
+
+
+class _ShallowBuilder(TreeBuilder):
+    """Stops the parser at the element that is too deep. Its events come later, when it has read on."""
+
+    depth = 0
+
+    def start(self, tag: str, attrs: dict[str, str], /) -> Element:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise _TooDeep
+        return super().start(tag, attrs)
+
+    def end(self, tag: str, /) -> Element:
+        self.depth -= 1
+        return super().end(tag)
 
 
 def read_nmap(data: mmap.mmap, begin: Begin, *, utf8: bool) -> None:
     # A file that was saved in another encoding still declares the one that Nmap wrote.
-    parser = DefusedXMLParser(target=TreeBuilder(), encoding="utf-8" if utf8 else None)
+    parser = DefusedXMLParser(target=_ShallowBuilder(), encoding="utf-8" if utf8 else None)
     reading: Reading | None = None
     opened: list[Element] = []
     finished = False
@@ -44,11 +65,12 @@ def read_nmap(data: mmap.mmap, begin: Begin, *, utf8: bool) -> None:
                 reading = begin("nmap", element.get("version"))
             if event == "start":
                 opened.append(element)
-                if len(opened) > MAX_DEPTH:
-                    raise unreadable(f"the XML is nested more than {MAX_DEPTH} levels deep.")
             elif opened.pop() is not None and len(opened) == 1:
                 finished |= _read_section(element, reading)
                 opened[0].remove(element)
+    except _TooDeep:
+        line = parser.parser.CurrentLineNumber
+        raise unreadable(f"line {line}: the XML is nested more than {MAX_DEPTH} levels deep.") from None
     except DefusedXmlException:
         line = parser.parser.CurrentLineNumber
         raise unreadable(f"line {line}: the XML declares an entity, which Nmap never does.") from None
@@ -57,7 +79,7 @@ def read_nmap(data: mmap.mmap, begin: Begin, *, utf8: bool) -> None:
         if reading is None or error.code not in _BREAKS_OFF:
             raise unreadable(f"{place}: the XML is malformed: {expat.ErrorString(error.code)}.") from None
         if len(opened) > 1 and opened[1].tag == "host":
-            _read_host(opened[1], reading)
+            _read_section(opened[1], reading)
         reading.add_gap(f"the file breaks off at {place}")
         return
     except (LookupError, ValueError):
@@ -68,6 +90,7 @@ def read_nmap(data: mmap.mmap, begin: Begin, *, utf8: bool) -> None:
 
 def _read_section(element: Element, reading: Reading) -> bool:
     """Reads a child of the root, and tells whether it was the end of the run."""
+    _take_credentials(element, reading)
     if element.tag == "host":
         _read_host(element, reading)
     elif element.tag in ("prescript", "postscript"):
@@ -81,6 +104,19 @@ def _read_section(element: Element, reading: Reading) -> bool:
             reading.add_gap("the run had no target to scan")
         return True
     return False
+
+
+def _take_credentials(section: Element, reading: Reading) -> None:
+    """Scripts such as ftp-brute and http-default-accounts print the passwords that worked."""
+    for script in section.iter("script"):
+        output = script.get("output", "")
+        for table in (script, *script.iter("table")):
+            values = _values(table)
+            if reading.collection.secrets.take_properties(values) and values.get("password"):
+                # Also one that is too short or too common to be sought in other texts.
+                account = f"{values.get('username', '')}:"
+                output = output.replace(account + values["password"], account + MARK)
+        script.set("output", _ACCOUNT.sub(rf"\1{MARK}", output))
 
 
 def _read_host(host: Element, reading: Reading) -> None:

@@ -37,6 +37,8 @@ _NO_PROBLEM = frozenset({"pass", "notApplicable", "informational"})
 _NOWHERE = PhysicalLocation()
 _NO_REGION = Region()
 _UNPARSED = re.compile(r"(?i)syntax|pars(e|ing)|time(d )?out")
+# Semgrep gives no location, and without the file no exclusion could excuse the error.
+_NAMES_ITS_FILE = re.compile(r"([\w ]{1,40} error) at line (.+):(\d+):")
 # What Semgrep writes in place of every snippet for a user who has not signed in.
 _WITHHELD = "requires login"
 
@@ -109,10 +111,15 @@ class _RunReader:
                 text = kind.message(note.message or (note.exception.message if note.exception else None))
                 # A tool that we ran must have read every file, however mildly it puts its failure.
                 if level == "error" or (reading.view and level == "warning" and _UNPARSED.search(text)):
+                    # The lines after the first tend to quote code.
+                    reason = text.strip().partition("\n")[0]
+                    named = _NAMES_ITS_FILE.fullmatch(reason)
+                    if named and not note.locations:
+                        reading.add_gap(f"{named[1]} at line {named[3]}", named[2])
+                        continue
                     for location in note.locations or [Location()]:
                         found = (location.physicalLocation or _NOWHERE).artifactLocation
-                        # The lines after the first tend to quote code.
-                        reading.add_gap(text.strip().partition("\n")[0], self._paths.resolve(found) if found else None)
+                        reading.add_gap(reason, self._paths.resolve(found) if found else None)
 
     def _add(self, result: Result) -> None:
         reference = Reference(result.ruleId, result.ruleIndex)
