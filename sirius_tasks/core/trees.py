@@ -7,6 +7,7 @@ import stat
 import subprocess
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import IO
 
 import re2
 
@@ -16,6 +17,9 @@ from sirius_tasks.core.text import storable
 
 ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
+REPORT_SUFFIXES = (".sarif", ".json", ".xml")
+
+_REPORT_START = re.compile(rb'[^{<]{0,64}[{<].*?(?:"runs"\s*:\s*[\[n]|nmaprun|"bomFormat")', re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -75,6 +79,11 @@ def _expression(pattern: str, absolute: bool) -> str:
     if absolute:
         return f".*/{body}/" if pattern.endswith("/") else f".*/{body}"
     return f"(?:.*/)?{body}{below}"
+
+
+def looks_like_a_report(name: str, content: IO[bytes]) -> bool:
+    """A guess from its start, in any encoding, for a file that nobody has called a report."""
+    return name.lower().endswith(".sarif") or bool(_REPORT_START.match(content.read(1 << 16).replace(b"\0", b"")))
 
 
 def is_checked_out(folder: Path) -> bool:

@@ -1,6 +1,5 @@
 """What a job has to scan, as the one archive that its scanner takes."""
 
-import re
 import tarfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -13,13 +12,11 @@ from typing import IO
 from sirius_tasks.core import archives
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.git import Checkout, clone, repository_identity
-from sirius_tasks.core.trees import tree_files
+from sirius_tasks.core.trees import REPORT_SUFFIXES, looks_like_a_report, tree_files
 from sirius_tasks.jobs import Run
 from sirius_tasks.schemas.evidence import ScanRequest
 
 _BLOCK = 1 << 20
-_REPORT_SUFFIXES = (".sarif", ".json", ".xml")
-_REPORT_START = re.compile(rb'[^{<]{0,64}[{<].*?(?:"runs"\s*:|nmaprun|"bomFormat")', re.DOTALL)
 
 Member = tuple[str, int, IO[bytes]]
 
@@ -59,7 +56,7 @@ def _is_one_tree(run: Run) -> bool:
     for name, _, content in _input_members(run, ""):
         if "/" in name:
             has_folders = True
-        elif name.lower().endswith(".sarif") or _REPORT_START.match(content.read(1 << 16).replace(b"\0", b"")):
+        elif looks_like_a_report(name, content):
             reports.append(name)
         else:
             others.append(name)
@@ -68,9 +65,7 @@ def _is_one_tree(run: Run) -> bool:
             f"The input holds the report {reports[0]} beside other files, such as {others[0]}. Set `tree` in the "
             "payload if it is one source tree, or list its top-level folders and reports in `sources`."
         )
-    only_documents = (
-        bool(others) and not has_folders and all(name.lower().endswith(_REPORT_SUFFIXES) for name in others)
-    )
+    only_documents = bool(others) and not has_folders and all(name.lower().endswith(REPORT_SUFFIXES) for name in others)
     return not reports and not only_documents
 
 

@@ -4,7 +4,6 @@ It leads a process group that holds its tools, has neither the service's token n
 """
 
 import ctypes
-import errno
 import gc
 import os
 import resource
@@ -23,7 +22,7 @@ from sirius_tasks.core.redaction import redact
 from sirius_tasks.scanner.examining import Examination
 from sirius_tasks.scanner.messages import Order, Update
 from sirius_tasks.scanner.sealing import seal
-from sirius_tasks.scanner.spool import size_of
+from sirius_tasks.scanner.spool import is_out_of_space, size_of
 from sirius_tasks.schemas.scanner import RunStatus
 
 _CLONE_NEWUSER = 0x10000000
@@ -54,7 +53,7 @@ def _outcome(order: Order) -> RunStatus:
     except MemoryError:
         pass  # The answer needs the memory that the traceback holds.
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_out_of_space(error):
             return RunStatus(state="failed", code="spool_full")
         # An exception's own text may quote the report.
         frame = traceback.extract_tb(error.__traceback__)[-1]

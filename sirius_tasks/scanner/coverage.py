@@ -1,8 +1,10 @@
 """Whether the tools examined everything, and if not, what to tell the user."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from pathlib import Path
 
+from sirius_tasks.core.trees import REPORT_SUFFIXES, looks_like_a_report
 from sirius_tasks.scanner.readings import Gap, Reading
 from sirius_tasks.scanner.tools import Tool
 from sirius_tasks.scanner.trees import Tree
@@ -55,6 +57,24 @@ def language_gaps(tree: Tree, tools: Sequence[Tool], excluded: Excluded) -> Iter
                 f"{example}. Add a tool to the scanner's configuration (SIRIUS_TASKS_SCANNER_CONFIG), give a tool's "
                 f"report, choose the tools with --tool, or {_HOW_TO_EXCLUDE}."
             )
+
+
+def report_gaps(tree: Tree, folders: Sequence[Path], given: Container[str], excluded: Excluded) -> Iterator[str]:
+    """A folder of reports would pass as a tree in which nothing was found."""
+    for folder in folders:
+        prefix = f"{folder.name}/" if len(folders) > 1 else ""
+        files = {name: file for name, file in tree.files.items() if name.startswith(prefix)}
+        if not files.keys().isdisjoint(tree.languages):
+            continue
+        for name, file in files.items():
+            if name.lower().endswith(REPORT_SUFFIXES) and file.name not in given and not excluded(name):
+                with open(file, "rb") as content:
+                    if looks_like_a_report(name, content):
+                        yield (
+                            f"{name} is a report in a folder without source files, and reports in a folder are not "
+                            f"read. Give the report files themselves, or {_HOW_TO_EXCLUDE}."
+                        )
+                        break
 
 
 def _tell(gap: Gap) -> str:

@@ -46,16 +46,19 @@ class Examination:
     def run(self) -> Examined:
         sources = sorted((self._folder / "sources").iterdir())
         reports = [source for source in sources if source.is_file()]
+        folders = [source for source in sources if source.is_dir()]
         # Reports come first, so that an unreadable one is refused before any tool has run.
         for report in reports:
             self._read(report)
-        tree = gather([source for source in sources if source.is_dir()])
+        tree = gather(folders)
         tools = self._chosen_tools(tree)
         self._run_tools(tools, tree)
         described = [coverage.describe(reading, self._excluded) for reading in self._readings.values()]
         gaps = [*self._source_gaps(sources, tree), *coverage.tool_gaps(described, self._request.required_tools)]
         if not self._request.tools and not reports:
             gaps += coverage.language_gaps(tree, tools, self._excluded)
+        if not self._request.tools:
+            gaps += coverage.report_gaps(tree, folders, {report.name for report in reports}, self._excluded)
         excluded = {it: sum(map(path_matcher([it]), tree.files)) for it in self._request.excluded_paths}
         return Examined(self._collection, [*self._readings.values()], described, gaps, len(tree.files), excluded)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sirius_tasks.core.errors import NotFound, Refused, TaskError, Unavailable
 from sirius_tasks.scanner.config import Config
-from sirius_tasks.scanner.spool import Spool
+from sirius_tasks.scanner.spool import Spool, is_out_of_space, size_of
 from sirius_tasks.schemas.scanner import RunStatus
 
 Key = tuple[str, str]  # run id and request digest
@@ -56,7 +56,13 @@ class Registry:
                 raise _busy(f"The scanner is running its limit of {self.config.scans} scans.")
             if self._taken() + _LEAST_ROOM > self.spool.capacity:
                 raise _busy("The scanner's spool is full.")
-            run = Run(key, self.spool.new_folder(), RunStatus(state="running", note="Unpacking"), _LEAST_ROOM)
+            try:
+                folder = self.spool.new_folder()
+            except OSError as error:
+                if is_out_of_space(error):
+                    raise self._file_system_full() from None
+                raise
+            run = Run(key, folder, RunStatus(state="running", note="Unpacking"), _LEAST_ROOM)
             self._runs[key] = run
             return run, True
 
@@ -75,11 +81,13 @@ class Registry:
             run.room = room
 
     def out_of_space(self, run: Run) -> TaskError:
-        """For a file system that filled up before the spool's own limit. Waiting helps only if others hold room."""
-        with self._changed:
-            if all(other is run or other.status.state in ("refused", "failed") for other in self._runs.values()):
-                return self._never_fits()
-        return _busy(f"The file system of the scanner's spool, {self.spool.folder.parent}, is full.")
+        """For a file system that filled up before the spool's own limit, while the run's files are still there.
+
+        Other scanners and programs share it, so waiting helps unless the run itself has nearly all the room.
+        """
+        if size_of(run.folder) > 0.9 * self.spool.capacity:
+            return self._never_fits()
+        return self._file_system_full()
 
     def update(self, run: Run, status: RunStatus) -> None:
         if status.state in ("refused", "failed"):
@@ -122,6 +130,9 @@ class Registry:
 
     def _taken(self) -> int:
         return sum(run.room for run in self._runs.values())
+
+    def _file_system_full(self) -> Unavailable:
+        return _busy(f"The file system of the scanner's spool, {self.spool.folder.parent}, is full.")
 
     def _never_fits(self) -> Refused:
         return Refused(

@@ -1,5 +1,6 @@
 """Runs one tool on its view of the tree, within its limits, and reads what it wrote."""
 
+import errno
 import importlib.metadata
 import os
 import re
@@ -13,8 +14,9 @@ from pathlib import Path
 import psutil
 
 from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.text import storable
 from sirius_tasks.scanner.config import Config
-from sirius_tasks.scanner.readings import Reading
+from sirius_tasks.scanner.readings import Gap, Reading
 from sirius_tasks.scanner.tools import Tool
 from sirius_tasks.scanner.trees import Tree
 from sirius_tasks.scanner.views import View
@@ -22,6 +24,7 @@ from sirius_tasks.schemas.scanner import MAX_REPORT_BYTES
 
 # The limits are set by a shell, because Python cannot run code between fork and exec beside other threads.
 _LIMITED = 'ulimit -c 0; ulimit -d "$1"; ulimit -f "$2"; shift 2; exec "$@"'
+_LEAST_FREE_BYTES = 64 << 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Execution:
     output: Path
     log: Path
     failure: str | None
+    unread: list[Gap]  # files that could not be given to the tool
 
 
 def find_program(tool: Tool) -> str | None:
@@ -43,9 +47,7 @@ def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folde
         (view.folder / ".semgrepignore").touch()
     output, log, home, given = folder / "output", folder / "log", folder / "home", folder / "input"
     home.mkdir()
-    with open(given, "wb") as joined:
-        for name in aliases.values() if tool.reads_input else ():
-            joined.write(tree.files[name].read_bytes().decode(errors="replace").encode() + b"\n\n")
+    unread = _write_input(tool, {name: tree.files[name] for name in aliases.values()}, given)
     cache = os.path.join(config.cache, tool.name)
     arguments = [part.replace("{output}", str(output)).replace("{cache}", cache) for part in tool.settings.command[1:]]
     writes_file = any("{output}" in part for part in tool.settings.command)
@@ -69,12 +71,17 @@ def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folde
             stdout=stdout,
             stderr=stderr,
         )
-    return Execution(view, output, log, _wait(process, tool, config))
+    failure = _wait(process, tool, config)
+    # A tool that could not write may have passed over files without saying so. That is no outcome of the scan.
+    if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    return Execution(view, output, log, failure, unread)
 
 
 def read_output(tool: Tool, execution: Execution, reading: Reading) -> None:
     """Keeps what even a failed tool found. Its log is never passed on: it quotes the files."""
     reading.view = execution.view
+    reading.gaps += execution.unread
 
     def begin(_name: str, version: str | None) -> Reading:
         reading.version = reading.version or version
@@ -107,6 +114,18 @@ def count_marks(tool: Tool, files: list[Path]) -> int:
         return 0
     mark = re.compile(tool.settings.inline_mark.encode())
     return sum(len(mark.findall(file.read_bytes())) for file in files)
+
+
+def _write_input(tool: Tool, files: dict[str, Path], target: Path) -> list[Gap]:
+    unread = []
+    with open(target, "w", encoding="utf-8") as joined:
+        if tool.as_input:
+            for name, file in files.items():
+                try:
+                    joined.write(f"{tool.as_input(file)}\n\n")
+                except ValueError as error:
+                    unread.append(Gap(str(error), storable(name)))
+    return unread
 
 
 def _search_path() -> str:

@@ -1,5 +1,6 @@
 """The private folder in which one scanner keeps inputs and sealed results for a while."""
 
+import errno
 import fcntl
 import os
 import re
@@ -47,6 +48,10 @@ class Spool:
 
 def page_file(number: int) -> str:
     return f"page-{number}"
+
+
+def is_out_of_space(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def room_for(size: int) -> int:

@@ -1,6 +1,5 @@
 """Takes a run's input into the spool, and watches over the process that scans it."""
 
-import errno
 import os
 import shutil
 import signal
@@ -18,7 +17,7 @@ from sirius_tasks.core.errors import Refused, TaskError
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.scanner.messages import Order, Update
 from sirius_tasks.scanner.registry import Registry, Run
-from sirius_tasks.scanner.spool import room_for
+from sirius_tasks.scanner.spool import is_out_of_space, room_for
 from sirius_tasks.schemas.scanner import MAX_REPORT_BYTES, Request, RunStatus
 
 log = get_logger(__name__)
@@ -77,9 +76,10 @@ def start(registry: Registry, run: Run, request: Request, archive: IO[bytes]) ->
     except BaseException as error:
         if process:
             process.close()
+        no_room = registry.out_of_space(run) if is_out_of_space(error) else None
         registry.drop(run)
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise registry.out_of_space(run) from None
+        if no_room:
+            raise no_room from None
         if isinstance(error, tarfile.TarError):
             raise Refused("The input is not a whole .tar.gz archive: it breaks off.", code="bad_archive") from None
         if isinstance(error, OSError):

@@ -10,6 +10,7 @@ from sirius_tasks.core.trees import path_matcher
 from sirius_tasks.scanner.config import ToolConfig
 from sirius_tasks.scanner.formats import read_report
 from sirius_tasks.scanner.formats.bandit import read_bandit
+from sirius_tasks.scanner.manifests import as_requirements, is_manifest
 from sirius_tasks.scanner.readings import Begin, Reading
 from sirius_tasks.scanner.trees import Tree
 
@@ -20,9 +21,10 @@ _TOOL_SETTINGS = (
     *(".*ignore", ".bandit", ".git/", ".semgrep*", ".trivy*", "trivy.y*ml", "trivy-secret.y*ml", ".syft*", ".grype*"),
     *(".gitleaks.toml", "ruff.toml", ".ruff.toml", ".checkov.y*ml", ".snyk", "osv-scanner.toml", ".shellcheckrc"),
 )
-_WORKFLOW = re.compile(r"(?i)(?:^|/)\.github/workflows/[^/]+\.ya?ml$")
+_WORKFLOW = re.compile(r"(?i)/(?:\.github|sources)/workflows/[^/]+\.ya?ml$")
 _ACTION = re.compile(r"(?i)(?:^|/)action\.ya?ml$")
-_REQUIREMENTS = re.compile(r"(?i)(?:^|/)(?:[\w.-]*requirements[\w.-]*|requirements/[^/]+)\.txt$")
+_RUNS_KEY = re.compile(rb"""\bruns["']?\s*:""")
+_NOT_A_COMMENT = re.compile(rb"(?:^|[\r\n])[ \t]*+(?!---\s*$|---[\r\n])[^\s#]")
 # Kingfisher's built-in rules pass over these without a word, and over folders such as node_modules and vendor.
 _KINGFISHER_SKIPS = re.compile(
     r"(?i)leaks\.toml|lock|shrinkwrap|^go\.|^gradlew|^mvnw|^modules\.txt|node_modules|bower_comp|javascript\.json"
@@ -39,7 +41,7 @@ class Tool:
     select: Callable[[Tree], dict[str, str]]
     read: Callable[[Path, Begin], None] = read_report
     package: str | None = None  # whose version is the tool's
-    reads_input: bool = False  # whether the files also come on standard input, one after the other
+    as_input: Callable[[Path], str] | None = None  # what each file adds to its standard input
     finish: Callable[[str, Reading], None] | None = None  # gets the tool's log, once its output has been read
 
 
@@ -101,15 +103,18 @@ def _describe_secrets(_log: str, reading: Reading) -> None:
 
 def _workflows(tree: Tree) -> dict[str, str]:
     # The whole path counts, because the tree may be the folder .github or workflows itself.
+    # A workflow that is commented out has nothing to examine, but zizmor would call it invalid.
     workflows = (
         name
         for name, file in tree.files.items()
-        if _WORKFLOW.search(file.as_posix()) or re.search(r"(?i)/sources/workflows/[^/]+\.ya?ml$", file.as_posix())
+        if _WORKFLOW.search(file.as_posix()) and _NOT_A_COMMENT.search(file.read_bytes())
     )
     aliases = _numbered(workflows, ".github/workflows/{}.yml")
     taken = set(aliases.values())
     # Other systems have an action.yml too.
-    actions = (name for name in tree.files if _ACTION.search(name) and b"runs" in tree.files[name].read_bytes())
+    actions = (
+        name for name, file in tree.files.items() if _ACTION.search(name) and _RUNS_KEY.search(file.read_bytes())
+    )
     return aliases | _numbered((name for name in actions if name not in taken), "action{}/action.yml")
 
 
@@ -120,8 +125,8 @@ def _check_zizmor_log(log: str, reading: Reading) -> None:
         reading.add_gap("is not a valid workflow or action", alias)
 
 
-def _requirements(tree: Tree) -> dict[str, str]:
-    return _numbered(filter(_REQUIREMENTS.search, tree.files), "{}.txt")
+def _manifests(tree: Tree) -> dict[str, str]:
+    return _numbered(filter(is_manifest, tree.files), "{}.txt")
 
 
 _BUILT_IN = (
@@ -168,8 +173,8 @@ _BUILT_IN = (
         "cyclonedx-bom",
         # Given a file by name, it would follow "-r /any/path" out of the tree.
         ToolConfig(command=["cyclonedx-py", "requirements", "-", "--of", "JSON", "--no-validate"]),
-        _requirements,
+        _manifests,
         package="cyclonedx-bom",
-        reads_input=True,
+        as_input=as_requirements,
     ),
 )

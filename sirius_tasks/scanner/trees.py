@@ -28,7 +28,7 @@ def gather(folders: Sequence[Path]) -> Tree:
     }
     languages = {name: language for name, file in files.items() if (language := language_of(name, file))}
     for name, file in files.items():
-        if name in languages or name.lower().endswith((".yml", ".yaml", ".txt")):
+        if name in languages or name.lower().endswith((".yml", ".yaml", ".txt", ".lock")):
             _drop_byte_order_mark(file)
     return Tree(files, languages)
 

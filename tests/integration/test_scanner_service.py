@@ -3,9 +3,11 @@ import io
 import json
 import os
 import stat
+import subprocess
 import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import psutil
@@ -167,6 +169,30 @@ def test_a_full_scanner_refuses_new_work_and_evicts_nothing(tmp_path):
         assert len(scanner.fetch(path, status).findings) == 100
         scanner.acknowledge(path, status)
         assert len(scanner.scan(grows).findings) == 800
+
+
+def test_a_scan_waits_while_the_spools_file_system_is_full(tmp_path):
+    (tmp_path / "spools").mkdir()
+    mount = f'mount -t tmpfs -o size=4m tmpfs "{tmp_path}/spools" && exec "$@"'
+    launcher = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    if sys.platform != "linux" or subprocess.run([*launcher, "true"], capture_output=True).returncode:
+        pytest.skip("needs a mount namespace")
+    # It says nothing of the room that it lacked.
+    needy = json.dumps(["sh", "-c", 'head -c 2000000 /dev/zero > ~/unpacked; echo "$0"', sarif([])])
+    scans = [
+        ({"out.sarif": sarif([result()]) + " " * 2_000_000}, {}),
+        ({"out.sarif": sarif([{"ruleId": "R"}] * 800, [{"id": "R", "help": {"text": "x" * 2000}}])}, {}),
+        ({"app/a.txt": "x"}, {"tools": ["needy"]}),
+    ]
+    with running_scanner(tmp_path, f"[tools.needy]\ncommand = {needy}", launcher=launcher) as scanner:
+        foreign = Path(f"/proc/{scanner.process.pid}/root{scanner.spools}/foreign")
+        foreign.write_bytes(bytes(3 << 20))
+        assert scanner.put(scans[0][0])[1].json()["code"] == "scanner_busy"
+        assert [scanner.scan(files, **request).status.code for files, request in scans[1:]] == ["scanner_busy"] * 2
+        foreign.unlink()
+        assert [scanner.scan(files, **request).manifest.complete for files, request in scans] == [True] * 3
+        endless = {"out.sarif": sarif([result()]) + " " * 3_000_000, "app/a.txt": "x" * 1_300_000}
+        assert "whole spool of 4 MiB" in scanner.put(endless)[1].json()["detail"]
 
 
 def test_a_result_expires_unasked(tmp_path):

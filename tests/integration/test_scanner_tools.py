@@ -130,7 +130,9 @@ def test_zizmor_reads_every_workflow_or_names_the_one_that_it_cannot(scanner):
         "tool/action.yaml": action,
     }
     settings = {".github/zizmor.yml": "rules:\n  template-injection:\n    disable: true\n", ".gitignore": "*\n"}
-    sealed = scan(scanner, files | settings | {".github/workflows/bad.yml": "on: [\n"}, tools=["zizmor"])
+    idle = {".github/workflows/off.yml": "---\r\n# on: push\r\n\r\n", "roles/action.yml": "- name: it runs\n"}
+    sealed = scan(scanner, files | settings | idle | {".github/workflows/bad.yml": "on: [\n"}, tools=["zizmor"])
+    assert sealed.tools["zizmor"].files == len(files) + 1
     assert paths(sealed, "template-injection") == sorted(files)
     assert [gap.split(": ")[:2] for gap in sealed.manifest.gaps] == [["zizmor", ".github/workflows/bad.yml"]]
     assert paths(scanner.scan({"workflows/ci.yml": WORKFLOW}, tools=["zizmor"]), "template-injection") == ["ci.yml"]
@@ -210,6 +212,39 @@ def test_a_language_with_a_tenth_of_the_files_needs_a_tool(scanner):
     assert gap.startswith("No tool examines javascript, which has 1 of the 10 source files, such as web/a.js.")
     assert gaps(10) == gaps(0, excluded_paths=["web/"]) == gaps(0, tools=["kingfisher"]) == []
     assert gaps(0, {"eslint.sarif": sarif([])}) == []
+
+
+def test_a_folder_of_reports_does_not_pass_as_a_clean_tree(scanner):
+    files = {"out/scan.json": sarif([{"level": "error"}]), "out/build.json": '{"optimizer": {"runs": 200}}'}
+    [gap] = scanner.scan(files | {"app/a.py": "", "app/fixture.sarif": sarif([])}).manifest.gaps
+    assert gap.startswith("out/scan.json is a report in a folder without source files")
+    assert scanner.scan(files, excluded_paths=["scan.json"]).manifest.complete
+
+
+def test_lock_files_join_the_sbom_and_a_broken_one_is_a_gap(scanner):
+    def package(name, more=""):
+        return f'[[package]]\nname = "{name}"\nversion = "1.0"\n{more}\n'
+
+    fork = "https://forge.invalid/fork.git"
+    pipenv = {"_meta": {"sources": []}, "default": {"a": {"version": "==1.0"}, "own": {"path": ".", "editable": True}}}
+    files = {
+        "Pipfile.lock": json.dumps(pipenv | {"develop": {"b": {"git": fork, "ref": "1"}}}).encode("utf-16"),
+        "one/poetry.lock": package("c", 'source = {type = "legacy", url = "https://index.invalid"}')
+        + package("d", f'source = {{type = "git", url = "{fork}"}}')
+        + package("own", 'source = {type = "directory", url = "../own"}'),
+        "two/uv.lock": package("e", 'source = {registry = "https://index.invalid"}')
+        + package("own", 'source = {virtual = "."}'),
+        "pdm.lock": package("f"),
+        "requirements.txt": "g==1.0",
+        "bad/poetry.lock": "<<<<<<< HEAD",
+    }
+    sealed = scan(scanner, files, tools=["cyclonedx-bom"])
+    assert sorted(each["purl"] for each in json.loads(sealed.artifacts["sbom.cdx.json"])["components"]) == sorted(
+        [*(f"pkg:pypi/{name}@1.0" for name in "acefg"), *(f"pkg:pypi/{name}?vcs_url=git%2B{fork}" for name in "bd")]
+    )
+    assert [gap.split(". ")[0] for gap in sealed.manifest.gaps] == [
+        "cyclonedx-bom: bad/poetry.lock: is not a valid lock file"
+    ]
 
 
 def test_a_configured_tool_covers_its_language(scanner):

@@ -49,7 +49,7 @@ class Sealed:
 
 
 class Scanner:
-    def __init__(self, folder, config="", port=None):
+    def __init__(self, folder, config="", port=None, launcher=()):
         self.port = port or free_port()
         self.spools = folder / "spools"
         file = folder / f"scanner-{self.port}.toml"
@@ -58,7 +58,7 @@ class Scanner:
             base_url=f"http://127.0.0.1:{self.port}", headers={"Authorization": f"Bearer {TOKEN}"}, timeout=120
         )
         self.process = Process(
-            [sys.executable, "-m", "sirius_tasks.scanner", "--port", self.port],
+            [*launcher, sys.executable, "-m", "sirius_tasks.scanner", "--port", self.port],
             folder / f"scanner-{self.port}.log",
             self._healthy,
             env=os.environ | {"SIRIUS_TASKS_SCANNER_TOKEN": TOKEN, "SIRIUS_TASKS_SCANNER_CONFIG": str(file)},
@@ -117,8 +117,8 @@ class Scanner:
 
 
 @contextmanager
-def running_scanner(folder, config="", port=None):
-    scanner = Scanner(folder, config, port)
+def running_scanner(folder, config="", port=None, launcher=()):
+    scanner = Scanner(folder, config, port, launcher)
     try:
         scanner.process.start()
         yield scanner
