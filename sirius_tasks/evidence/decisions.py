@@ -23,8 +23,8 @@ _REMEMBER = text(f"""
     SELECT :project, d.identity, same.state, :reason, same.rank, same.secret, same.occurrences,
            :scan_id, :actor, :at
     FROM (
-        SELECT DISTINCT (SELECT split_part(fingerprint, ':', 1) FROM sirius_tasks.findings WHERE id = finding_id)
-        AS identity FROM sirius_tasks.finding_changes WHERE finding_id BETWEEN :low AND :high AND at = :at
+        SELECT DISTINCT split_part(fingerprint, ':', 1) COLLATE "C" AS identity
+        FROM unnest(string_to_array(:fingerprints, ' ')) AS fingerprint
     ) d, LATERAL (
         SELECT CASE WHEN min(f.state) = max(f.state) THEN min(f.state) ELSE 'open' END AS state,
                max({_RANK}) AS rank, bool_and(f.secret) AS secret, count(*) AS occurrences
@@ -65,10 +65,10 @@ _CARRY = text(f"""
 
 
 def remember_decisions(
-    session: Session, scan: Scan, low: int, high: int, reason: str | None, actor: str, at: datetime
+    session: Session, scan: Scan, fingerprints: str, reason: str | None, actor: str, at: datetime
 ) -> None:
-    """Notes the decision on the findings, with ids from `low` to `high`, that were triaged `at` this instant."""
-    change = {"low": low, "high": high, "reason": reason, "actor": actor, "at": at, "scan_id": scan.id}
+    """Notes the decision on the findings that were just triaged. Their fingerprints are separated by spaces."""
+    change = {"fingerprints": fingerprints, "reason": reason, "actor": actor, "at": at, "scan_id": scan.id}
     session.execute(_REMEMBER, _about(scan) | change)
 
 

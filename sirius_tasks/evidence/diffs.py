@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session, aliased
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.evidence.access import ScanName, find_scan, readable, require_published
-from sirius_tasks.evidence.findings import ROWS, FindingPage, page_of, read_cursor
+from sirius_tasks.evidence.findings import ROWS, FindingPage, page_of, read_cursor, read_in_order
 from sirius_tasks.evidence.models import Finding, FindingChange, Scan
 from sirius_tasks.evidence.tally import tally_of
 from sirius_tasks.evidence.terms import account_of
@@ -58,6 +58,7 @@ def diff_findings(
             old,
             and_(not_(_also_in(new)), _looked_for(old, new) if part == "gone" else not_(_looked_for(old, new))),
         )
+    read_in_order(session)
     query = ROWS.where(scan.holds(Finding.id), Finding.id > read_cursor(scan, cursor), condition)
     return page_of(scan, list(session.execute(query.limit(limit + 1))), limit)
 

@@ -14,7 +14,7 @@ from sirius_tasks.core.access import Principal
 from sirius_tasks.core.text import printable
 from sirius_tasks.evidence import sarif
 from sirius_tasks.evidence.access import ScanName, find_scan, require_published
-from sirius_tasks.evidence.findings import ROWS, FindingView, views
+from sirius_tasks.evidence.findings import ROWS, FindingView, read_in_order, views
 from sirius_tasks.evidence.models import Finding, Scan
 from sirius_tasks.evidence.scans import ScanSummary, summarize
 from sirius_tasks.schemas.evidence import ScanSchema
@@ -46,6 +46,7 @@ def _stream(
 ) -> Iterator[bytes]:
     with Session(engine.execution_options(isolation_level="REPEATABLE READ")) as session:
         scan = session.get_one(Scan, scan_id)
+        read_in_order(session)
         yield from write(session, scan, summarize(session, [scan])[0])
 
 

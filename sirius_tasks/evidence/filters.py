@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Subquery, Text, and_, cast, false, func, not_, or_, select, true, union_all
 from sqlalchemy.orm import Session
@@ -20,18 +20,36 @@ EXCLUDED = Finding.exclusion.is_not(None)
 COUNTING = and_(Finding.state.in_(COUNTING_STATES), not_(EXCLUDED), Finding.new.is_not(False))
 
 
+class Stretch(NamedTuple):
+    """The matches of one severity."""
+
+    conditions: Conditions
+    states: list[str]  # empty where every state of this severity matches
+
+    def whole(self) -> Conditions:
+        return [*self.conditions, Finding.state.in_(self.states)] if self.states else self.conditions
+
+    def parts(self, where: FindingFilter) -> list[Conditions]:
+        """One per state, since the index on states is in order only within a state."""
+        # The tally can't tell whether a state holds such a match, and one without would be read to its end.
+        if where.rule or where.tool or where.search or not self.states:
+            return [self.whole()]
+        return [[*self.conditions, Finding.state == state] for state in self.states]
+
+
 def matches(session: Session, scan: Scan, where: FindingFilter, *columns: Any) -> Subquery:
     """These columns of all the scan's findings that match."""
-    parts = list(stretches(session, scan, where)) or [[false()]]
+    parts = [stretch.whole() for stretch in stretches(session, scan, where)] or [[false()]]
     return union_all(*(select(*columns).where(*part) for part in parts)).subquery()
 
 
-def stretches(session: Session, scan: Scan, where: FindingFilter, after: int = 0) -> Iterator[Conditions]:
-    """The matches past the id `after`, as one set of conditions per severity, each fit for an index.
+def stretches(session: Session, scan: Scan, where: FindingFilter, after: int = 0) -> Iterator[Stretch]:
+    """The matches past the id `after`, worst first, as conditions that are fit for an index.
 
     Findings lie in order of severity and path, and the tally knows which severities hold a match at all.
     """
-    matching = [standing for standing in tally_of(scan) if _admits(where, standing)]
+    tally = tally_of(scan)
+    matching = [standing for standing in tally if _admits(where, standing)]
     counts, text = account_of(scan).counts, _text_conditions(scan, where)
     end = scan.first_id
     for severity in SEVERITIES:
@@ -45,7 +63,12 @@ def stretches(session: Session, scan: Scan, where: FindingFilter, after: int = 0
             low, beyond = session.execute(select(*bounds)).one()
             high = beyond - 1
         if standings and low <= high:
-            yield [Finding.id.between(low, high), *text, *_standing_conditions(scan, where, severity, standings)]
+            present = [standing for standing in tally if standing.severity == severity]
+            states = {standing.state for standing in standings}
+            yield Stretch(
+                [Finding.id.between(low, high), *text, *_flag_conditions(where, present, standings)],
+                sorted(states) if states != {standing.state for standing in present} else [],
+            )
 
 
 def _admits(where: FindingFilter, standing: Standing) -> bool:
@@ -59,13 +82,9 @@ def _admits(where: FindingFilter, standing: Standing) -> bool:
     )
 
 
-def _standing_conditions(scan: Scan, where: FindingFilter, severity: str, matching: list[Standing]) -> Conditions:
+def _flag_conditions(where: FindingFilter, present: list[Standing], matching: list[Standing]) -> Conditions:
     """Only the conditions that set the matches apart in this severity: any other could lure the planner astray."""
-    present = [standing for standing in tally_of(scan) if standing.severity == severity]
     found: Conditions = []
-    states = {standing.state for standing in matching}
-    if states != {standing.state for standing in present}:
-        found.append(Finding.state.in_(sorted(states)))
     for flag, condition in (
         ("secret", Finding.secret.expression),
         ("new", Finding.new == true()),
@@ -96,7 +115,7 @@ def _text_conditions(scan: Scan, where: FindingFilter) -> Conditions:
 
 
 def _pattern(path: str) -> str:
-    return path.removeprefix("./").rstrip("/")
+    return "*" if path in (".", "./") else path.removeprefix("./").rstrip("/")
 
 
 def _literal(text: str) -> str:

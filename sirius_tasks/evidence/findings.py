@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from msgspec import Struct
-from sqlalchemy import Row, func, select
+from sqlalchemy import Row, func, select, text
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
@@ -97,8 +97,11 @@ def list_findings(
     check_collection(scan, revision)
     rows: list[Row[Any]] = []
     start = read_cursor(scan, cursor) or (parse_finding_id(after) if after else 0)
+    read_in_order(session)
     for stretch in stretches(session, scan, where, start):
-        rows += session.execute(ROWS.where(*stretch).limit(limit + 1 - len(rows)))
+        wanted = ROWS.limit(limit + 1 - len(rows))
+        found = [row for part in stretch.parts(where) for row in session.execute(wanted.where(*part))]
+        rows += sorted(found, key=lambda row: row.id)
         if len(rows) > limit:
             break
     if cursor or revision is not None:
@@ -135,6 +138,11 @@ def group_findings(
     query = select(name, Finding.severity, Finding.message, groups.c.size, groups.c.counting)
     query = query.join(groups, groups.c.worst == Finding.id).order_by(severity_starts, groups.c.size.desc(), name)
     return [FindingGroup(*row) for row in session.execute(query.limit(limit))]
+
+
+def read_in_order(session: Session) -> None:
+    """The planner takes a scan that it has no statistics on for a few rows, and would fetch and sort them all."""
+    session.execute(text("SET LOCAL enable_bitmapscan = off"))
 
 
 def views(scan: Scan, rows: Iterable[Sequence[Any]]) -> Iterator[FindingView]:

@@ -115,6 +115,7 @@ def _change(session: Session, scan: Scan, before: Subquery, state: str, reason: 
         .returning(
             Finding.id,
             Finding.revision,
+            Finding.fingerprint,
             Finding.severity,
             before.c.old_state,
             Finding.secret,
@@ -129,15 +130,15 @@ def _change(session: Session, scan: Scan, before: Subquery, state: str, reason: 
     columns = ["finding_id", "revision", "old_state", "action", "state", "reason", "actor", "at"]
     recorded = insert(FindingChange).from_select(columns, records).cte("recorded")
     standing = (changed.c.severity, changed.c.old_state, changed.c.secret, changed.c.excluded, changed.c.new)
-    query = select(func.count(), func.min(changed.c.id), func.max(changed.c.id), *standing).group_by(*standing)
+    query = select(func.count(), func.string_agg(changed.c.fingerprint, " "), *standing).group_by(*standing)
     groups = session.execute(query.add_cte(recorded)).all()
     if not groups:
         return 0
     tally = tally_of(scan)
-    for count, _, _, *old in groups:
+    for count, _, *old in groups:
         tally[Standing(*old)] -= count
         tally[Standing(*old)._replace(state=state)] += count
-    remember_decisions(session, scan, min(row[1] for row in groups), max(row[2] for row in groups), reason, actor, at)
+    remember_decisions(session, scan, " ".join(row[1] for row in groups), reason, actor, at)
     _renew(session, scan, tally)
     return sum(row[0] for row in groups)
 

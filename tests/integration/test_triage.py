@@ -246,6 +246,12 @@ def test_pages_bulk_changes_and_summary_agree_with_a_plain_reading_of_any_filter
     assert hits > 50
 
 
+def test_the_path_of_the_tree_itself_selects_every_file(project):
+    scan = project.scan(result(path="a.py"), result(path="src/b.py"), result(path=None))
+    for path in (".", "./"):
+        assert [each["path"] for each in project.findings(scan, path=path)] == ["a.py", "src/b.py"]
+
+
 def test_groups_come_worst_first_and_say_what_still_counts(project):
     low = (result("Many", "low", line=line) for line in range(1, 6))
     scan = project.scan(*low, result("One"), result("Two", line=1), result("Two", "low", line=2))
