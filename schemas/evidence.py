@@ -241,9 +241,12 @@ class ScanQuerySchema(Schema):
     limit = _number(1, MAX_PAGE, load_default=50)
 
 
-class TrendQuerySchema(Schema):
-    ref = _name(load_default=None)
+class RefsQuerySchema(Schema):
     limit = _number(1, MAX_PAGE, load_default=50)
+
+
+class TrendQuerySchema(RefsQuerySchema):
+    ref = _name(load_default=None)
 
 
 class DiffQuerySchema(Schema):

@@ -47,7 +47,7 @@ def find_scan(session: Session, principal: Principal, name: ScanName, scope: str
     query = select(Scan).execution_options(populate_existing=True)
     scan = None if condition is None else session.scalar(query.where(condition))
     if scan is None:
-        raise NotFound(f"There is no scan {_shown(name)}. See `sirius-tasks scans list`.")
+        raise NotFound(f"There is no scan {_shown(name)}. See: sirius-tasks scans list")
     return _permitted(principal, scan, scope)
 
 
@@ -103,7 +103,7 @@ def parse_finding_id(name: str) -> int:
 
 
 def no_such_finding(name: str) -> NotFound:
-    return NotFound(f"There is no finding {_shown(name)}. See `sirius-tasks findings list SCAN`.")
+    return NotFound(f"There is no finding {_shown(name)}. See: sirius-tasks findings list SCAN")
 
 
 def _permitted(principal: Principal, scan: Scan, scope: str | None) -> Scan:

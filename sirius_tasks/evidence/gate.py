@@ -61,22 +61,23 @@ def _breaches(scan: Scan, policy: Policy) -> Iterator[str]:
 
 
 def _notes(scan: Scan) -> Iterator[str]:
+    """A finding that is left out for several reasons is noted under the first, so that the figures add up."""
     tally, terms, account = tally_of(scan), terms_of(scan), account_of(scan)
-    if account.baseline:
-        known = _some(total(tally, lambda each: each.new is False), "finding")
-        yield f"Not counted: {known} already in the baseline ({terms.baseline_name})."
-    elif terms.is_own_baseline(scan.ref):
-        yield f"{scan.ref} is the policy's baseline itself, so every finding counts."
-    elif terms.baseline_name:
-        yield f"There is no scan for the baseline {terms.baseline_name}, so every finding counts."
-    if triaged := total(tally, lambda each: each.state not in COUNTING_STATES):
-        yield f"Not counted: {_some(triaged, 'finding')} set aside by triage."
-    if account.carried:
-        yield f"Earlier decisions were carried onto {_some(account.carried, 'finding')}."
     if excluded := total(tally, lambda each: each.excluded):
         yield f"Not counted: {_some(excluded, 'finding')} that the policy excludes."
+    if triaged := total(tally, lambda each: not each.excluded and each.state not in COUNTING_STATES):
+        yield f"Not counted: {_some(triaged, 'finding')} set aside by triage."
+    if account.baseline:
+        known = total(tally, lambda each: not each.counting) - excluded - triaged
+        yield f"Not counted: {_some(known, 'finding')} already in the baseline ({terms.baseline_origin})."
     if scan.deleted:
         yield f"Not counted: {_some(scan.deleted, 'deleted finding')}."
+    if terms.is_own_baseline(scan.ref):
+        yield f"{scan.ref} is the policy's baseline itself, so old findings count too."
+    elif terms.baseline_name and not account.baseline:
+        yield f"There is no scan for the baseline {terms.baseline_name}, so old findings count too."
+    if account.carried:
+        yield f"Earlier decisions were carried onto {_some(account.carried, 'finding')}."
 
 
 def _some(count: int, noun: str) -> str:

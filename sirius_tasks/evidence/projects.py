@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from marshmallow import ValidationError
+from msgspec.structs import replace
 from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
@@ -12,6 +13,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.evidence.access import READ_ALL, READ_SCOPES, check_revision, readable
+from sirius_tasks.evidence.baselines import pinned
 from sirius_tasks.evidence.gate import renew_gate
 from sirius_tasks.evidence.models import Project, ProjectChange, Scan
 from sirius_tasks.evidence.scans import ScanSummary, summarize
@@ -53,11 +55,12 @@ def list_projects(session: Session, principal: Principal) -> list[ProjectSummary
     ]
 
 
-def list_refs(session: Session, principal: Principal, project: str) -> list[ScanSummary]:
+def list_refs(session: Session, principal: Principal, project: str, limit: int = 50) -> list[ScanSummary]:
     """The newest scan of each ref, most recent first."""
     _check(principal, project, *READ_SCOPES)
     newest = select(func.max(Scan.number)).where(Scan.project == project, *readable(principal)).group_by(Scan.ref)
-    return summarize(session, session.scalars(select(Scan).where(Scan.number.in_(newest)).order_by(-Scan.number)).all())
+    query = select(Scan).where(Scan.number.in_(newest)).order_by(Scan.number.desc()).limit(limit)
+    return summarize(session, session.scalars(query).all())
 
 
 def trend(session: Session, principal: Principal, project: str, ref: str | None, limit: int = 50) -> list[ScanSummary]:
@@ -87,6 +90,8 @@ def set_policy(session: Session, principal: Principal, project: str, policy: Pol
     row = ensure_project(session, project)
     session.refresh(row, with_for_update={"key_share": True})
     check_revision(f"The policy of {project}", row.policy_revision, revision)
+    if policy.baseline is not None:
+        policy = replace(policy, baseline=pinned(session, project, policy.baseline))
     row.policy, row.policy_revision = stored(policy), revision + 1
     session.add(ProjectChange(project=project, action="set_policy", actor=principal.name, detail=row.policy))
     # No deadlock: only a publication locks the project after its scan, and that scan is still pending.

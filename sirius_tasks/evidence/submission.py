@@ -1,13 +1,13 @@
 """A scan's row follows its job: it opens in the submitting transaction, and closes in the one that ends the job."""
 
 from msgspec.structs import replace
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal, principal_of
 from sirius_tasks.core.errors import Forbidden, Refused
 from sirius_tasks.core.git import check_allowed
-from sirius_tasks.evidence.access import current_policy, lock_scan, named
+from sirius_tasks.evidence.access import current_policy, lock_scan
+from sirius_tasks.evidence.baselines import find_baseline
 from sirius_tasks.evidence.gate import renew_gate
 from sirius_tasks.evidence.models import Scan
 from sirius_tasks.evidence.projects import ensure_project
@@ -80,20 +80,17 @@ def _terms(session: Session, principal: Principal, request: ScanRequest, policy:
     )
     if terms.baseline_name is None or terms.is_own_baseline(request.ref):
         return terms
-    baseline = _find_baseline(session, request.project, terms.baseline_name)
+    baseline = find_baseline(session, request.project, terms.baseline_name)
     if baseline is None:
         return terms
     tools = {tool.name for tool in account_of(baseline).tools if tool.outcome in ("complete", "incomplete")}
-    return replace(terms, baseline=baseline.id, required_tools=tuple(sorted({*policy.required_tools, *tools})))
-
-
-def _find_baseline(session: Session, project: str, name: str) -> Scan | None:
-    """A name that is one of the project's refs is never taken for a scan's number."""
-    scans = select(Scan).where(Scan.project == project).order_by(Scan.number.desc()).limit(1)
-    condition = named(name)
-    if condition is None or session.scalar(scans.where(Scan.ref == name)):
-        return session.scalar(scans.where(Scan.ref == name, Scan.status == "complete"))
-    return session.scalar(scans.where(condition, Scan.published_at.is_not(None)))
+    of_ref = f" of {baseline.ref}" if baseline.ref else ""
+    return replace(
+        terms,
+        baseline=baseline.id,
+        baseline_origin=f"scan {baseline.number}{of_ref}, by {baseline.client}",
+        required_tools=tuple(sorted({*policy.required_tools, *tools})),
+    )
 
 
 def _new_scan(job: Job, request: ScanRequest, terms: Terms) -> Scan:

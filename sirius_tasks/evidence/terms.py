@@ -18,6 +18,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     baseline_name: str | None  # as it was asked for
     baseline_by_policy: bool
     baseline: UUID | None
+    baseline_origin: str | None = None  # for people, and kept when that scan is deleted
 
     def is_own_baseline(self, ref: str | None) -> bool:
         """A policy's baseline spares its own ref, where running a red pipeline again would otherwise turn it green."""

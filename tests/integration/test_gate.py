@@ -92,6 +92,30 @@ def test_a_baseline_gates_on_new_findings_alone(project):
         assert scan["gate"]["reasons"] == ["1 new high finding; the policy allows none."]
 
 
+def test_no_ref_takes_the_place_of_the_scan_that_a_policy_names_as_baseline(project, scan_site):
+    approved = project.scan(ref="main")
+    assert project.policy(baseline=str(approved["number"]))["policy"]["baseline"] == approved["id"]
+    pipeline = Project(scan_site, scan_site.token("scan"), project.name)
+    for ref in (str(approved["number"]), approved["id"]):
+        pipeline.scan(result(), ref=ref)
+    scan = pipeline.scan(result(), ref="feature")
+    assert (gate(scan), scan["baseline"]) == ("failed", approved["id"])
+
+
+def test_a_gates_notes_add_up_and_say_whose_scan_the_baseline_is(project):
+    found = [result(path="vendor/a.py"), result("Seen"), result("Old")]
+    main = project.scan(*found, ref="main")
+    project.policy(exclusions=[{"paths": ["vendor/"], "reason": "Not ours"}])
+    scan = project.scan(*found, result("New"), baseline="main")
+    project.set_all(scan, "ignore", ids=[each["id"] for each in project.findings(scan, excluded=True)])
+    project.set_all(scan, "ignore", filter={"rule": "Seen"})
+    assert project.show(scan)["gate"]["notes"] == [
+        "Not counted: 1 finding that the policy excludes.",
+        "Not counted: 1 finding set aside by triage.",
+        f"Not counted: 1 finding already in the baseline (scan {main['number']} of main, by {main['client']}).",
+    ]
+
+
 def test_a_scan_that_lacks_a_tool_of_its_baseline_is_incomplete(project):
     project.publish(sarif(), sarif(tool="Other"), ref="main")
     assert gate(project.scan(baseline="main")) == "incomplete"
@@ -189,6 +213,7 @@ def test_history_is_per_ref(project):
     base = f"/v1/projects/{project.name}"
     assert [scan["findings"] for scan in project.api.get(f"{base}/trend", ref="main")] == [0, 1, 1, 0]
     assert [scan["id"] for scan in project.api.get(f"{base}/refs")] == [ids[4], ids[2]]
+    assert [scan["id"] for scan in project.api.get(f"{base}/refs", limit=1)] == [ids[4]]
     assert [scan["id"] for scan in project.api.get("/v1/scans", project=project.name, before=ids[2])] == ids[1::-1]
 
 

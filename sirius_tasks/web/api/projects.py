@@ -23,10 +23,11 @@ def list_projects() -> object:
 
 @blueprint.get("/projects/<path:project>/refs")
 @reads
+@blueprint.arguments(schemas.RefsQuerySchema, location="query")
 @blueprint.response(200, schemas.ScanSchema(many=True))
-def list_refs(project: str) -> object:
-    """The newest scan of each ref."""
-    return services.list_refs(db(), principal(), project)
+def list_refs(query: dict[str, Any], project: str) -> object:
+    """The newest scan of each ref, most recent first."""
+    return services.list_refs(db(), principal(), project, **query)
 
 
 @blueprint.get("/projects/<path:project>/trend")
