@@ -4,6 +4,7 @@ from typing import Any
 
 from marshmallow import Schema, fields, validate
 
+from sirius_tasks.schemas.evidence import check_project
 from sirius_tasks.schemas.jobs import SubmitOptions
 
 MAX_JOBS = 1000
@@ -20,7 +21,7 @@ class ProblemSchema(Schema):
 class TokenSchema(Schema):
     name = fields.String(required=True)
     scopes = fields.List(fields.String(), required=True)
-    project = fields.String(load_default=None, validate=validate.Length(max=200))
+    project = fields.String(load_default=None, validate=check_project)
     created_at = fields.DateTime(dump_only=True)
     revoked_at = fields.DateTime(dump_only=True, allow_none=True)
 

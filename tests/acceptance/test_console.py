@@ -154,6 +154,17 @@ def test_a_large_scan_is_counted_and_grouped_only_when_asked(site):
     assert f"Apply to all {GROUPED_UP_TO + 1:,}" in browser.get(f"/scans/{scan}?by=path").text
 
 
+def test_a_projects_page_opens_on_its_baseline_and_not_on_the_newest_pull_request(site):
+    web.publish(site, "busy", [result("R1", "Old")], ref="main")
+    with site.client() as client:
+        client.request("PUT", "/v1/projects/busy/policy", json={"policy": {"baseline": "main"}, "revision": 0})
+    web.publish(site, "busy", [result("R1", "Old")], ref="pr/1")
+    browser = web.sign_in(site)
+    assert "Gate failed" in browser.get("/projects/busy").text
+    assert "Gate passed" in browser.get("/projects/busy?ref=pr/1").text
+    assert "No scan matches" in browser.get("/projects/busy?ref=other").text
+
+
 def test_a_new_site_says_what_to_do_next(tmp_path, postgres):
     with open_site(tmp_path, postgres) as site:
         browser = web.sign_in(site)
@@ -235,6 +246,14 @@ def test_a_job_is_watched_cancelled_and_retried(site, visit, tmp_path):
     expect(page.get_by_role("heading", level=1)).to_contain_text("completed")
     page.goto(f"/jobs/{job.id}")
     expect(page.get_by_role("link", name="See its retry")).to_be_visible()
+
+
+def test_a_jobs_page_shows_no_password_of_its_payload_or_result(site):
+    secret = "hunter" + "2hunter2"
+    with site.client() as client:
+        job = client.submit("echo", {"password": secret, "colour": "mauve"}).wait(120)
+    page = web.sign_in(site, site.token("read")).get(f"/jobs/{job.id}").text
+    assert (page.count("mauve"), secret in page) == (2, False)
 
 
 def test_the_catalog_shows_entries_generations_kept_edits_and_waiting_notifications(site, visit):

@@ -268,6 +268,7 @@ def test_a_token_works_until_it_is_revoked_and_is_stored_hashed(site):
         ({"name": "x", "scopes": []}, 422, "bad_input"),
         ({"name": "a/b", "scopes": ["read"]}, 422, "bad_input"),
         ({"name": "x", "scopes": ["read"], "project": ""}, 422, "bad_input"),
+        ({"name": "x", "scopes": ["read"], "project": "team/"}, 422, "bad_input"),
     ):
         problem(site.http().post("/v1/tokens", json=body), status, code)
     assert site.cli("tokens", "revoke", "ci.bot").returncode == 0

@@ -76,13 +76,18 @@ def groups(
     tool: Tool = None,
     rule: Rule = None,
     path: Place = None,
+    search: Search = None,
+    secret: Secret = None,
+    new: New = None,
     counting: Counting = None,
     limit: Annotated[int, typer.Option(min=1, help="How many groups at most.")] = 100,
 ) -> None:
     """Count a scan's findings by rule, path or tool, to triage them in bulk."""
     from sirius_tasks.cli.scan_views import columns
 
-    where = _filter(severity, state, tool=tool, rule=rule, path=path, counting=counting)
+    where = _filter(
+        severity, state, tool=tool, rule=rule, path=path, search=search, secret=secret, new=new, counting=counting
+    )
     found = connect().request("GET", f"{scan_path(scan)}/groups", params={**where, "by": by, "limit": limit})
     headings = [(name, "bold dim") for name in ("WORST", "FINDINGS", "COUNTING", by.upper(), "EXAMPLE")]
     rows = [

@@ -58,6 +58,14 @@ def when(moment: datetime | None) -> Markup:
     return Markup('<time datetime="{}" title="{}">{}</time>').format(moment.isoformat(), exact, text)
 
 
+def stamp(text: str) -> Markup | str:
+    """A time as the catalog's records hold it. Other services write them too, so it may be any text."""
+    try:
+        return when(datetime.fromisoformat(text).astimezone(UTC))
+    except (ValueError, OverflowError):
+        return text
+
+
 def short(id: object) -> str:
     # Ids rise with time, so it is their ends that differ.
     return str(id)[-8:]
@@ -96,4 +104,4 @@ def _fingerprint(name: str) -> str:
     return hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]
 
 
-FILTERS = (number, counted, words, duration, when, short, code, pretty)
+FILTERS = (number, counted, words, duration, when, stamp, short, code, pretty)

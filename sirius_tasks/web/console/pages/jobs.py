@@ -33,6 +33,7 @@ def show(job_id: UUID, error: str = "") -> str:
         "job.html",
         job=job,
         payload=redact_structure(job.payload),
+        result=redact_structure(job.result),
         attempts=jobs.job_attempts(db(), job_id),
         successor=next((each for each in job_access.find(db(), run_id=job.run_id) if each.retry_of == job_id), None),
         may_act=any(kind.name == job.kind and principal().has(kind.scope) for kind in jobs.list_kinds(db())),

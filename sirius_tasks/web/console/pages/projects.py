@@ -28,18 +28,25 @@ def show(name: str) -> str:
     session, caller = db(), principal()
     query = parameters(ScanQuerySchema(only=("ref", "gate", "before")))
     refs = evidence.list_refs(session, caller, name)
-    ref = query.get("ref", refs[0].ref if refs else None)
+    policy = evidence.get_policy(session, caller, name).policy
+    # The newest scan is mostly a pull request's, which says little about the project.
+    featured = query.get("ref", policy.baseline)
+    newest = evidence.list_scans(session, caller, project=name, ref=featured, limit=1)
+    latest = next(iter(newest if "ref" in query else newest or refs), None)
+    if latest and all(scan.ref != latest.ref for scan in refs):
+        refs.insert(0, latest)
+    ref = latest.ref if latest else featured
     scans = evidence.list_scans(session, caller, project=name, limit=_SCANS + 1, **query)
     return render_template(
         "project.html",
         name=name,
         refs=refs,
         ref=ref,
-        latest=next((scan for scan in refs if scan.ref == ref), None),
+        latest=latest,
         chart=stacked_bars([_column(scan) for scan in evidence.trend(session, caller, name, ref, limit=40)]),
         scans=scans[:_SCANS],
         more=len(scans) > _SCANS,
-        policy=evidence.get_policy(session, caller, name).policy,
+        policy=policy,
         changes=evidence.project_changes(session, caller, name, limit=5),
     )
 
