@@ -17,6 +17,12 @@ _PARSE_SECONDS = 2
 _LUA = Language(tree_sitter_lua.language())
 _NEWLINE = re.compile(rb"\r\n|\n\r|\r")
 _ESCAPE = re.compile(rb"\\(?:z\s*|x([0-9a-fA-F]{2})|([0-9]{1,3})|u\{([0-9a-fA-F]+)\}|(.))", re.DOTALL)
+_TOKEN = re.compile(
+    rb"""\A\#[^\n]* | (?:--)?\[(=*)\[ .*? (?:\]\1\]|\Z) | --[^\n]*
+    | (?P<quoted> "(?:\\z\s*|\\.|[^"\\\n])*+" | '(?:\\z\s*|\\.|[^'\\\n])*+' )
+    | (?P<wrong> != | ["'] )""",
+    re.DOTALL | re.VERBOSE,
+)
 _LETTERS = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
 
 Value = bytes | list[bytes]
@@ -58,18 +64,30 @@ def parse_script(text: str) -> ScriptMeta:
 
 
 def _syntax_tree(source: bytes) -> Node:
+    text = _for_the_grammar(source)
     # Recovering from syntax errors can take quadratic time, so the parser is fed in pieces, against a clock.
     deadline = time.thread_time() + _PARSE_SECONDS
 
     def read(offset: int, _point: object) -> bytes:
-        return source[offset : offset + 1024] if time.thread_time() < deadline else b""
+        return text[offset : offset + 1024] if time.thread_time() < deadline else b""
 
     root = Parser(_LUA).parse(read).root_node
     if root.has_error or time.thread_time() >= deadline:
         # Nmap refuses to start when one of the selected scripts does not load.
         raise BadFile("not valid Lua", _first_error(root).start_point.row + 1)
-    deadline = math.inf  # nodes read their text through the same function
+    text, deadline = source, math.inf  # nodes read their text through the same function
     return root
+
+
+def _for_the_grammar(source: bytes) -> bytes:
+    """Unlike Lua, the grammar takes `!=` and a quote left open, and stumbles over NUL and over `--[[` in a quote."""
+
+    def mend(token: re.Match[bytes]) -> bytes:
+        if token["wrong"]:
+            raise BadFile("not valid Lua", source.count(b"\n", 0, token.start()) + 1)
+        return token[0].replace(b"--", b"  ") if token["quoted"] else token[0]
+
+    return _TOKEN.sub(mend, source).replace(b"\0", b"?")
 
 
 def _first_error(node: Node) -> Node:
@@ -115,12 +133,24 @@ def _text(expression: Node, values: dict[bytes, Value]) -> Value:
             text += _string(node.text or b"")
         elif node.type == "parenthesized_expression" or (operator and operator.type == ".."):
             pending += reversed(_operands(node))
+        elif pattern := _format_pattern(node):
+            pending.append(pattern)
         elif node.type == "identifier":
             value = values.get(node.text or b"")
             # Variables that double each other would grow without bound.
             if isinstance(value, bytes) and len(text) + len(value) <= 8192:
                 text += value
     return bytes(text)
+
+
+def _format_pattern(node: Node) -> Node | None:
+    """The first operand of `string.format(x, ...)` or `x:format(...)`."""
+    callee, arguments = node.child_by_field_name("name"), node.child_by_field_name("arguments")
+    if not (callee and arguments):
+        return None
+    if method := callee.child_by_field_name("method"):
+        return callee.child_by_field_name("table") if method.text == b"format" else None
+    return next(iter(_operands(arguments)), None) if callee.text == b"string.format" else None
 
 
 def _string(literal: bytes) -> bytes:

@@ -111,6 +111,24 @@ One ]] two]==] .. os.getenv("HOME") .. -- a comment
     assert read_script(b"author = compute()\ncategories = {'safe'}").tags == ["safe"]
 
 
+@pytest.mark.parametrize(
+    ("lua", "description"),
+    [
+        (b'open = "--[["\ndescription = open .. [[ "it\'s" != ]] -- isn\'t', '--[[ "it\'s" != '),
+        (b"#!it's a first line\ndescription = 'a\0b' --[=[ ]] ' ]=]", "a\0b"),
+        (b'description = string.format("Asks %s.", x) .. (" Waits %d s."):format(y)', "Asks %s. Waits %d s."),
+    ],
+)
+def test_unusual_but_valid_lua_is_read(lua, description):
+    assert read_script(lua).description == description
+
+
+@pytest.mark.parametrize("lua", [b"if a != b then end", b'a = "left open\nb = c"', b"a = " + b"[[" * 400_000], ids=len)
+def test_what_nmap_could_not_load_is_rejected(lua):
+    found = fault(read_script, script("x") + lua)
+    assert (found.reason, found.line) == ("not valid Lua", 6)
+
+
 def test_a_script_reads_the_same_with_a_bom_or_crlf():
     clean = script("\nOne\nTwo")
     assert read_script(b"\xef\xbb\xbf" + clean.replace(b"\n", b"\r\n")) == read_script(clean)
