@@ -10,7 +10,7 @@ from sirius_tasks.catalog import history, keys, template_records
 from sirius_tasks.catalog.draft import Draft
 from sirius_tasks.catalog.history import State
 from sirius_tasks.catalog.layouts import TEMPLATES, Layout
-from sirius_tasks.catalog.models import Watch
+from sirius_tasks.catalog.models import Generation, Watch
 from sirius_tasks.catalog.plans import Change
 from sirius_tasks.catalog.valkey import Snapshot
 from sirius_tasks.core.text import storable
@@ -25,7 +25,9 @@ def differs(session: Session, layout: Layout, snapshot: Snapshot, known: State) 
     return snapshot.digests != known.digests or (bool(known.digests) and _was_lost(session, layout, snapshot, known))
 
 
-def audit(session: Session, layout: Layout, snapshot: Snapshot, known: State, draft: Draft) -> Change | None:
+def audit(
+    session: Session, layout: Layout, valkey_id: str, snapshot: Snapshot, known: State, draft: Draft
+) -> Change | None:
     """Puts any repairs into the draft, and describes the generation to record, if one is needed."""
     if not differs(session, layout, snapshot, known):
         return None
@@ -36,7 +38,16 @@ def audit(session: Session, layout: Layout, snapshot: Snapshot, known: State, dr
         change = _observe(snapshot, known, draft, differing)
     if layout is TEMPLATES and not all(map(keys.is_manifest, differing)):
         # What was there at first contact is no news to the agents.
-        change.notify = bool(known.number or session.scalar(select(Watch.seen_empty)))
+        change.notify = bool(known.number) or session.scalar(select(Watch.seen_empty)) == valkey_id
+    return change
+
+
+def adopt(session: Session, layout: Layout, valkey_id: str, snapshot: Snapshot) -> Change:
+    """The first contact with another Valkey. Our sources own only what they brought there on an earlier visit."""
+    change = Change("observed", switch=True, added=list(map(keys.id_of, filter(keys.is_envelope, snapshot.values))))
+    change.claims = dict.fromkeys(history.claims(session, layout.name))
+    if snapshot.marker and (visit := history.last_generation(session, layout.name, Generation.valkey == valkey_id)):
+        change.claims.update(history.claims(session, layout.name, visit))
     return change
 
 

@@ -20,26 +20,30 @@ from sirius_tasks.core.settings import Settings
 from sirius_tasks.schemas.messages import SYNC_QUEUE
 from sirius_tasks.schemas.storage import TEMPLATE_ID
 
+_POLL_SECONDS = 0.1
+
+
+class NotPrivate(Refused):
+    code = "not_private_stack"
+
 
 def follow(settings: Settings, folder: Path) -> Iterator[dict[str, Any]]:
     """Brings the folder up to date at the start and after each notification, and yields what each time did."""
-    if settings.home is None or not settings.valkey_url or not (settings.notify_url or "").startswith("redis"):
-        raise Refused(
-            "follow works only on the private stack, with its Redis broker: "
-            "on a RabbitMQ it could take the notifications of real agents.",
-            code="not_private_stack",
-        )
-    mirror = _Mirror(folder.resolve(), settings.home, settings.valkey_url)
+    mirror = _Mirror(folder.resolve(), Path(settings.require("home")), settings.require("valkey_url"))
     yield mirror.update(None)
     while True:
         try:
             with queues.connect(settings.require("notify_url")) as connection:
-                queue = connection.SimpleQueue(SYNC_QUEUE, queue_opts={"durable": False}, accept=["text/plain"])
-                while True:
-                    with suppress(queue.Empty):
-                        message = queue.get(timeout=1)
-                        message.ack()
+                queues.declare(connection, SYNC_QUEUE)
+                # Polling, so that a consumer can only be someone else: the user's broker may also be Sirius's.
+                while not queues.has_consumer(connection, SYNC_QUEUE):
+                    if message := connection.default_channel.basic_get(SYNC_QUEUE, no_ack=True):
                         yield mirror.update(as_document(message.body))
+                    else:
+                        time.sleep(_POLL_SECONDS)
+            raise NotPrivate(
+                f"Someone else consumes {SYNC_QUEUE} on this broker, and follow would take their messages."
+            )
         except (queues.BrokerDown, valkey.ValkeyDown):
             time.sleep(1)
             # The notification in hand may have been lost.

@@ -10,11 +10,11 @@ import msgspec
 from redis import Redis
 from sqlalchemy import delete, insert, select, update
 
-from sirius_tasks.catalog import history, keys, sources, valkey
-from sirius_tasks.catalog.audit import audit, open_draft
+from sirius_tasks.catalog import history, identity, keys, notifications, sources, valkey
+from sirius_tasks.catalog.audit import adopt, audit, open_draft
 from sirius_tasks.catalog.draft import Draft
 from sirius_tasks.catalog.history import State
-from sirius_tasks.catalog.layouts import Layout
+from sirius_tasks.catalog.layouts import LAYOUTS, TEMPLATES, Layout
 from sirius_tasks.catalog.models import Generation
 from sirius_tasks.catalog.plans import AUDIT_ACTIONS, Change, Plan, Version
 from sirius_tasks.catalog.reports import fit_result
@@ -37,7 +37,9 @@ def change_catalog(run: Run, layout: Layout, prepare: Callable[[], Planner] | No
             steps = _Steps(run, layout, client)
             report = steps.resume()
             for _ in range(_ROUNDS):
-                if report := report or steps.attempt(prepared and prepared()):
+                if report is None and steps.settle_in():
+                    report = steps.attempt(prepared and prepared())
+                if report:
                     return fit_result(run, {"catalog": layout.name, "dry_run": steps.dry_run, **report})
     except valkey.ValkeyDown as error:
         raise Defer(2, error.detail) from None
@@ -49,14 +51,19 @@ class _Steps:
         self.run, self.session, self.layout, self.catalog, self.client = run, run.session, layout, layout.name, client
         self.dry_run = bool(run.payload.get("dry_run"))
         self.found: Change | None = None  # by this job's audit
+        self.valkey = identity.identify(self.session, client)
+        run.commit()  # or other workers would wait for what it has noted
 
     def resume(self) -> dict[str, Any] | None:
         """Settles a plan that a former owner left. If that was this job's own change, the job is done."""
-        planned = select(Generation.marker, Generation.old_marker, Generation.plan)
+        planned = select(Generation.marker, Generation.old_marker, Generation.plan, Generation.valkey)
         row = self.session.execute(
             planned.where(Generation.catalog == self.catalog, Generation.number.is_(None))
         ).first()
         if row is None:
+            return None
+        if row.valkey != self.valkey.id:
+            self._discard_plan(row.marker)
             return None
         plan = msgspec.json.decode(row.plan, type=Plan)
         own = plan.run_id == self.run.run_id and plan.change.action not in AUDIT_ACTIONS
@@ -70,12 +77,31 @@ class _Steps:
         self.run.commit()
         return None
 
+    def settle_in(self) -> bool:
+        """Makes sure that the last known state is this Valkey's. False where it changed under the plan."""
+        switched = [catalog for catalog in LAYOUTS if identity.is_switch(self.session, catalog, self.valkey)]
+        if switched and not self.valkey.certain:
+            raise Defer(1, "Valkey has just started. It may be the one that other workers know.")
+        if self.catalog not in switched:
+            return True
+        snapshot = valkey.read_snapshot(self.client, self.catalog)
+        known = history.state(self.session, self.catalog)
+        found, draft = (
+            adopt(self.session, self.layout, self.valkey.id, snapshot),
+            open_draft(self.layout, snapshot, known),
+        )
+        if self._carry_out(found, draft, known, snapshot.marker, final=False) is None:
+            return False
+        self.run.commit()
+        self.found = found
+        return True
+
     def attempt(self, planner: Planner | None) -> dict[str, Any] | None:
         """None where Valkey changed under the plan."""
         snapshot = valkey.read_snapshot(self.client, self.catalog)
         known = history.state(self.session, self.catalog)
         draft, marker = open_draft(self.layout, snapshot, known), snapshot.marker
-        if found := audit(self.session, self.layout, snapshot, known, draft):
+        if found := audit(self.session, self.layout, self.valkey.id, snapshot, known, draft):
             if not self.dry_run:
                 if self._carry_out(found, draft, known, marker, final=False) is None:
                     return None
@@ -122,6 +148,7 @@ class _Steps:
             insert(Generation).values(
                 marker=marker,
                 catalog=self.catalog,
+                valkey=self.valkey.id,
                 plan=msgspec.json.encode(plan).decode(),
                 old_marker=old_marker and storable(old_marker),
                 action=change.action,
@@ -154,9 +181,12 @@ class _Steps:
             writes=writes,
         )
         if not active:
-            self.session.execute(delete(Generation).where(Generation.marker == marker))
-            self.run.commit()  # or a void plan would outlive a job that now fails
+            self._discard_plan(marker)
         return active
+
+    def _discard_plan(self, marker: str) -> None:
+        self.session.execute(delete(Generation).where(Generation.marker == marker))
+        self.run.commit()  # or a void plan would outlive a job that now fails
 
     def _record(self, plan: Plan, marker: str) -> int:
         """It commits with the job's completion, or with the next step."""
@@ -165,6 +195,10 @@ class _Steps:
         client = self.session.execute(active.returning(Generation.client)).scalar_one()
         history.store_versions(self.session, self.catalog, number, plan.versions)
         self._record_ownership(plan.change, number)
+        if plan.change.switch:
+            sources.leave_behind(self.session, self.catalog)
+            if self.layout is TEMPLATES:
+                notifications.forget_sent(self.session)
         if plan.change.notify:
             enqueue(self.session, "templates.notify", {"generation": number}, client=client)
         return number

@@ -38,6 +38,11 @@ def head(session: Session, catalog: str) -> tuple[int, str | None]:
     return (row.number, row.marker) if row else (0, None)
 
 
+def last_generation(session: Session, catalog: str, *conditions: ColumnElement[bool]) -> int:
+    """The number of the newest generation that meets the conditions, or 0."""
+    return session.scalar(select(func.max(Generation.number)).where(Generation.catalog == catalog, *conditions)) or 0
+
+
 def state(session: Session, catalog: str, at: int | None = None) -> State:
     number, marker = head(session, catalog) if at is None else (at, None)
     rows = session.execute(select(KeyValue.key, KeyValue.digest, KeyValue.facts).where(*_at(KeyValue, catalog, at)))
@@ -59,7 +64,7 @@ def values(session: Session, catalog: str, digests: Mapping[str, str]) -> dict[s
     rows = session.execute(
         select(Blob.digest, Blob.value).where(Blob.catalog == catalog, _among(Blob.digest, digests.values()))
     )
-    blobs = dict(rows.tuples().all())
+    blobs = dict(rows.all())
     return {key: blobs[digest] for key, digest in digests.items()}
 
 

@@ -17,6 +17,7 @@ class Generation(Base):
     marker: Mapped[str] = mapped_column(primary_key=True)
     catalog: Mapped[str]
     number: Mapped[int | None]
+    valkey: Mapped[str]
     plan: Mapped[str | None] = mapped_column(deferred=True)
     old_marker: Mapped[str | None]
     action: Mapped[str]
@@ -88,9 +89,16 @@ class LongReport(Base):
     created_at: Mapped[datetime] = mapped_column(server_default=func.clock_timestamp())
 
 
+class ValkeyName(Base):
+    __tablename__ = "catalog_valkeys"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    valkey: Mapped[str]
+
+
 class Watch(Base):
     __tablename__ = "catalog_watch"
 
     canary: Mapped[UUID] = mapped_column(primary_key=True)
     notified: Mapped[bool]
-    seen_empty: Mapped[bool]
+    seen_empty: Mapped[str | None]

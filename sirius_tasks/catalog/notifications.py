@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from sirius_tasks.catalog import queues
+from sirius_tasks.catalog import identity, queues, valkey
 from sirius_tasks.catalog.models import Generation, Watch
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.jobs import ACTIVE, Job, Run, enqueue, find_jobs
@@ -58,10 +58,16 @@ def repeat_if_dropped(session: Session) -> bool:
         with queues.connect(get_settings().require("notify_url")) as connection:
             if queues.exists(connection, _canary(session)):
                 return False
-    except queues.BrokerDown:
+        if identity.is_switch(session, "templates", identity.look(session)):
+            return False  # these are other agents, who have missed nothing
+    except (queues.BrokerDown, valkey.ValkeyDown):
         return False  # the next look will tell
     enqueue(session, NOTIFY_KIND, client=AUDIT_CLIENT)
     return True
+
+
+def forget_sent(session: Session) -> None:
+    session.execute(update(Watch).values(notified=False))
 
 
 def waiting_notifications(session: Session, limit: int = 1000) -> list[Job]:

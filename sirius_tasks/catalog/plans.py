@@ -36,6 +36,7 @@ class Change:
     rejected: list[Rejection] = field(default_factory=list)
     claims: dict[str, Claim | None] = field(default_factory=dict)  # None gives an entry up
     notify: bool = False
+    switch: bool = False  # the first contact with another Valkey
 
     @property
     def ids(self) -> list[str]:

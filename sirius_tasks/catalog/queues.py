@@ -75,6 +75,12 @@ def publish(connection: kombu.Connection, queue: str, bodies: Iterable[Mapping[s
         )
 
 
+def has_consumer(connection: kombu.Connection, queue: str) -> bool:
+    """Only RabbitMQ can tell."""
+    is_amqp = connection.transport.driver_type == "amqp"
+    return is_amqp and bool(connection.default_channel.queue_declare(queue, passive=True).consumer_count)
+
+
 def plant_canary(connection: kombu.Connection, queue: str) -> None:
     declare(connection, queue)
     if not exists(connection, queue):  # on Redis an empty queue is no queue

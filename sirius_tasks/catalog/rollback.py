@@ -12,16 +12,9 @@ from sirius_tasks.catalog.valkey import digest_of
 from sirius_tasks.core.errors import NotFound
 
 
-def choose_target(session: Session, catalog: str, wanted: int | None, seen: int) -> int:
-    """By default the generation before the last one that a rollback would undo anything of."""
-    undoable = or_(Generation.action != "observed", Generation.updated + Generation.removed > 0)
-    last = session.scalar(
-        select(Generation.number)
-        .where(Generation.catalog == catalog, Generation.number <= seen, Generation.action != "restored", undoable)
-        .order_by(Generation.number.desc())
-        .limit(1)
-    )
-    target = wanted or (last or 1) - 1
+def choose_target(session: Session, catalog: str, wanted: int | None, seen: int, *, overwrite: bool) -> int:
+    """By default the previous generation, counting only those of which this rollback would undo anything."""
+    target = wanted or _previous(session, catalog, seen, overwrite)
     if not 1 <= target <= seen:
         which = f"generation {wanted}" if wanted else "earlier generation"
         raise NotFound(f"There is no {which} to go back to. See: sirius-tasks {catalog} history", code="no_generation")
@@ -65,6 +58,17 @@ def plan_rollback(session: Session, draft: Draft, layout: Layout, target: int, s
         layout.reindex(draft, reindexed, earlier)
     change.notify = layout is TEMPLATES and bool(touched)
     return change
+
+
+def _previous(session: Session, catalog: str, seen: int, overwrite: bool) -> int:
+    """0 where there is none, or where it is another Valkey's, whose entries must not come here unasked."""
+    undone = Generation.updated + Generation.removed + (Generation.added if overwrite else 0)
+    undoable = or_(Generation.action != "observed", undone > 0)
+    last = history.last_generation(
+        session, catalog, Generation.number <= seen, Generation.action != "restored", undoable
+    )
+    since = select(Generation.valkey).where(Generation.catalog == catalog, Generation.number >= last - 1)
+    return last - 1 if last and len(session.scalars(since.distinct()).all()) == 1 else 0
 
 
 def _same(now: Facts | None, then: Facts | None) -> bool:

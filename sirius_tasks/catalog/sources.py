@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -32,12 +32,25 @@ def record(session: Session, catalog: str, change: Change, client: str) -> None:
     )
     if (old.every, old.url, old.branch) == (source.every, source.url, source.branch):
         return
-    name = f"{SYNC_KINDS[catalog]} {source.name}"
+    name = _schedule_name(catalog, source.name)
     if source.every:
         payload = {"url": source.url, "branch": source.branch, "name": source.name, "scheduled": True}
         schedule(session, name, SYNC_KINDS[catalog], payload, every=source.every, client=client)
     elif old.every:
         unschedule(session, name)
+
+
+def leave_behind(session: Session, catalog: str) -> None:
+    """A source was given for one Valkey. Its schedule must not carry it into the next."""
+    left = (
+        update(Source).where(Source.catalog == catalog).values(removed=True, every=None, manifest_digest=None, kept=[])
+    )
+    for name in session.scalars(left.returning(Source.name)).all():
+        unschedule(session, _schedule_name(catalog, name))
+
+
+def _schedule_name(catalog: str, source: str) -> str:
+    return f"{SYNC_KINDS[catalog]} {source}"
 
 
 def list_sources(session: Session) -> list[dict[str, Any]]:

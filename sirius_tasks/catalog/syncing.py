@@ -3,15 +3,16 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from sirius_tasks.catalog import keys, script_records, template_records
+from sqlalchemy.orm import Session
+
+from sirius_tasks.catalog import history, keys, script_records, template_records
 from sirius_tasks.catalog.draft import Draft, Facts
-from sirius_tasks.catalog.layouts import TEMPLATES, Layout
+from sirius_tasks.catalog.layouts import NSE, TEMPLATES, Layout
 from sirius_tasks.catalog.merge import Claim, Verdict, merge_offered, merge_withdrawn
 from sirius_tasks.catalog.offers import Offer, Offering, Rejection
 from sirius_tasks.catalog.plans import Change, SourceState
 from sirius_tasks.catalog.valkey import digest_of
 from sirius_tasks.core.errors import Conflict, Refused
-from sirius_tasks.core.settings import get_settings
 
 
 def refuse_if_unusable(offering: Offering, what: str, noun: str) -> None:
@@ -21,6 +22,7 @@ def refuse_if_unusable(offering: Offering, what: str, noun: str) -> None:
 
 
 def plan_sync(
+    session: Session,
     draft: Draft,
     layout: Layout,
     source: SourceState,
@@ -65,18 +67,21 @@ def plan_sync(
         _index_templates(change, draft, source, offering, touched)
     else:
         _index_scripts(draft, source, offering, touched, claims.keys() | change.claims.keys(), change)
+        _list_repository(session, draft, source.name, source.url)
     return change
 
 
-def plan_removal(draft: Draft, layout: Layout, name: str, claims: Mapping[str, Claim], *, keep_entries: bool) -> Change:
+def plan_removal(
+    session: Session, draft: Draft, layout: Layout, name: str, claims: Mapping[str, Claim], *, keep_entries: bool
+) -> Change:
     owned = {key: claim for key, claim in claims.items() if claim.source == name}
     change = Change("remove_source", SourceState(name, removed=True), unchanged=len(owned) if keep_entries else 0)
     if not keep_entries and (touched := _withdraw(change, draft, owned, overwrite=False)):
         layout.reindex(draft, touched, {})
         change.notify = layout is TEMPLATES
     change.claims = dict.fromkeys(owned)
-    if layout is not TEMPLATES and not _beside_sirius():
-        script_records.list_repository(draft, name, None)
+    if layout is not TEMPLATES:
+        _list_repository(session, draft, name, None)
     return change
 
 
@@ -122,13 +127,12 @@ def _index_scripts(
     if touched:
         dangling = [key for key in owned if key not in draft.values]
         script_records.reindex(draft, [*touched, *dangling], offering.script_entries, offering.script_head)
-    if not _beside_sirius():
-        script_records.list_repository(draft, source.name, source.url)
 
 
-def _beside_sirius() -> bool:
-    """Sirius's scanner stops syncing when its list of repositories names one that it has not cloned itself."""
-    return not (get_settings().notify_url or "").startswith("redis")
+def _list_repository(session: Session, draft: Draft, name: str, url: str | None) -> None:
+    """Sirius's scanner writes this list when it starts, and stops syncing if it names one that it has not cloned."""
+    if keys.NSE_REPO_MANIFEST not in history.written_by_others(session, NSE.name):
+        script_records.list_repository(draft, name, url)
 
 
 def _some(rejections: list[Rejection]) -> str:

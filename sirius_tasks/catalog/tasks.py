@@ -1,6 +1,7 @@
 """The catalog's job kinds and chores."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from marshmallow import Schema
 from sqlalchemy.orm import Session
 
-from sirius_tasks.catalog import history, notifications, sources, valkey, watch
+from sirius_tasks.catalog import history, identity, notifications, sources, valkey, watch
 from sirius_tasks.catalog.generations import Planner, change_catalog
 from sirius_tasks.catalog.layouts import LAYOUTS, NSE, TEMPLATES, Layout
 from sirius_tasks.catalog.offers import offer_scripts, offer_templates
@@ -19,6 +20,7 @@ from sirius_tasks.catalog.syncing import plan_removal, plan_sync, refuse_if_unus
 from sirius_tasks.catalog.uploading import plan_deletion, plan_upload
 from sirius_tasks.core.errors import NotFound, Refused
 from sirius_tasks.core.git import check_allowed
+from sirius_tasks.core.settings import get_settings
 from sirius_tasks.jobs import Job, Run, chore, job
 from sirius_tasks.schemas import catalog as payloads
 
@@ -54,7 +56,9 @@ def _sync(run: Run, layout: Layout) -> Planner:
     refuse_if_unusable(offering, name, layout.noun)
     every = run.payload.get("every", old.every) if url else None
     source = replace(old, url=url, branch=branch, commit=read.commit, every=every or None, removed=False)
-    return lambda draft: plan_sync(draft, layout, source, offering, claims, overwrite=run.payload["overwrite"])
+    return lambda draft: plan_sync(
+        run.session, draft, layout, source, offering, claims, overwrite=run.payload["overwrite"]
+    )
 
 
 def _remove_source(run: Run, layout: Layout) -> Planner:
@@ -62,15 +66,18 @@ def _remove_source(run: Run, layout: Layout) -> Planner:
     source = sources.find(run.session, layout.name, name)
     if (source is None or source.removed) and not any(claim.source == name for claim in claims.values()):
         raise NotFound(f"There is no source {name}. See: sirius-tasks sources list")
-    return lambda draft: plan_removal(draft, layout, name, claims, keep_entries=run.payload["keep_entries"])
+    return lambda draft: plan_removal(
+        run.session, draft, layout, name, claims, keep_entries=run.payload["keep_entries"]
+    )
 
 
 def _rollback(run: Run, layout: Layout) -> Planner:
     # Fixed before this job's audit, which may add a generation that the user has never seen.
     seen = run.checkpoint.get("seen", history.head(run.session, layout.name)[0])
-    target = choose_target(run.session, layout.name, run.payload.get("generation"), seen)
+    overwrite = run.payload["overwrite"]
+    target = choose_target(run.session, layout.name, run.payload.get("generation"), seen, overwrite=overwrite)
     run.commit(checkpoint={"seen": seen})
-    return lambda draft: plan_rollback(run.session, draft, layout, target, seen, overwrite=run.payload["overwrite"])
+    return lambda draft: plan_rollback(run.session, draft, layout, target, seen, overwrite=overwrite)
 
 
 def _audit(run: Run, layout: Layout) -> Result:
@@ -130,3 +137,11 @@ def notify_agents(run: Run) -> Result:
 @chore("templates.canary", every=10)
 def check_canary(session: Session) -> None:
     notifications.repeat_if_dropped(session)
+
+
+if _url := get_settings().valkey_url:
+
+    @chore(identity.chore_name(_url), every=identity.LOOK_SECONDS)
+    def recognise_valkey(session: Session) -> None:
+        with suppress(valkey.ValkeyDown):  # the audit reports that
+            identity.look(session)

@@ -3,7 +3,7 @@
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from sirius_tasks.catalog import history, valkey
+from sirius_tasks.catalog import history, identity, valkey
 from sirius_tasks.catalog.audit import differs
 from sirius_tasks.catalog.layouts import TEMPLATES, Layout
 from sirius_tasks.catalog.models import Generation, Watch
@@ -18,6 +18,7 @@ def look(session: Session, layout: Layout) -> None:
     known = history.state(session, layout.name)
     with valkey.connect(timeout=5) as client:
         snapshot = valkey.read_snapshot(client, layout.name)
+        found = identity.identify(session, client)
     planner = session.scalar(
         select(Generation.job_id).where(Generation.catalog == layout.name, Generation.number.is_(None))
     )
@@ -25,7 +26,7 @@ def look(session: Session, layout: Layout) -> None:
         return  # a change is under way
     if history.head(session, layout.name)[0] != known.number:
         return  # one came in between, and began with an audit
-    if planner or differs(session, layout, snapshot, known):
+    if planner or identity.is_switch(session, layout.name, found) or differs(session, layout, snapshot, known):
         enqueue(session, kind, client=AUDIT_CLIENT)
     elif layout is TEMPLATES and not known.number:
-        session.execute(update(Watch).where(~Watch.seen_empty).values(seen_empty=True))
+        session.execute(update(Watch).where(Watch.seen_empty.is_distinct_from(found.id)).values(seen_empty=found.id))

@@ -8,6 +8,7 @@ from sqlalchemy import inspect, text
 from sqlalchemy.orm import Session
 
 from sirius_tasks.catalog.history import head
+from sirius_tasks.catalog.identity import expect_replacement
 from sirius_tasks.client import Client
 from sirius_tasks.core.database import SCHEMA
 from sirius_tasks.core.errors import Conflict, Forbidden, Refused, TaskError
@@ -25,7 +26,15 @@ from sirius_tasks.local.state import SUPERVISOR, State, find_home, save, with_se
 _AUDIT_SECONDS = 60
 
 # What an installation writes by merely running. Any other table counts as data, also one that is added later.
-_BOOKKEEPING = {"alembic_version", "catalog_watch", "job_counters", "job_kinds", "job_schedules", "job_workers"}
+_BOOKKEEPING = {
+    "alembic_version",
+    "catalog_valkeys",
+    "catalog_watch",
+    "job_counters",
+    "job_kinds",
+    "job_schedules",
+    "job_workers",
+}
 _OWN_ROWS = {"tokens": f"name ~ '^{TOKEN_NAME}(-[0-9a-f]+)?$'", "sign_ins": "true"}
 
 # DROP SCHEMA would take them along: a user's view of our tables, or a foreign key to one.
@@ -122,6 +131,7 @@ def _load(settings: Settings, file: Path, ignore: str | None = None) -> int:
             migrate(session.get_bind().engine)
     with database_session(settings) as session:
         session.execute(text("ANALYZE"))
+        expect_replacement(session)
         return sum(kind.counts[state] for kind in kind_stats(session) for state in ACTIVE)
 
 

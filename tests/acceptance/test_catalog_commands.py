@@ -10,7 +10,6 @@ import pytest
 
 from tests.support.catalog import NMAP_SCRIPTS, Catalog, counts, needs_nmap, script, template, templates
 from tests.support.docs import blocks
-from tests.support.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -101,29 +100,8 @@ def test_a_report_too_long_for_a_result_is_given_whole(catalog, tmp_path):
     assert len(run(catalog, "nse", "ingest", source, "--json", exit_code=3)["rejected"]) == 300
 
 
-def test_follow_keeps_a_folder_equal_to_the_catalog_and_spares_the_users_files(catalog, tmp_path):
-    site = catalog.site
-    folder = write(tmp_path, {"mine.yaml": b"mine"})
-    catalog.sync(templates(A="1", B="1"))
-    follow = ["-m", "sirius_tasks", "templates", "follow", folder]
-    follower = site.start("follow", follow, URL=site.url, TOKEN=site.admin_token)
-
-    def holds(files):
-        return lambda: (
-            {path.name: path.read_bytes() for path in folder.glob("*.yaml")} == files | {"mine.yaml": b"mine"}
-        )
-
-    wait_until(lambda: "notify_agents" in follower.log(), what=follower.log)
-    assert holds(templates(A="1", B="1"))()
-    catalog.sync(templates(A="2", B="1"))
-    wait_until(holds(templates(A="2", B="1")), what=follower.log)
-    assert follower.stop() == 0
-    catalog.sync(templates(A="2"))
-    assert run(catalog, "templates", "follow", folder, "--once", "--json")["notification"]["action"] == "notify_agents"
-    assert holds(templates(A="2"))()
-    beside_sirius = {"NOTIFY_URL": site.redis.url.replace("redis", "amqp")}
-    refusal = run(catalog, "templates", "follow", folder, "--json", exit_code=2, **beside_sirius)
-    assert refusal["code"] == "not_private_stack"
+def test_follow_is_refused_against_a_server(catalog, tmp_path):
+    assert run(catalog, "templates", "follow", tmp_path, "--json", exit_code=2)["code"] == "not_private_stack"
 
 
 def test_the_manuals_commands_work(catalog, git_server, tmp_path):

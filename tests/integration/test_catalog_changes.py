@@ -136,6 +136,15 @@ def test_a_rollback_spares_what_others_added_or_have_only_just_changed(catalog):
     assert counts(catalog.run("templates.rollback", generation=1)) == [0, 0, 0, 2]
 
 
+def test_a_rollback_with_overwrite_undoes_just_what_others_added_last(catalog):
+    catalog.sync(templates(A="1"))
+    catalog.sync(templates(A="2"))
+    catalog.write_as_ui("MINE")
+    catalog.run("templates.audit")
+    catalog.run("templates.rollback", overwrite=True)
+    assert catalog.agent_view() == {"A": template("A", "2")}
+
+
 def test_a_deletion_noted_by_the_ui_is_honoured_and_cleared_on_overwrite(catalog):
     legacy = {"b.nse": {"name": "b", "path": "b.nse", "protocol": "*", "id": "b"}}
     catalog.valkey.set("nse:manifest", json.dumps({"scripts": legacy, "deletedScripts": {"a": True}}))
@@ -252,6 +261,16 @@ def test_a_git_source_follows_its_branch_on_a_schedule_until_it_is_removed(catal
     assert counts(catalog.run("nse.ingest", url=url, branch="stable", scheduled=True)) == [0, 0, 0, 0]
     assert catalog.site.sql("SELECT name FROM sirius_tasks.job_schedules WHERE kind IS NOT NULL") == []
     assert (catalog.record("nse:manifest")["scripts"], catalog.record("nse:script:a")) == ({}, None)
+
+
+def test_the_scanners_own_list_of_repositories_is_left_alone(catalog, git_server):
+    url = git_server.publish("beside", scripts(a="1"))
+    theirs = json.dumps({"repositories": [{"name": "sirius-nse", "url": url}]})
+    catalog.valkey.set("nse:repo-manifest", theirs)
+    catalog.run("nse.ingest", url=url)
+    catalog.run("nse.ingest", url=url, name="sirius-nse", overwrite=True)
+    catalog.run("nse.remove_source", name="sirius-nse")
+    assert catalog.valkey.get("nse:repo-manifest") == theirs
 
 
 def test_a_repository_that_sirius_syncs_is_refused_until_it_is_disabled(catalog, git_server):

@@ -7,7 +7,9 @@ import pytest
 from sqlalchemy import text
 
 from sirius_tasks.catalog import queues
+from sirius_tasks.catalog.follow import NotPrivate, follow
 from sirius_tasks.core.errors import Conflict
+from sirius_tasks.core.settings import Settings
 from sirius_tasks.jobs import cancel_job
 from tests.support.catalog import SYNC_QUEUE, Catalog, counts, kept, scripts, take, template, templates
 from tests.support.proxy import Proxy
@@ -129,8 +131,8 @@ def test_cancelling_works_before_the_boundary_and_is_refused_after_it(catalog):
     assert catalog.agent_view() == view(NEW)
 
 
-def test_no_notification_is_lost_to_a_rabbitmq_that_is_down_or_restarts(site, rabbitmq, git_server):
-    site.set(NOTIFY_URL=rabbitmq.url, GIT_SOURCES=git_server.url)
+def test_no_notification_is_lost_to_a_rabbitmq_that_is_down_or_restarts(site, rabbitmq):
+    site.set(NOTIFY_URL=rabbitmq.url)
     with Proxy(rabbitmq.url) as proxy:
         site.worker(NOTIFY_URL=proxy.url)
         catalog = Catalog(site)
@@ -138,8 +140,7 @@ def test_no_notification_is_lost_to_a_rabbitmq_that_is_down_or_restarts(site, ra
         for name in "AB":
             upload = site.wait(catalog.submit("templates.upload", content=template(name).decode()), "completed")
         wait_until(lambda: all(job.error for job in catalog.jobs("templates.notify")))
-        assert catalog.run("nse.ingest", url=git_server.publish("scripts", scripts(a="1")))["added"] == 1
-        assert catalog.record("nse:repo-manifest") is None  # beside Sirius, this list steers its scanner
+        assert catalog.ingest(scripts(a="1"))["added"] == 1
         proxy.refusing = False
         messages = {message["template_id"]: message for message in catalog.notifications()}
         assert messages.keys() == {"A", "B"}
@@ -160,6 +161,17 @@ def test_no_notification_is_lost_to_a_rabbitmq_that_is_down_or_restarts(site, ra
             connection.default_channel.queue_declare(SYNC_QUEUE, durable=True, auto_delete=False)
             catalog.run("templates.notify")
             assert connection.default_channel.queue_declare(SYNC_QUEUE, passive=True)[1:] == (1, 0)
+
+
+def test_follow_works_on_rabbitmq_until_a_real_consumer_joins(rabbitmq, valkey_url, tmp_path):
+    rabbitmq.wipe([SYNC_QUEUE])
+    updates = follow(Settings(home=tmp_path, valkey_url=valkey_url, notify_url=rabbitmq.url), tmp_path / "agent")
+    with queues.connect(rabbitmq.url) as connection:
+        queues.publish(connection, SYNC_QUEUE, [{"action": "notify_agents"}])
+        assert [next(updates)["notification"] for _ in range(2)] == [None, {"action": "notify_agents"}]
+        connection.default_channel.basic_consume(SYNC_QUEUE, callback=print)
+        with pytest.raises(NotPrivate):
+            next(updates)
 
 
 def test_a_message_that_no_queue_took_is_not_reported_as_sent(rabbitmq, monkeypatch):

@@ -73,7 +73,7 @@ class Catalog:
         self.valkey.flushdb()
         for table in ("generations", "blobs", "values", "claims", "sources"):
             self.site.sql(f"DELETE FROM sirius_tasks.catalog_{table}")
-        self.site.sql("UPDATE sirius_tasks.catalog_watch SET notified = false, seen_empty = false")
+        self.site.sql("UPDATE sirius_tasks.catalog_watch SET notified = false, seen_empty = NULL")
         return self
 
     def fire(self, schedule):

@@ -5,7 +5,7 @@ import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,6 +15,9 @@ from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import details, emit, note, say, table
 from sirius_tasks.cli.waiting import Key, NoWait
+
+if TYPE_CHECKING:
+    from sirius_tasks.core.settings import Settings
 
 TemplateId = Annotated[str, typer.Argument(metavar="ID")]
 
@@ -107,15 +110,9 @@ def follow(
     once: Annotated[bool, typer.Option("--once", help="Stop after the first notification.")] = False,
 ) -> None:
     """Keep a folder equal to the catalog, as an agent does. For the private stack alone."""
-    from importlib import import_module
-
     from sirius_tasks.catalog import follow as following
-    from sirius_tasks.core.settings import get_settings, read_settings
 
-    settings = get_settings()
-    if not settings.url:
-        connect()
-        settings = read_settings(import_module("sirius_tasks.local").ensure_stack())
+    settings = _private_settings()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     last: dict[str, Any] = {}
     with suppress(KeyboardInterrupt):
@@ -124,6 +121,24 @@ def follow(
             if once and last["notification"] is not None:
                 break
     emit(last)
+
+
+def _private_settings() -> "Settings":
+    from sirius_tasks.catalog.follow import NotPrivate
+    from sirius_tasks.core.settings import get_settings, read_settings
+    from sirius_tasks.local.state import find_home, load
+
+    connect()
+    given = get_settings()
+    state = load(home := find_home(given))
+    if state and (given.url is None or given.url in state.issued) and "valkey" in state.servers:
+        settings = read_settings(state.exports(home))
+        if settings.notify_url == settings.broker_url:
+            return settings
+    raise NotPrivate(
+        "follow works only on the local stack with its own Valkey and no NOTIFY_URL: "
+        "elsewhere it would take the notifications of real agents. Use: sirius-tasks templates list"
+    )
 
 
 def _show_update(update: dict[str, Any], folder: Path) -> None:

@@ -3,6 +3,7 @@ CREATE TABLE sirius_tasks.catalog_generations (
     marker text PRIMARY KEY,
     catalog text NOT NULL,
     number integer,
+    valkey text NOT NULL,
     plan text,
     old_marker text,
     action text NOT NULL,
@@ -75,10 +76,16 @@ CREATE TABLE sirius_tasks.catalog_reports (
     created_at timestamptz NOT NULL DEFAULT clock_timestamp()
 );
 
+-- The addresses and server processes at which workers have found each Valkey.
+CREATE TABLE sirius_tasks.catalog_valkeys (
+    name text PRIMARY KEY,
+    valkey text NOT NULL
+);
+
 -- One row: what the watch over the agents' notifications remembers.
 CREATE TABLE sirius_tasks.catalog_watch (
     canary uuid PRIMARY KEY,
     notified boolean NOT NULL,
-    seen_empty boolean NOT NULL
+    seen_empty text -- the Valkey that had no templates before the first generation
 );
-INSERT INTO sirius_tasks.catalog_watch VALUES (gen_random_uuid(), false, false);
+INSERT INTO sirius_tasks.catalog_watch VALUES (gen_random_uuid(), false, NULL);

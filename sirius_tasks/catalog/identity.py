@@ -1,0 +1,101 @@
+"""Telling which Valkey a worker has reached. Without our marker, a wiped one looks just like a stranger's."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from redis import Redis, ResponseError
+from sqlalchemy import delete, func, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from sirius_tasks.catalog import keys, valkey
+from sirius_tasks.catalog.models import Generation, ValkeyName
+from sirius_tasks.core.text import storable
+
+LOOK_SECONDS = 5
+
+_REPLACEMENT = "the next empty one"
+
+
+@dataclass(frozen=True)
+class Identity:
+    id: str
+    # A server that has only just started may yet be recognised by a worker that knows it under another address.
+    certain: bool
+
+
+def identify(session: Session, client: Redis) -> Identity:
+    """A Valkey is known by our markers, or else by its server process or an address at which a worker has seen it."""
+    replaces = session.get(ValkeyName, _REPLACEMENT) is not None and _is_empty(client)
+    server = _server_info(client)
+    names = _names(client, server)
+    marked = _by_marker(session, client)
+    rows = session.execute(
+        select(ValkeyName.name, ValkeyName.valkey).where(ValkeyName.name.in_([*names, _REPLACEMENT]))
+    )
+    known = dict(rows.all())
+    candidates = [known[name] for name in (*names, *[_REPLACEMENT] * replaces) if name in known]
+    # Workers that meet a new Valkey at the same moment must make up the same id.
+    found = marked or _last_written(session, candidates) or next(iter(candidates), names[0])
+    if news := [{"name": name, "valkey": found} for name in names if known.get(name) != found]:
+        upsert = insert(ValkeyName).values(news)
+        session.execute(upsert.on_conflict_do_update(index_elements=["name"], set_={"valkey": found}))
+    if _REPLACEMENT in known:
+        session.execute(delete(ValkeyName).where(ValkeyName.name == _REPLACEMENT))
+    return Identity(found, bool(marked) or server.get("uptime_in_seconds", float("inf")) > LOOK_SECONDS + 2)
+
+
+def look(session: Session) -> Identity:
+    with valkey.connect(timeout=2) as client:
+        return identify(session, client)
+
+
+def is_switch(session: Session, catalog: str, found: Identity) -> bool:
+    """Whether the last known state is that of another Valkey."""
+    active = select(Generation.valkey).where(Generation.catalog == catalog, Generation.number.is_not(None))
+    return session.scalar(active.order_by(Generation.number.desc()).limit(1)) not in (None, found.id)
+
+
+def expect_replacement(session: Session) -> None:
+    """After a restore, the first Valkey that a worker reaches stands in for the backup's, if it holds no catalog."""
+    if last := session.scalar(select(Generation.valkey).order_by(Generation.created_at.desc()).limit(1)):
+        session.merge(ValkeyName(name=_REPLACEMENT, valkey=last))
+
+
+def chore_name(url: str) -> str:
+    """A chore runs in just one of the workers that have it, so each address needs its own."""
+    return f"catalog.valkey.{hashlib.sha256(url.rpartition('@')[2].partition('?')[0].encode()).hexdigest()[:12]}"
+
+
+def _server_info(client: Redis) -> dict[str, Any]:
+    with suppress(ResponseError):  # an ACL may forbid INFO
+        info: Any = client.info("server")
+        return dict(info)
+    return {}
+
+
+def _names(client: Redis, server: dict[str, Any]) -> list[str]:
+    options = client.connection_pool.connection_kwargs
+    address = options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
+    places = [f"process {server['run_id']}"] if "run_id" in server else []
+    return [f"{place}/{options.get('db', 0)}" for place in (*places, f"address {address}")]
+
+
+def _by_marker(session: Session, client: Redis) -> str | None:
+    found = valkey.get(client, *map(keys.marker_key, keys.PATTERNS))
+    markers = [storable(marker.decode("latin-1")) for marker in found if marker]
+    ours = select(Generation.valkey).where(Generation.marker.in_(markers))
+    return session.scalar(ours.order_by(Generation.created_at.desc()).limit(1))
+
+
+def _last_written(session: Session, candidates: list[str]) -> str | None:
+    if len(set(candidates)) < 2:
+        return None
+    written = select(Generation.valkey).where(Generation.valkey.in_(candidates)).group_by(Generation.valkey)
+    return session.scalar(written.order_by(func.max(Generation.created_at).desc()).limit(1))
+
+
+def _is_empty(client: Redis) -> bool:
+    return not any(valkey.read_snapshot(client, catalog).values for catalog in keys.PATTERNS)
