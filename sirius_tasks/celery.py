@@ -40,6 +40,9 @@ FIXED = {
 
 
 class _App(Celery):  # type: ignore[misc]
+    # A service with a Celery app of its own often has CELERY_RESULT_BACKEND set, which would override any setting.
+    backend_cls = "disabled"
+
     def _connection(self, url: str | None, *arguments: Any, **options: Any) -> Any:
         # Celery would fall back on a RabbitMQ on localhost, which may be someone else's.
         return super()._connection(url or get_settings().require("broker_url"), *arguments, **options)
@@ -55,7 +58,10 @@ def _kind_modules(settings: Settings) -> list[str]:
 
 app = _App("sirius_tasks", set_as_current=False)
 app.add_defaults(TUNABLE)
-app.conf.update(FIXED, broker_url=get_settings().broker_url)
+# Such a service's CELERY_BROKER_URL overrides only the first of these. On its broker, we would drop its tasks.
+app.conf.update(
+    FIXED, **dict.fromkeys(("broker_url", "broker_read_url", "broker_write_url"), get_settings().broker_url)
+)
 import_kinds(_kind_modules(get_settings()))
 install(
     app, queues=("catalog", "evidence", "default"), gives_way={"evidence": "catalog"}, open_kinds={"templates.notify"}

@@ -15,8 +15,11 @@ class TaskError(Exception):
 
     def __init__(self, detail: str = "", *, code: str | None = None) -> None:
         super().__init__(detail)
-        self.detail = str(detail)
         self.code = code or self.code
+
+    @property
+    def detail(self) -> str:
+        return str(self)
 
 
 class Unavailable(TaskError):

@@ -1,5 +1,6 @@
 """Job kinds: those that this process has imported, and those that workers have recorded."""
 
+import inspect
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
@@ -16,8 +17,8 @@ from sirius_tasks.core.access import SCOPES
 from sirius_tasks.core.errors import Refused, describe_invalid
 from sirius_tasks.core.settings import PREFIX, BadSetting
 from sirius_tasks.core.text import storable
+from sirius_tasks.jobs.hooks import Hook, contained
 from sirius_tasks.jobs.models import kinds
-from sirius_tasks.jobs.records import Job
 
 DEFAULT_ATTEMPTS = 5
 DEFAULT_TIMEOUT = 600
@@ -25,9 +26,9 @@ DEFAULT_DEADLINE = 24 * 3600
 MAX_SECONDS = 10 * 365 * 24 * 3600
 
 Seconds = float | timedelta
-Hook = Callable[[Session, Job], object]
 Handler = TypeVar("Handler", bound=Callable[[Any], Any])
 
+_LAZY = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
 _NAME = re.compile(r"(?!celery\.|sirius_tasks\.submit$)[A-Za-z0-9][\w.:-]{0,99}", re.ASCII)
 
 
@@ -104,6 +105,10 @@ def job(
     )
 
     def register(handler: Handler) -> Handler:
+        for function in (handler, on_submit, on_end):
+            # Calling one of these would run none of its code.
+            if any(test(function) for test in _LAZY):
+                raise ValueError(f"A handler or hook of {name} must be a plain function. It may call asyncio.run().")
         if name in IMPORTED and _origin(IMPORTED[name].handler) != _origin(handler):
             raise ValueError(f"The kind {name} is already defined by {_origin(IMPORTED[name].handler)}.")
         IMPORTED[name] = Kind(
@@ -112,8 +117,8 @@ def job(
             schema=payload() if isinstance(payload, type) else payload,
             compute_key=concurrency_key if callable(concurrency_key) else None,
             every=None if every is None else to_seconds(every, "every"),
-            on_submit=on_submit,
-            on_end=on_end,
+            on_submit=contained(on_submit) if on_submit else None,
+            on_end=contained(on_end) if on_end else None,
         )
         return handler
 

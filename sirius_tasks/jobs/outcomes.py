@@ -59,7 +59,7 @@ def from_exception(error: BaseException) -> Outcome:
         delay = min(error.seconds, MAX_SECONDS) if error.seconds > 0 else 0.0
         return Outcome("queued", error=describe("deferred", str(error.reason)), delay=delay, spends_attempt=False)
     if isinstance(error, TaskError):
-        described = describe(error.code, error.detail, isinstance(error, Refused))
+        described = describe(str(error.code), error.detail, isinstance(error, Refused))
     else:
         described = describe("handler_error", "".join(traceback.format_exception_only(error)).strip())
     return Outcome("failed" if isinstance(error, PermanentError) else "queued", error=described, delay=None)

@@ -34,6 +34,7 @@ class Watch:
         self._exposed = False
 
     def call(self, function: Callable[[], T]) -> T:
+        threads = threading.enumerate()
         try:
             self._exposed = True
             signal.setitimer(signal.ITIMER_REAL, self.timeout)
@@ -41,6 +42,11 @@ class Watch:
         finally:
             self._exposed = False
             signal.setitimer(signal.ITIMER_REAL, 0)
+            if self.outcome is not None:
+                # A handler has not stopped while its threads work on. If they do, the heartbeat ends the process.
+                # join() would not do: once interrupted, it takes a living thread for ended.
+                while any(not thread.daemon and thread not in threads for thread in threading.enumerate()):
+                    time.sleep(0.01)
 
     def stop(self, outcome: Outcome) -> None:
         if self.outcome is None:

@@ -32,6 +32,11 @@ _INPUT_CHUNK = Statement(
 )
 
 
+def _plain(number: float) -> float:
+    """JSON takes neither the Decimal that PostgreSQL's sum() gives, nor NumPy's numbers."""
+    return number if isinstance(number, int) else float(number)
+
+
 class Attempt:
     """The runner's side of a `Run`."""
 
@@ -132,16 +137,18 @@ class Run:
 
     def progress(self, done: float, total: float | None = None, note: str | None = None) -> None:
         """Cheap enough for an inner loop: it is stored with the next heartbeat."""
+        done, total = _plain(done), None if total is None else _plain(total)
         documents.encode((done, total), "progress")
         self._attempt.progress = (done, total, None if note is None else str(note))
 
     def commit(self, checkpoint: Mapping[str, Any] | None = None, protect: bool = False) -> None:
         """Commits the session's writes together with the checkpoint. It returns only if that has happened.
 
+        Without a `checkpoint`, that is `run.checkpoint` as it stands.
         `protect` is the job's boundary: from there it cannot be cancelled, and is retried without limit.
         """
         attempt = self._attempt
-        encoded = None if checkpoint is None else documents.encode(dict(checkpoint), "checkpoint")
+        encoded = documents.encode(dict(self.checkpoint if checkpoint is None else checkpoint), "checkpoint")
         transaction = attempt.open_transaction()
         transaction.session.flush()
         with attempt.watch.shielded():
@@ -156,7 +163,7 @@ class Run:
                     attempt.watch.abort(from_exception(error))
             transaction.begin()
             self.protected |= protect
-            if encoded is not None:
+            if checkpoint is not None:
                 self.checkpoint = json.loads(encoded)
 
     def _reached(self, revision: int) -> bool:

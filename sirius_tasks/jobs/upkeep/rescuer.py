@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import exc, text
+from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.logging import get_logger
@@ -24,6 +24,8 @@ _LOCK_NOT_AVAILABLE = "55P03"
 _LEASE_EXPIRED = "lease_expires_at <= clock_timestamp()"
 # Only a process that has a kind's end hook may end its jobs.
 _MAY_END = "(kind = ANY ($1) OR kind = ANY (ARRAY(SELECT name FROM sirius_tasks.job_kinds WHERE NOT has_on_end)))"
+
+_PING = Statement("ping", "", "SELECT")
 
 _EXPIRED = Statement(
     "expired",
@@ -80,11 +82,11 @@ def end_frozen_backends(connection: Connection) -> None:
 
 
 def rescue_expired(connection: Connection, kind: str | None = None) -> int:
-    return _move_each(connection.run(_EXPIRED, list(IMPORTED), kind), _take_over)
+    return _move_each(connection, connection.run(_EXPIRED, list(IMPORTED), kind), _take_over)
 
 
 def fail_overdue(connection: Connection) -> int:
-    return _move_each(connection.run(_OVERDUE, list(IMPORTED)), _fail_if_waiting)
+    return _move_each(connection, connection.run(_OVERDUE, list(IMPORTED)), _fail_if_waiting)
 
 
 def _take_over(session: Session, job: Job) -> None:
@@ -103,7 +105,7 @@ def _fail_if_waiting(session: Session, job: Job) -> None:
     log.warning("Job failed", **_names(job), **error)
 
 
-def _move_each(rows: Iterable[tuple[Any, ...]], move: Callable[[Session, Job], None]) -> int:
+def _move_each(connection: Connection, rows: Iterable[tuple[Any, ...]], move: Callable[[Session, Job], None]) -> int:
     moved = 0
     for (id,) in rows:
         try:
@@ -112,10 +114,12 @@ def _move_each(rows: Iterable[tuple[Any, ...]], move: Callable[[Session, Job], N
                 if not job.ended:
                     move(session, job)
                     moved += 1
-        except exc.OperationalError as error:
+        except Exception as error:
             # Whoever holds the lock is done, or has been cut off, by a later round.
-            if getattr(error.orig, "pgcode", None) != _LOCK_NOT_AVAILABLE:
-                raise
+            if getattr(getattr(error, "orig", error), "pgcode", None) != _LOCK_NOT_AVAILABLE:
+                # This raises in an outage. Short of one, a job whose hook is stuck must not hold up the others.
+                connection.run(_PING)
+                log.warning("A job could not be moved, and waits for the next round", job_id=id, error=repr(error))
     return moved
 
 

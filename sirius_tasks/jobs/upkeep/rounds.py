@@ -38,6 +38,7 @@ log = get_logger(__name__)
 class Upkeep:
     def __init__(self, node: Node, events: Events) -> None:
         chore("jobs.prune", every=cleaner.PRUNE_SECONDS)(cleaner.prune)
+        chore("jobs.expire_inputs", every=cleaner.PRUNE_SECONDS)(cleaner.expire_inputs)
         self._node = node
         self._connection = connection = Connection("sirius-tasks upkeep")
         self._duties: list[Callable[[], object]] = [

@@ -6,8 +6,12 @@ from typing import Any
 from celery.worker import strategy as celery_strategy
 from celery.worker.consumer import Consumer as CeleryConsumer
 
+from sirius_tasks.core.logging import get_logger
+from sirius_tasks.jobs.worker.intake import SUBMIT_TASK
 from sirius_tasks.jobs.worker.node import Node
 from sirius_tasks.jobs.worker.waker import HOPS_HEADER
+
+log = get_logger(__name__)
 
 
 class Consumer(CeleryConsumer):  # type: ignore[misc]
@@ -20,11 +24,16 @@ class Consumer(CeleryConsumer):  # type: ignore[misc]
         if HOPS_HEADER in message.headers:
             _pass_on(self.controller.node, message)
         else:
-            super().on_unknown_task(body, message, error)
+            _drop(self, message)
 
-    def _message_report(self, body: Any, message: Any) -> str:
-        # Celery would log the whole of a message that it cannot read, payload and all.
-        return f"a message of {len(message.body)} bytes on {message.delivery_info.get('routing_key')}"
+    def on_unknown_message(self, body: Any, message: Any) -> None:
+        _drop(self, message)
+
+    def on_invalid_task(self, body: Any, message: Any, error: Exception) -> None:
+        _drop(self, message)
+
+    def on_decode_error(self, message: Any, error: Exception) -> None:
+        _drop(self, message)
 
 
 def strategy(task: Any, app: Any, consumer: Any, **_: Any) -> Callable[..., None]:
@@ -32,12 +41,24 @@ def strategy(task: Any, app: Any, consumer: Any, **_: Any) -> Callable[..., None
     serve = celery_strategy.default(task, app, consumer)
 
     def on_message(message: Any, *rest: Any) -> None:
-        if node.has_room(task.name):
+        if HOPS_HEADER not in message.headers:
+            _drop(consumer, message)
+        elif node.has_room(task.name):
             serve(message, *rest)
         else:
             _pass_on(node, message)
 
     return on_message
+
+
+def _drop(consumer: Consumer, message: Any) -> None:
+    """For what is neither a wake-up nor a submission. Celery would log the whole message, payload and all."""
+    log.warning(
+        f"Dropped a message. To submit a job, send the task {SUBMIT_TASK} to the queue of that name",
+        task=(message.headers or {}).get("task"),
+        queue=message.delivery_info.get("routing_key"),
+    )
+    message.ack_log_error(log, consumer.connection_errors)
 
 
 def _pass_on(node: Node, message: Any) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from kombu.exceptions import ContentDisallowed, DecodeError
 from marshmallow import ValidationError
 
-from sirius_tasks.core.errors import Forbidden, Refused, describe_invalid
+from sirius_tasks.core.errors import Forbidden, PermanentError, Refused, describe_invalid
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.connection import brief_transaction
 from sirius_tasks.jobs.kinds import find_kind
@@ -41,7 +41,7 @@ def strategy(task: Any, _app: Any, consumer: Any, **_: Any) -> Callable[..., Non
         try:
             try:
                 task.run(**_keyword_arguments(message))
-            except Refused as refusal:
+            except PermanentError as refusal:
                 log.warning(
                     "Refused a submission",
                     message_id=message.headers.get("id"),
@@ -66,6 +66,13 @@ def _keyword_arguments(message: Any) -> dict[str, Any]:
     except (ContentDisallowed, DecodeError):
         raise Refused("The message is not JSON.") from None
     match body:
-        case [[], dict(arguments), _] | {"kwargs": dict(arguments)}:
-            return arguments
+        case [[], dict(arguments), _]:
+            return _with_start(arguments, message.headers.get("eta"))
+        case {"kwargs": dict(arguments)}:
+            return _with_start(arguments, body.get("eta"))
     raise Refused("The task takes the keyword arguments client, kind, key and payload.")
+
+
+def _with_start(arguments: dict[str, Any], eta: object) -> dict[str, Any]:
+    """A sender's `countdown` or `eta` becomes the job's start time, so the delay lives in PostgreSQL."""
+    return {"run_at": eta, **arguments}

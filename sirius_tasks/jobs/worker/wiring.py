@@ -65,6 +65,8 @@ def _add_kinds(app: Celery, process: PoolProcess) -> None:
         process.drain(self.name, self.request.hostname)
 
     for name, kind in IMPORTED.items():
+        if name in app.conf.task_routes:
+            continue
         queue = kind.spec.queue
         app.task(drain, name=name, bind=True, queue=queue, Strategy=f"{consumer.__name__}:strategy", **_TASK_OPTIONS)
         app.conf.task_routes[name] = {"queue": queue}

@@ -1,0 +1,40 @@
+"""Keeping a kind's hooks inside the transaction that they are called in."""
+
+from collections.abc import Callable
+
+from sqlalchemy import Connection
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.database import DATABASE_DOWN
+from sirius_tasks.core.errors import TaskError
+from sirius_tasks.jobs.records import Job
+
+Hook = Callable[[Session, Job], object]
+
+# SQLSTATEs: a deadlock, a lack of resources, a lock that is held, a timeout or shutdown, an I/O error.
+_PASSING = ("40", "53", "55P03", "57", "58")
+
+
+def contained(hook: Hook) -> Hook:
+    """Gives the hook a session of its own, whose commit() and rollback() reach no further than a savepoint.
+
+    The result raises DATABASE_DOWN only for trouble in our database that may pass. The engine waits that out, which
+    it must not do for a hook that will never work.
+    """
+
+    def call(session: Session | Connection, job: Job) -> None:
+        if not isinstance(session, Connection):
+            session.flush()
+        connection = session if isinstance(session, Connection) else session.connection()
+        try:
+            with Session(connection, join_transaction_mode="create_savepoint", info=session.info) as own:
+                hook(own, job)
+                own.commit()
+        except DATABASE_DOWN as error:
+            cause = getattr(error, "orig", error)
+            state = getattr(cause, "pgcode", None) or getattr(cause, "sqlstate", None) or ""
+            if connection.invalidated or state.startswith(_PASSING):
+                raise
+            raise TaskError(f"A hook of {job.kind} failed: {cause}", code="handler_error") from error
+
+    return call
