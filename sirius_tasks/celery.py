@@ -6,6 +6,7 @@ from typing import Any
 from celery import Celery
 
 from sirius_tasks.core.settings import PREFIX, BadSetting, Settings, get_settings
+from sirius_tasks.core.tls import verified_tls
 from sirius_tasks.jobs import import_kinds
 from sirius_tasks.jobs.worker.wiring import install
 
@@ -15,6 +16,7 @@ TUNABLE = {
     "worker_send_task_events": True,
     "worker_lost_wait": 0.5,
     "broker_heartbeat": 30,
+    "broker_use_ssl": verified_tls(get_settings().broker_url),
     # On Redis, how long a submit message stays with a worker that died before acknowledging it.
     "broker_transport_options": {"visibility_timeout": 30},
 }

@@ -169,3 +169,10 @@ def test_misaddressed_messages_are_reported_without_their_arguments(site, sender
         producer.publish("{private", routing_key="default", content_type="application/json", content_encoding="utf-8")
     wait_until(lambda: site.logs().count("Dropped a message") == 3, 20, site.logs)
     assert "private" not in site.logs()
+
+
+def test_secret_in_a_result_reaches_only_its_client_and_admins(site):
+    link = "https://me:" + "hunter2hunter2" + "@files.example/report"
+    done = site.wait(site.enqueue("test.echo", {"link": link}, client="owner"))
+    tokens = (site.token("jobs", name="owner"), site.admin_token, site.token("read"))
+    assert [site.client(token).job(done.id).result["link"] == link for token in tokens] == [True, True, False]
