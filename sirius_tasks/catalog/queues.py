@@ -11,6 +11,7 @@ from kombu.exceptions import ChannelError
 
 from sirius_tasks.core.errors import Unavailable
 from sirius_tasks.core.redaction import redact
+from sirius_tasks.core.tls import verified_tls
 
 _TIMEOUT = 5
 
@@ -24,7 +25,7 @@ def connect(url: str) -> Iterator[kombu.Connection]:
     """A new connection each time: kombu would remember a queue that a restart has dropped."""
     timeouts = ("read_timeout", "write_timeout", "socket_timeout", "socket_connect_timeout")
     options = {"confirm_publish": True, "max_retries": 0, **dict.fromkeys(timeouts, _TIMEOUT)}
-    connection = kombu.Connection(url, connect_timeout=_TIMEOUT, transport_options=options)
+    connection = kombu.Connection(url, ssl=verified_tls(url), connect_timeout=_TIMEOUT, transport_options=options)
     try:
         connection.ensure_connection(max_retries=0)
         yield connection
