@@ -12,8 +12,6 @@ from sirius_tasks.cli.output import details, emit
 
 Project = Annotated[str, typer.Argument(metavar="PROJECT")]
 
-_MAX_FILE_BYTES = 1 << 20
-
 
 def register(app: typer.Typer) -> None:
     add_group(app, "policy", "What a project's gate lets through.", show=show, set=set_policy)
@@ -48,10 +46,11 @@ def set_policy(
     revision: Annotated[int | None, typer.Option(help="The policy's revision that you expect.")] = None,
 ) -> None:
     """Change a project's policy. What you don't name stays as it is."""
+    from sirius_tasks.cli.policy_files import read_policy
     from sirius_tasks.schemas.evidence import Policy, PolicySchema
 
     current = connect().get(_path(project))
-    policy = _read(file) if file else PolicySchema().dump(Policy()) if reset else current["policy"]
+    policy = read_policy(file) if file else PolicySchema().dump(Policy()) if reset else current["policy"]
     policy["limits"] |= dict(map(_limit, limit or []))
     policy["required_tools"] = _tools(policy["required_tools"], require_tool or [], drop_tool or [])
     policy["exclusions"] = _without(policy["exclusions"], drop_exclusion or [])
@@ -74,31 +73,6 @@ def _path(project: str) -> str:
     from sirius_tasks.client import segment
 
     return f"/v1/projects/{segment(project)}/policy"
-
-
-def _read(file: Path) -> dict[str, Any]:
-    """Takes what `policy show --json` prints, too."""
-    import json
-
-    import yaml
-    from marshmallow import ValidationError
-
-    from sirius_tasks.core.errors import Refused, describe_invalid
-    from sirius_tasks.schemas.evidence import PolicySchema
-
-    if file.stat().st_size > _MAX_FILE_BYTES:
-        raise Refused(f"{file}: a policy may have 1 MiB.", code="too_large")
-    try:
-        with open(file, "rb") as stream:
-            document = json.load(stream) if file.suffix.lower() == ".json" else yaml.safe_load(stream)
-        if not isinstance(document, dict):
-            raise ValueError("it holds no mapping of settings, such as limits or exclusions")
-        settings = {name: value for name, value in document.items() if name not in ("project", "revision")}
-        return dict(PolicySchema().dump(PolicySchema().load(settings)))
-    except ValidationError as error:
-        raise Refused(f"{file}: {describe_invalid(error)}") from None
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
-        raise Refused(f"{file}: {' '.join(str(error).split())}.") from None
 
 
 def _limit(text: str) -> tuple[str, int | None]:
