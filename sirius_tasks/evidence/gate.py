@@ -67,9 +67,10 @@ def _notes(scan: Scan) -> Iterator[str]:
         yield f"Not counted: {_some(excluded, 'finding')} that the policy excludes."
     if triaged := total(tally, lambda each: not each.excluded and each.state not in COUNTING_STATES):
         yield f"Not counted: {_some(triaged, 'finding')} set aside by triage."
-    if account.baseline:
-        known = total(tally, lambda each: not each.counting) - excluded - triaged
+    if known := total(tally, lambda each: not each.counting) - excluded - triaged:
         yield f"Not counted: {_some(known, 'finding')} already in the baseline ({terms.baseline_origin})."
+    elif account.baseline:
+        yield f"The baseline is {terms.baseline_origin}."
     if scan.deleted:
         yield f"Not counted: {_some(scan.deleted, 'deleted finding')}."
     if terms.is_own_baseline(scan.ref):
