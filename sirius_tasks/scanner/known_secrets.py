@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from operator import eq
 from typing import Any
@@ -76,7 +76,7 @@ class KnownSecrets:
 
     def take_properties(self, properties: dict[str, Any]) -> list[str]:
         """Notes and gives the secrets among them. Properties are never kept, but a message may repeat one."""
-        values = [value for key, value in properties.items() if isinstance(value, str) and is_sensitive_key(key)]
+        values = list(_under_sensitive_keys(properties))
         self._note(values)
         return values
 
@@ -114,6 +114,15 @@ class KnownSecrets:
                 for form in forms
                 if len(form) >= MIN_LENGTH and form.lower() not in _VOCABULARY and not _PUBLIC.match(form)
             )
+
+
+def _under_sensitive_keys(properties: dict[str, Any]) -> Iterator[str]:
+    for key, value in properties.items():
+        for each in value if isinstance(value, list) else (value,):
+            if isinstance(each, dict):
+                yield from _under_sensitive_keys(each)
+            elif isinstance(each, str) and is_sensitive_key(key):
+                yield each
 
 
 def _literals(text: str) -> list[str]:

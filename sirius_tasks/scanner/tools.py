@@ -153,7 +153,7 @@ _BUILT_IN = (
             ],
             exit_codes=[0, 200],
             secrets=True,
-            inline_mark=r"kingfisher:ignore",
+            inline_mark=r"(?i)kingfisher:ignore",
         ),
         _all_files,
         package="kingfisher-bin",

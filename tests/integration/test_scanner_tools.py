@@ -112,7 +112,7 @@ def test_no_name_or_encoding_hides_a_secret_from_kingfisher(scanner):
     files |= {name: f"{github_token(name)}\n".encode(name) for name in ("utf-16", "utf-32")}
     files |= {"nul": b"\0\1 " + github_token(1).encode(), "twin1": github_token(2), "twin2": github_token(2)}
     ignoring = dict.fromkeys([".gitignore", ".ignore", ".kingfisherignore"], "*\n")
-    marked = {"marked.txt": f"{github_token(3)} # kingfisher" + ":ignore\n"}
+    marked = {"marked.txt": f"{github_token(3)} # Kingfisher" + ":ignore\n"}
     sealed = scan(scanner, files | ignoring | marked, tools=["kingfisher"])
     assert paths(sealed, "github-pat") == sorted(files)
     assert sealed.manifest.summary.secrets == len(sealed.findings)

@@ -28,8 +28,14 @@ def quoting(text):
         sarif([result(snippet=f"x: {VALUE}")], CREDENTIAL),
         sarif([result(message=f"Possible hardcoded password: '{VALUE}'", snippet=f"x = '{VALUE}'")], CREDENTIAL),
         sarif([result(properties={"secret": VALUE})]),
+        sarif([result(properties={"details": [{"tokens": [VALUE]}]})]),
+        sarif([result(snippet=f'connect("{VALUE}")', message="A credential (CWE-798)")]),
+        sarif([result(snippet=f'connect("{VALUE}")')], [{"id": "R1", "shortDescription": {"text": "CWE-259: Bad"}}]),
     ],
-    ids=["snippet", "message", "suppressed", "lines", "tagged", "credential", "bandit", "property"],
+    ids=[
+        *("snippet", "message", "suppressed", "lines", "tagged", "credential", "bandit", "property"),
+        *("nested property", "CWE in message", "CWE in title"),
+    ],
 )
 def test_a_reported_secret_is_quoted_nowhere_in_the_scan(report):
     sealed = read_reports({"a": quoting(VALUE), "b": report})

@@ -127,16 +127,18 @@ class _RunReader:
             index = result.ruleIndex if given.index in (None, -1) else given.index
             reference = Reference(given.id or result.ruleId, index, given.guid, given.toolComponent)
         described = self._rules.find(reference)
+        message = described.message(result.message)
         rule = described.rule
         if result.properties or result.taxa:
             rule = self._with_labels(rule, result)
+        if not rule.cwe and "CWE" in message:
+            rule = rule._replace(cwe=ratings.cwes_in([message]))
         location = result.locations[0] if result.locations else None
         physical = (location and location.physicalLocation) or _NOWHERE
         artifact = physical.artifactLocation or result.analysisTarget
         path = self._paths.resolve(artifact) if artifact else None
         region = physical.region or _NO_REGION
         place = Place(path, _position(region.startLine), _position(region.endLine), _position(region.startColumn))
-        message = described.message(result.message)
         snippet = text_of(region.snippet)
         if snippet == _WITHHELD:
             snippet = None

@@ -121,9 +121,10 @@ class Descriptors:
         name = str(reference.id or descriptor.id or descriptor.name or "unknown")
         labels = labels_of(descriptor.properties)
         related = self.cwes(each.target for each in descriptor.relationships or [])
+        title = [descriptor.name or "", text_of(descriptor.shortDescription) or ""]
         rule = Rule(
             id=name,
-            cwe=ratings.cwes_in([name, *labels, *related, descriptor.helpUri or ""]),
+            cwe=ratings.cwes_in([name, *labels, *related, descriptor.helpUri or "", *title]),
             cve=ratings.cves_in([name, *labels]),
             help=text_of(descriptor.help) or text_of(descriptor.fullDescription) or None,
             help_url=ratings.web_link(descriptor.helpUri),
