@@ -80,8 +80,8 @@ class _Steps:
     def settle_in(self) -> bool:
         """Makes sure that the last known state is this Valkey's. False where it changed under the plan."""
         switched = [catalog for catalog in LAYOUTS if identity.is_switch(self.session, catalog, self.valkey)]
-        if switched and not self.valkey.certain:
-            raise Defer(1, "Valkey has just started. It may be the one that other workers know.")
+        if switched:
+            self.valkey.wait_until_certain()
         if self.catalog not in switched:
             return True
         snapshot = valkey.read_snapshot(self.client, self.catalog)

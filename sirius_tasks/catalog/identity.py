@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.catalog import keys, valkey
 from sirius_tasks.catalog.models import Generation, ValkeyName
 from sirius_tasks.core.text import storable
+from sirius_tasks.jobs import Defer
 
 LOOK_SECONDS = 5
 
@@ -22,8 +23,12 @@ _REPLACEMENT = "the next empty one"
 @dataclass(frozen=True)
 class Identity:
     id: str
-    # A server that has only just started may yet be recognised by a worker that knows it under another address.
     certain: bool
+
+    def wait_until_certain(self) -> None:
+        """A server that has only just started may yet be recognised by a worker that knows it under another address."""
+        if not self.certain:
+            raise Defer(1, "Valkey has just started. It may be the one that other workers know.")
 
 
 def identify(session: Session, client: Redis) -> Identity:

@@ -6,8 +6,9 @@ from typing import Any
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from sirius_tasks.catalog import identity, queues, valkey
+from sirius_tasks.catalog import identity, queues
 from sirius_tasks.catalog.models import Generation, Watch
+from sirius_tasks.core.errors import Unavailable
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.jobs import ACTIVE, Job, Run, enqueue, find_jobs
 from sirius_tasks.schemas.messages import (
@@ -28,6 +29,8 @@ def send(run: Run) -> dict[str, Any]:
             Generation.catalog == "templates", Generation.number == run.payload.get("generation", 0)
         )
     )
+    if generation and _is_another_valkeys(run, generation):
+        return {"skipped": "The change was made in another Valkey, which these agents don't read."}
     ids = generation.ids if generation else list(filter(None, [run.payload.get("template_id")]))
     now = datetime.now(UTC).replace(microsecond=0)
     message: dict[str, Any] = NotifyAgentsSchema().dump(
@@ -60,7 +63,7 @@ def repeat_if_dropped(session: Session) -> bool:
                 return False
         if identity.is_switch(session, "templates", identity.look(session)):
             return False  # these are other agents, who have missed nothing
-    except (queues.BrokerDown, valkey.ValkeyDown):
+    except Unavailable:
         return False  # the next look will tell
     enqueue(session, NOTIFY_KIND, client=AUDIT_CLIENT)
     return True
@@ -73,6 +76,17 @@ def forget_sent(session: Session) -> None:
 def waiting_notifications(session: Session, limit: int = 1000) -> list[Job]:
     """The notifications that the broker has not confirmed yet, newest first."""
     return find_jobs(session, kinds=[NOTIFY_KIND], states=ACTIVE, limit=limit)
+
+
+def _is_another_valkeys(run: Run, generation: Generation) -> bool:
+    try:
+        found = identity.look(run.session)
+    except Unavailable:
+        return False  # one message too many does less harm than one held up
+    run.commit()
+    if found.id != generation.valkey:
+        found.wait_until_certain()
+    return found.id != generation.valkey
 
 
 def _canary(session: Session) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from uuid import uuid4
 
 import pytest
 
@@ -403,6 +404,28 @@ def test_a_database_restored_to_an_earlier_generation_adopts_what_valkey_holds(c
     assert counts(catalog.sync(templates(A="2", B="2"))) == [0, 0, 0, 2]
     assert counts(catalog.sync(templates(A="3"))) == [0, 1, 1, 0]
     assert catalog.actions("templates") == ["sync", "observed", "sync"]
+
+
+def test_a_plan_left_for_another_valkey_is_not_carried_out(catalog):
+    catalog.sync(templates(A="1"))
+    catalog.notifications()
+    digest = catalog.site.sql("SELECT digest FROM sirius_tasks.catalog_values WHERE key = 'template:standard:A'")[0][0]
+    expected, writes = {"template:standard:A": None}, {"template:standard:A": digest}
+    plan = {
+        "run_id": str(uuid4()),
+        "change": {"action": "sync"},
+        "expected": expected,
+        "writes": writes,
+        "versions": {},
+    }
+    catalog.site.sql(
+        "UPDATE sirius_tasks.catalog_generations SET number = NULL, plan = :plan, valkey = 'another'",
+        plan=json.dumps(plan),
+    )
+    catalog.site.sql("DELETE FROM sirius_tasks.catalog_values")
+    catalog.valkey.flushdb()
+    catalog.run("templates.audit")
+    assert (catalog.dump(), catalog.actions("templates")) == ({}, [])
 
 
 def test_a_wiped_redis_broker_is_notified_again(catalog):

@@ -87,6 +87,7 @@ def test_another_valkey_is_adopted_and_gets_nothing_of_the_first(site, git_serve
     ours = home.dump()
     worker.stop()
     waiting = home.submit("templates.sync", url=url, name=url, scheduled=True)
+    home.submit("templates.notify", generation=2)
 
     worker = site.worker(concurrency=1, **attached)
     assert counts(site.wait(waiting, "completed").result) == [0, 0, 0, 0]
