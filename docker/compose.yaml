@@ -122,7 +122,7 @@ services:
     command: [sirius-tasks, scanner, --host=0.0.0.0, --port=8100]
     environment:
       SIRIUS_TASKS_SCANNER_TOKEN: ${SCANNER_TOKEN:?run docker/make-env}
-    shm_size: 2gb # the spool is on this tmpfs, /dev/shm
+    shm_size: 4gb # the spool is on this tmpfs, /dev/shm
     networks: [scanning]
     healthcheck:
       <<: *checks

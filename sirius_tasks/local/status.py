@@ -49,9 +49,8 @@ def _diagnose(home: Home, state: State, pids: Mapping[str, int]) -> dict[str, An
     if SUPERVISOR not in pids:
         problems.append("The supervisor is gone, so nothing is restarted. Run: sirius-tasks up")
     notes = [f"{PREFIX}{name} names a server of yours." for name in state.given if name.endswith("_URL")]
-    if "scanner" not in down and not _ask(settings.require("scanner_url"), "/healthz").get("spool", {}).get(
-        "tmpfs", True
-    ):
+    scanner = {} if "scanner" in down else _ask(settings.require("scanner_url"), "/healthz")
+    if scanner and not scanner["spool"]["tmpfs"]:
         notes.append("The scanner's spool is not on tmpfs, so scanned files touch the disk.")
     status = "unavailable" if down.keys() & {"database", "web"} else "degraded" if problems else "ok"
     return {"status": status, "url": settings.url, "down": list(down), "problems": problems, "notes": notes}

@@ -1,7 +1,10 @@
 """A password goes over TLS only to a server that proves its name."""
 
+import os
 import socket
 import ssl
+import subprocess
+import sys
 import threading
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -11,9 +14,21 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from sirius_tasks.catalog import queues
 from sirius_tasks.local import probes
 
-CLIENTS = {"probe": probes.probe_server}
+
+def connect_to_notify(url):
+    with queues.connect(url):
+        pass
+
+
+def connect_celery(url):
+    script = "from sirius_tasks.celery import app; app.connection().ensure_connection(max_retries=0)"
+    subprocess.run([sys.executable, "-c", script], env={**os.environ, "SIRIUS_TASKS_BROKER_URL": url}, timeout=120)
+
+
+CLIENTS = {"probe": probes.probe_server, "notifications": connect_to_notify, "celery": connect_celery}
 
 
 def write_certificate(file, host):
