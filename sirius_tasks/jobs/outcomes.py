@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
+from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import PermanentError, Refused, TaskError
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.jobs.kinds import MAX_SECONDS, Seconds
@@ -61,7 +62,8 @@ def from_exception(error: BaseException) -> Outcome:
     if isinstance(error, TaskError):
         described = describe(str(error.code), error.detail, isinstance(error, Refused))
     else:
-        described = describe("handler_error", "".join(traceback.format_exception_only(error)).strip())
+        code = "database_error" if isinstance(error, DATABASE_DOWN) else "handler_error"
+        described = describe(code, "".join(traceback.format_exception_only(error)).strip())
     return Outcome("failed" if isinstance(error, PermanentError) else "queued", error=described, delay=None)
 
 

@@ -1,5 +1,7 @@
 """Handlers, hooks and senders as people write them. None may lose a write, double one, or hold up other jobs."""
 
+import signal
+
 import psutil
 import pytest
 from celery import Celery
@@ -46,7 +48,19 @@ def test_temporary_tables_settings_and_locks_last_for_one_attempt(site):
 
 
 def test_job_whose_writes_went_with_the_connection_does_not_complete(site):
-    assert site.wait(site.enqueue("habit.reconnect")).state == "failed"
+    raising, swallowing = (site.enqueue("habit.reconnect", {"raises": each}) for each in (True, False))
+    assert site.wait(raising, "failed").error["code"] == "database_error"
+    assert effects(site, site.wait(swallowing, "failed")) == []
+
+
+def test_connection_that_died_between_jobs_costs_no_attempt(site):
+    site.wait(site.enqueue("test.write"))
+    assert site.sql(
+        "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity "
+        "WHERE datname = current_database() AND application_name ~ 'runner' AND query IN ('COMMIT', 'ROLLBACK')"
+    )
+    done = site.wait(site.enqueue("test.write"), "completed")
+    assert (done.attempt, effects(site, done)) == (1, ["done"])
 
 
 def test_checkpoint_edited_in_place_commits_with_its_writes(site):
@@ -176,3 +190,15 @@ def test_secret_in_a_result_reaches_only_its_client_and_admins(site):
     done = site.wait(site.enqueue("test.echo", {"link": link}, client="owner"))
     tokens = (site.token("jobs", name="owner"), site.admin_token, site.token("read"))
     assert [site.client(token).job(done.id).result["link"] == link for token in tokens] == [True, True, False]
+
+
+def test_sigterm_that_also_ends_the_handlers_tool_hands_the_job_back(site, tmp_path):
+    worker = site.worker("-Q", "tools", concurrency=1)
+    running = site.enqueue("habit.tool", {"started": str(tmp_path / "started")})
+    wait_until((tmp_path / "started").exists)
+    # As systemd does it: every process of the service at once.
+    for process in sorted(worker.family(), key=lambda process: process.create_time()):
+        process.send_signal(signal.SIGTERM)
+    worker.wait()
+    handed_back = site.job(running)
+    assert (handed_back.state, handed_back.attempt) == ("queued", 0)

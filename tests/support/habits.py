@@ -74,6 +74,8 @@ def reconnect(run):
     try:
         run.session.execute(text("SELECT pg_terminate_backend(pg_backend_pid())"))
     except exc.OperationalError:
+        if run.payload["raises"]:
+            raise
         run.session.rollback()
 
 

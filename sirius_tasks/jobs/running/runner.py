@@ -18,7 +18,7 @@ from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.connection import Statement
 from sirius_tasks.jobs.events import Events
 from sirius_tasks.jobs.kinds import Kind
-from sirius_tasks.jobs.outcomes import Defer, Outcome, from_exception
+from sirius_tasks.jobs.outcomes import HANDED_BACK, Defer, Outcome, from_exception
 from sirius_tasks.jobs.running import fence
 from sirius_tasks.jobs.running.claim import BATCH_SECONDS, Lease, Leases
 from sirius_tasks.jobs.running.heartbeat import UNWIND_SECONDS, Heartbeat
@@ -188,6 +188,9 @@ class Runner:
         def terminate(*_: object) -> None:
             terminated.append(True)
             self.wind_down(0)
+            # A signal to the whole group also ends the handler's tools, so what it returns from now on is no result.
+            if attempt := self._heartbeat.attempt:
+                attempt.watch.stop(HANDED_BACK)
 
         signal.signal(INTERRUPT, interrupt)
         # The pool's own handler would raise SystemExit inside the job. It gets its turn after the hand-back.
