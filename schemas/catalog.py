@@ -4,6 +4,7 @@ from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 
+from sirius_tasks.schemas.choices import one_of
 from sirius_tasks.schemas.storage import DETECTION_TYPES, SEVERITIES
 
 MAX_GENERATION = 2**31 - 1
@@ -32,7 +33,7 @@ class UploadSchema(_ChangeSchema):
     content = fields.String(
         metadata={"description": "One template's YAML. Larger or several templates go as an input."}
     )
-    detection_type = fields.String(load_default="agent", validate=validate.OneOf(DETECTION_TYPES))
+    detection_type = fields.String(load_default="agent", validate=one_of(DETECTION_TYPES))
 
 
 class DeleteSchema(_ChangeSchema):
@@ -89,7 +90,7 @@ class _FilterSchema(Schema):
 
 
 class TemplateFilterSchema(_FilterSchema):
-    severity = fields.String(validate=validate.OneOf(SEVERITIES))
+    severity = fields.String(validate=one_of(SEVERITIES))
     platform = fields.String()
     type = fields.String()
     custom = fields.Boolean()

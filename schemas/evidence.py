@@ -7,6 +7,7 @@ from typing import Any
 from marshmallow import Schema, ValidationError, fields, post_load, pre_load, validate, validates_schema
 from msgspec import Struct, field
 
+from sirius_tasks.schemas.choices import one_of
 from sirius_tasks.schemas.scanner import MAX_NAME, MAX_PATH, SEVERITIES
 
 COUNTING_STATES = ("open", "needs_review")
@@ -93,7 +94,7 @@ def _name(most: int = MAX_NAME, **options: Any) -> fields.String:
 
 
 def _choice(choices: tuple[str, ...], **options: Any) -> fields.String:
-    return fields.String(validate=validate.OneOf(choices), **options)
+    return fields.String(validate=one_of(choices), **options)
 
 
 def _number(least: int = 0, most: int = MAX_NUMBER, **options: Any) -> fields.Integer:

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from marshmallow import fields, post_dump, validate
+from marshmallow import fields, post_dump
 
 from sirius_tasks.core.redaction import redact_structure
 from sirius_tasks.jobs import STATES
 from sirius_tasks.schemas import api
+from sirius_tasks.schemas.choices import one_of
 from sirius_tasks.web.auth import principal
 
 
 class JobSchema(api.JobSchema):
-    state = fields.String(validate=validate.OneOf(STATES))
+    state = fields.String(validate=one_of(STATES))
 
     @post_dump
     def _redact(self, job: dict[str, Any], **_: Any) -> dict[str, Any]:
@@ -23,4 +24,4 @@ class JobSchema(api.JobSchema):
 
 
 class JobQuerySchema(api.JobQuerySchema):
-    states = fields.List(fields.String(validate=validate.OneOf(STATES)), data_key="state")
+    states = fields.List(fields.String(validate=one_of(STATES)), data_key="state")
