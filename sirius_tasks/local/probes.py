@@ -8,16 +8,17 @@ from functools import partial
 
 import kombu
 import redis
-from sqlalchemy import NullPool
+from sqlalchemy import NullPool, exists, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.errors import TaskError, Unavailable
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.core.schema_version import check_schema
-from sirius_tasks.core.settings import Settings
+from sirius_tasks.core.settings import PREFIX, Settings
 from sirius_tasks.core.tls import verified_tls
-from sirius_tasks.jobs import list_workers
+from sirius_tasks.jobs import list_kinds, list_workers
+from sirius_tasks.jobs.models import jobs
 from sirius_tasks.local.services import TIMEOUT_SECONDS, ask_service
 
 Probe = Callable[[], object]
@@ -79,8 +80,19 @@ def probe_database(url: str) -> None:
 
 def probe_workers(url: str) -> None:
     with open_session(url) as session:
-        if not any(worker.taking_work for worker in list_workers(session)):
+        working = [worker for worker in list_workers(session) if worker.taking_work]
+        if not working:
             raise Unavailable("none is taking work, so jobs wait")
+        unserved = {spec.name for spec in list_kinds(session)}.difference(*(worker.kinds for worker in working))
+        if stranded := [kind for kind in sorted(unserved) if _has_due_job(session, kind)]:
+            raise Unavailable(
+                f"jobs of {', '.join(stranded)} wait, and no worker runs them. "
+                f"Check the workers' queues and settings, such as {PREFIX}IMPORTS"
+            )
+
+
+def _has_due_job(session: Session, kind: str) -> bool:
+    return bool(session.scalar(select(exists().where(jobs.c.kind == kind, jobs.c.lane == "ready"))))
 
 
 def probe_server(url: str) -> None:

@@ -12,6 +12,7 @@ from tests.support.servers import Redis, free_port
 from tests.support.site import ROOT
 from tests.support.stack import TEMPLATE
 from tests.support.waiting import wait_until
+from tests.support.web import sign_in
 
 KINDS = """
 import logging, time
@@ -39,7 +40,7 @@ def watched(module_site):
         module_site.broker = broker
         module_site.set(IMPORTS="watched_kinds", BROKER_URL=broker.url, NOTIFY_URL=f"redis://127.0.0.1:{free_port()}")
         module_site.node = module_site.worker("--queues", "default,catalog", concurrency=3, wait=False)
-        module_site.web()
+        module_site.server = module_site.web()
         module_site.node.wait_ready()
         yield module_site
 
@@ -73,6 +74,10 @@ def test_metrics_show_what_waits_and_what_runs(watched):
     assert now["last_upkeep_age_seconds",] < 600
     assert httpx.get(f"{watched.url}/metrics").status_code == 401
 
+    assert re.findall(r"Jobs of <code>(.*?)</code> wait", sign_in(watched).get("/").text) == ["watched.unserved"]
+    assert httpx.get(f"{watched.url}/readyz").json()["down"] == ["notify", "workers"]
+    assert "jobs of watched.unserved wait, and no worker runs them" in watched.server.log()
+
     names = {name for name, *_ in now}
     manual = (ROOT / "docs" / "monitoring.md").read_text().partition("## Metrics")[2].partition("## Logs")[0]
     assert set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE)) == names
@@ -94,6 +99,10 @@ def test_a_worker_that_lives_but_takes_no_work_is_unhealthy(watched):
     wait_until(lambda: health() == (True, ["notify"]), what=health)
     assert health(DATABASE_URL=f"postgresql://127.0.0.1:{free_port()}/x") == (False, ["database", "notify"])
     assert "No worker of this host" in watched.cli("worker-health").stdout
+
+    for job in watched.cli("jobs", "list", "--kind", "watched.unserved", "--json").json:
+        watched.client().job(job["id"]).cancel()
+    assert httpx.get(f"{watched.url}/readyz").json()["down"] == ["notify"]
 
     watched.broker.kill()
     assert health() == (False, ["broker", "notify"])
