@@ -17,7 +17,7 @@ from sirius_tasks.core.errors import Conflict, Refused
 
 def refuse_if_unusable(offering: Offering, what: str, noun: str) -> None:
     if not offering.offers:
-        reasons = _some(offering.rejected) or "Check the path and the branch."
+        reasons = _some(offering.rejected) or "Check the path, and the branch of a git URL."
         raise Refused(f"{what} has no usable {noun}, so nothing was changed. {reasons}", code="no_usable_file")
 
 

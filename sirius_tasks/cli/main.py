@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from sirius_tasks.cli import commands, output
+from sirius_tasks.cli.help_pages import Program
 from sirius_tasks.cli.output import ExitCode
 
 PROGRAM = "sirius-tasks"
@@ -21,7 +22,7 @@ _EPILOG = (
 
 
 def build_app() -> typer.Typer:
-    app = typer.Typer(add_completion=False, rich_markup_mode=None, epilog=_EPILOG)
+    app = typer.Typer(cls=Program, add_completion=False, rich_markup_mode=None, epilog=_EPILOG)
     app.callback()(_options)
     for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
         importlib.import_module(module.name).register(app)
@@ -73,7 +74,9 @@ def _run(arguments: list[str]) -> int:
         return done.exit_code
     except typer.TyperException as error:
         path = getattr(getattr(error, "ctx", None), "command_path", PROGRAM)
-        return _report("usage", f"{error.format_message()} See: {path} --help", ExitCode.REFUSED)
+        problem = error.format_message()
+        problem += "" if problem.endswith((".", "?", ")")) else "."
+        return _report("usage", f"{problem} See: {path} --help", ExitCode.REFUSED)
     except (KeyboardInterrupt, typer.Abort):
         return _report("interrupted", "Interrupted.", 128 + signal.SIGINT)
     except BrokenPipeError:
@@ -88,8 +91,12 @@ def _explain(error: Exception) -> tuple[str, str, int]:
 
     from sirius_tasks.core.errors import Refused, TaskError
     from sirius_tasks.core.redaction import redact
+    from sirius_tasks.core.settings import get_settings
+    from sirius_tasks.local.state import is_addressed
 
     if isinstance(error, TaskError):
+        if error.code == "server_unreachable" and is_addressed(get_settings()):
+            return error.code, "The local stack is out of reach. Start it with: sirius-tasks up", ExitCode.FAILED
         return error.code, redact(error.detail), ExitCode.REFUSED if isinstance(error, Refused) else ExitCode.FAILED
     if isinstance(error, OSError) and error.filename:
         return "bad_input", f"{error.filename}: {error.strerror}.", ExitCode.REFUSED

@@ -155,7 +155,8 @@ def _refuse_to_destroy(session: Session) -> None:
     if found:
         raise Conflict(
             f"The database holds data ({', '.join(found)}), and restoring never overwrites any. "
-            f"Set {PREFIX}HOME to a new folder, or {PREFIX}DATABASE_URL to an empty database.",
+            f"Set {PREFIX}DATABASE_URL to an empty database, or {PREFIX}HOME to a new folder in a shell that does not "
+            "export another stack's settings.",
             code="not_empty",
         )
 

@@ -34,11 +34,15 @@ def up(workers: int | None = None) -> State:
         return start(home, wanted if workers is None else replace(wanted, workers=workers), thorough=True)
 
 
-def down() -> None:
+def down() -> bool:
+    """Returns whether anything ran."""
     home = find_home(get_settings())
-    if load(home):
-        with changing(home) as state:
-            stop(home, state)
+    if not load(home):
+        return False
+    with changing(home) as state:
+        was_running = any(processes.find(home, name) for name in (SUPERVISOR, *state.names))
+        stop(home, state)
+    return was_running
 
 
 def import_path() -> dict[str, str]:

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -108,6 +109,15 @@ def load(home: Home) -> State | None:
         raise unusable(home, error.strerror) from None
     except (ValueError, TypeError):
         raise unusable(home, f"{home.state_file.name} is damaged") from None
+
+
+def is_addressed(settings: Settings) -> bool:
+    """Whether commands talk to the local stack, also from a shell that exports its address."""
+    if settings.url is None:
+        return True
+    with suppress(Refused):
+        return settings.url in (load(find_home(settings)) or State()).issued
+    return False
 
 
 def save(home: Home, state: State) -> None:

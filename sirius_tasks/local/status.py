@@ -11,15 +11,11 @@ from sirius_tasks.core.settings import PREFIX, Settings, get_settings, read_sett
 from sirius_tasks.local import processes
 from sirius_tasks.local.home import Home
 from sirius_tasks.local.services import ask_service
-from sirius_tasks.local.state import SUPERVISOR, State, find_home, load
+from sirius_tasks.local.state import SUPERVISOR, State, find_home, is_addressed, load
 
 
 def present_status() -> dict[str, Any]:
-    settings = get_settings()
-    state = load(find_home(settings))
-    if settings.url is None or (state and settings.url in state.issued):
-        return local_status()
-    return _server_status()
+    return local_status() if is_addressed(get_settings()) else _server_status()
 
 
 def local_status() -> dict[str, Any]:

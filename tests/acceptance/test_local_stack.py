@@ -151,9 +151,10 @@ def test_up_changes_workers_and_settings_and_a_restart_keeps_them(stack):
     assert (set(after), after["postgres"]) == (NAMES, before["postgres"])
     assert psutil.Process(after["worker-1"]).environ()["SIRIUS_TASKS_LEASE_SECONDS"] == "7"
 
-    old = stack.family()
-    assert stack.json("down")["processes"] == []
+    old, exported = stack.family(), stack.settings()
+    assert stack.run("down").stdout.startswith("Stopped")
     assert not living(old)
+    assert "sirius-tasks up" in stack.json("jobs", "list", exit_code=4, **exported)["detail"]
     assert stack.json("status")["status"] == "stopped"
     assert stack.json("env", env={"PYTHONPATH": "/another/project"})["SIRIUS_TASKS_LEASE_SECONDS"] == "7"
     assert_works(stack)

@@ -315,6 +315,18 @@ def test_a_job_is_followed_from_the_command_line(site, tmp_path):
     assert [each["id"] for each in listed] == [job["id"]]
 
 
+def test_a_typing_mistake_is_quoted_beside_the_choices(site):
+    assert '"done" is not one of queued, ' in site.cli("jobs", "list", "--state", "done").stderr
+    assert ". See: sirius-tasks jobs show --help" in site.cli("jobs", "show", "01a2").stderr
+
+
+def test_help_cuts_no_description_short(site):
+    for group in ([], ["templates"]):
+        listing = site.cli(*group, "--help").stdout.partition("Show this message and exit.")[2]
+        assert "delete" in listing
+        assert "..." not in listing
+
+
 def test_a_server_out_of_reach_is_exit_code_4(site):
     done = site.cli("jobs", "list", "--json", URL=f"http://127.0.0.1:{free_port()}")
     assert (done.returncode, done.json["code"]) == (4, "server_unreachable")

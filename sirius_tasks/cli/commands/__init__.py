@@ -20,9 +20,11 @@ from collections.abc import Callable
 
 import typer
 
+from sirius_tasks.cli.help_pages import Group
+
 
 def add_group(app: typer.Typer, name: str, help: str, /, **commands: Callable[..., None]) -> None:
-    group = typer.Typer(help=help, rich_markup_mode=None)
+    group = typer.Typer(cls=Group, help=help, rich_markup_mode=None)
     for command, function in commands.items():
         group.command(command)(function)
     app.add_typer(group, name=name)

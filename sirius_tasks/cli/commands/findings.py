@@ -1,6 +1,7 @@
 """findings list, groups, show, set, delete and advise."""
 
 from collections.abc import Mapping
+from textwrap import dedent
 from typing import Annotated, Any
 
 import typer
@@ -225,7 +226,7 @@ def _show_detail(finding: Mapping[str, Any]) -> None:
             "Severity": f"{finding['severity']}{', secret' * finding['secret']} (from {finding['severity_source']})",
             "Place": place(finding),
             "Message": finding["message"],
-            "Snippet": (finding["snippet"] or "").rstrip(),
+            "Snippet": dedent(finding["snippet"] or "").rstrip(),
             "References": [*finding["cwe"], *finding["cve"], *filter(None, [finding["help_url"]])],
             "Help": finding["help"],
             "State": ": ".join(filter(None, (finding["state"], finding["reason"]))),

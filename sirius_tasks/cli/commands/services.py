@@ -69,7 +69,7 @@ def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 
 def flower(context: typer.Context, host: Host = "127.0.0.1", port: Port = 5555) -> None:
     """Run Flower behind a password. Further options go to Flower."""
-    from sirius_tasks.core.settings import PREFIX, BadSetting
+    from sirius_tasks.core.settings import PREFIX, BadSetting, get_settings
     from sirius_tasks.local.installation import settings_with
 
     import_module("flower")
@@ -79,7 +79,8 @@ def flower(context: typer.Context, host: Host = "127.0.0.1", port: Port = 5555) 
             f"{PREFIX}FLOWER_AUTH is not set, and Flower has no default password. Set it to user:password."
         )
     _listening_on(host, port)
-    note(f"Flower is at http://{host}:{port}. Sign in with the user and password in {PREFIX}FLOWER_AUTH.")
+    shown = "" if get_settings().flower_auth else ", which `sirius-tasks env` shows"
+    note(f"Flower is at http://{host}:{port}. Sign in with the user and password in {PREFIX}FLOWER_AUTH{shown}.")
     _become(["sirius_tasks.local.flower", f"--address={host}", f"--port={port}", *context.args], settings.given)
 
 

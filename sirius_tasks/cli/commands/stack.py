@@ -23,17 +23,22 @@ def up(
 ) -> None:
     """Start the local stack, or give the running one this shell's settings."""
     from sirius_tasks.local import stack
+    from sirius_tasks.local.status import local_status
 
     stack.up(workers)
-    _report_local()
+    report = local_status()
+    emit(report, lambda: _show(report))
 
 
 def down() -> None:
     """Stop the local stack. Its data stays."""
     from sirius_tasks.local import stack
+    from sirius_tasks.local.status import local_status
 
-    stack.down()
-    _report_local()
+    was_running = stack.down()
+    report = local_status()
+    stopped = f"Stopped the local stack. Its data stays in {report['home']}"
+    emit(report, lambda: say(stopped) if was_running else _show(report))
 
 
 def status() -> None:
@@ -51,13 +56,6 @@ def env() -> None:
     settings = stack.ensure()
     exports = (f"export {name}={shlex.quote(value)}" for name, value in (settings | stack.import_path()).items())
     emit(settings, lambda: print(*exports, sep="\n"))
-
-
-def _report_local() -> None:
-    from sirius_tasks.local.status import local_status
-
-    report = local_status()
-    emit(report, lambda: _show(report))
 
 
 def _show(report: Mapping[str, Any]) -> None:
