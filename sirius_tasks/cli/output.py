@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # Laying out a table with Rich takes a millisecond a row.
 _MAX_RICH_ROWS = 500
+_LONGEST_NAME = 40
+_NARROWEST_COLUMN = 12
 _STYLES = {
     **dict.fromkeys(("completed", "complete", "passed"), "green"),
     **dict.fromkeys(("failed", "high"), "red"),
@@ -99,7 +101,7 @@ def table(rows: Iterable[Any], *keys: str, empty: str = "Nothing to show.", **co
     lines = [[*(_cell(row[key]) for key in keys), *(_cell(make(row)) for make in computed.values())] for row in rows]
     if not lines:
         note(empty)
-    elif sys.stdout.isatty() and len(lines) <= _MAX_RICH_ROWS:
+    elif sys.stdout.isatty() and len(lines) <= _MAX_RICH_ROWS and _fits(headings, lines):
         _rich_table(headings, lines)
     else:
         widths = [min(60, max(map(len, column))) for column in zip(headings, *lines, strict=True)]
@@ -138,15 +140,25 @@ def _cell(value: Any) -> str:
     return printable(" ".join(_text(value).split()))
 
 
+def _whole_width(heading: str, column: tuple[str, ...]) -> int | None:
+    """Ids and names are there to be copied, so only the other columns wrap."""
+    width = max(map(len, (heading, *column)))
+    is_name = width <= _LONGEST_NAME and not any(" " in cell for cell in column)
+    return width if heading == "ID" or is_name or width <= _NARROWEST_COLUMN else None
+
+
+def _fits(headings: list[str], lines: list[list[str]]) -> bool:
+    widths = map(_whole_width, headings, zip(*lines, strict=True))
+    return sum((width or _NARROWEST_COLUMN) + 2 for width in widths) - 2 <= console().width
+
+
 def _rich_table(headings: list[str], lines: list[list[str]]) -> None:
     from rich.table import Table
     from rich.text import Text
 
     grid = Table(box=None, pad_edge=False, header_style="bold dim")
     for heading, column in zip(headings, zip(*lines, strict=True), strict=True):
-        # An id is there to be copied, so other columns give way.
-        whole = heading == "ID" or max(map(len, column)) <= 12
-        grid.add_column(heading, overflow="fold", no_wrap=whole)
+        grid.add_column(heading, overflow="fold", no_wrap=_whole_width(heading, column) is not None)
     for line in lines:
         grid.add_row(*(Text(cell, style=style_of(cell)) for cell in line))
     console().print(grid)
