@@ -43,7 +43,7 @@ def is_manifest(name: str) -> bool:
 
 
 def as_requirements(file: Path) -> str:
-    """Raises ValueError for a lock file that cannot be read."""
+    """Raises ValueError for a file that cannot be read."""
     text = file.read_text(encoding="utf-8", errors="replace")
     try:
         if file.name in _TOML_LOCKS:
@@ -51,10 +51,19 @@ def as_requirements(file: Path) -> str:
         elif file.name == "Pipfile.lock":
             packages = list(_pipenv_packages(text))
         else:
+            _check_requirements(file)
             return text
     except (msgspec.DecodeError, RecursionError):
         raise ValueError("is not a valid lock file") from None
     return "\n".join(filter(None, map(_requirement, packages)))
+
+
+def _check_requirements(file: Path) -> None:
+    """cyclonedx-bom, which uses this parser, leaves a line that it cannot read out of the SBOM without a word."""
+    from pip_requirements_parser import RequirementsFile
+
+    if invalid := RequirementsFile.from_file(str(file), include_nested=False).invalid_lines:
+        raise ValueError(f"has no readable requirement in line {invalid[0].line_number}")
 
 
 def _pipenv_packages(text: str) -> Iterator[_Package]:

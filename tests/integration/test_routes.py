@@ -60,7 +60,7 @@ def test_every_route_refuses_a_token_with_all_scopes_but_its_own(site, routes):
             token = site.token("read", name=(label := str(uuid4())))
             others = sorted(set(SCOPES) - {"admin", *access.scopes})
             site.sql("UPDATE sirius_tasks.tokens SET scopes = :scopes WHERE name = :name", scopes=others, name=label)
-            answer = httpx.request(request[0], site.url + request[1], headers=web.bearer(token), verify=False)
+            answer = httpx.request(request[0], site.url + request[1], headers=web.bearer(token))
             assert (name, answer.status_code) == (name, 403)
 
 
@@ -96,7 +96,7 @@ def test_a_bound_admin_sees_and_changes_nothing_of_another_project(site, routes)
 
 
 def test_every_console_form_needs_its_csrf_token(site, routes):
-    browser, stranger = web.sign_in(site), httpx.get(f"{site.url}/sign-in", verify=False)
+    browser, stranger = web.sign_in(site), httpx.get(f"{site.url}/sign-in")
     forms = [request for name, _, request in routes if request[0] != "GET" and " /v1/" not in name]
     assert len(forms) >= 7
     for request in forms:
