@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -127,7 +128,17 @@ _READERS: dict[str, Callable[[str], Any]] = {
 }
 
 
+def _refuse_misspelt(environ: Mapping[str, str]) -> None:
+    """Other unknown names pass: Kubernetes sets SIRIUS_TASKS_SERVICE_HOST and more for a service of our name."""
+    names = {variable.removeprefix(PREFIX) for variable in environ if variable.startswith(PREFIX)}
+    known = {name.upper() for name in _READERS}
+    for name in sorted(names - known):
+        if meant := get_close_matches(name.upper(), known - names, n=1, cutoff=0.85):
+            raise BadSetting(f"{PREFIX}{name} is not a setting. Name it {PREFIX}{meant[0]}, or unset it.")
+
+
 def read_settings(environ: Mapping[str, str]) -> Settings:
+    _refuse_misspelt(environ)
     given = {
         variable: environ[variable].strip()
         for variable in (PREFIX + name.upper() for name in _READERS)

@@ -82,7 +82,10 @@ def commit_before_ack(world, ledger, jobs):
 def catalog_whole(world, ledger, jobs):
     generation = world.site.sql("SELECT key, digest FROM sirius_tasks.catalog_values WHERE until IS NULL")
     with world.valkey.client() as client:
-        held = {key.decode(): hashlib.sha1(client.get(key), usedforsecurity=False).hexdigest() for key in client.keys("template:*")}
+        held = {
+            key.decode(): hashlib.sha1(client.get(key), usedforsecurity=False).hexdigest()
+            for key in client.keys("template:*")
+        }
     if differing := {key for key, _ in set(map(tuple, generation)) ^ set(held.items())}:
         yield f"Valkey is not the last generation: {sorted(differing)}"
     uploaded = {id: content for job, id, content in ledger.uploads if jobs[job].state == "completed"}

@@ -244,8 +244,8 @@ def test_lock_files_join_the_sbom_and_a_broken_one_is_a_gap(scanner):
         [*(f"pkg:pypi/{name}@1.0" for name in "acefg"), *(f"pkg:pypi/{name}?vcs_url=git%2B{fork}" for name in "bd")]
     )
     assert [gap.split(". ")[0] for gap in sealed.manifest.gaps] == [
-        "cyclonedx-bom: bad/poetry.lock: is not a valid lock file",
-        "cyclonedx-bom: bad/requirements.txt: has no readable requirement in line 2",
+        "cyclonedx-bom: bad/poetry.lock: is not a valid lock file; "
+        "bad/requirements.txt: has no readable requirement in line 2",
     ]
 
 

@@ -47,3 +47,10 @@ def test_lists_and_numbers_are_read():
 def test_every_postgresql_url_selects_psycopg2(scheme):
     url = driver_url(read(DATABASE_URL=f"{scheme}://me@db/jobs?connect_timeout=9").database_url)
     assert (url.drivername, url.query["connect_timeout"]) == ("postgresql+psycopg2", "9")
+
+
+def test_a_misspelt_name_is_refused_and_a_foreign_one_is_not():
+    for typed, meant in {"DATABSE_URL": "DATABASE_URL", "IMPORT": "IMPORTS", "url": "URL"}.items():
+        with pytest.raises(BadSetting, match=f"Name it {PREFIX}{meant},"):
+            read(**{typed: "x"})
+    assert read(SERVICE_HOST="x", PORT="x", SCANNER_PORT="x", DATABASE_PORT="x").given == {}
