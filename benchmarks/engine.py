@@ -71,9 +71,10 @@ def drain_rate(postgres: Postgres, name: str, stored: str = "", processes: int =
     with trial(postgres, name, processes, processes, wait) as run:
         if stored:
             run.site.sql(stored)
-            with run.site.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-                connection.exec_driver_sql("VACUUM ANALYZE")
         run.drive("fill", count)
+        # As autovacuum would have done by now. Without statistics, some peers' queries get poor plans.
+        with run.site.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            connection.exec_driver_sql("VACUUM ANALYZE")
         postgres.execute("CHECKPOINT")
         run.start_workers()
         stamps = run.stamps(count)
