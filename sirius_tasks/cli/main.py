@@ -1,5 +1,6 @@
 """The entry point: finds the commands, takes --json wherever it stands, and turns errors into exit codes."""
 
+import gc
 import importlib
 import io
 import os
@@ -61,6 +62,7 @@ def main() -> None:
         # The reader left, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         code = 128 + signal.SIGPIPE
+    gc.freeze()  # spares the interpreter a last collection of all that was imported
     sys.exit(code)
 
 

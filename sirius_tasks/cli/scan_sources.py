@@ -9,8 +9,7 @@ from pathlib import Path
 from sirius_tasks.core import git
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.text import printable
-from sirius_tasks.core.trees import is_checked_out, tree_files
-from sirius_tasks.schemas.scanner import MAX_REPORT_BYTES
+from sirius_tasks.core.trees import MAX_REPORT_BYTES, is_checked_out, tree_files
 
 
 @dataclass

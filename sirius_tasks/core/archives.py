@@ -1,15 +1,15 @@
 """The archive in which files travel: a gzipped tar of regular files, read as a stream and within limits."""
 
-import gzip
 import hashlib
 import io
 import os
 import tarfile
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
 from typing import IO, Any, Self
+
+from isal import igzip, isal_zlib
 
 from sirius_tasks.core.errors import Refused
 
@@ -18,7 +18,7 @@ MAX_FILES = 200_000
 MAX_NAME_BYTES = 1024
 MAX_DEPTH = 100
 _MAX_HEADER_BYTES = 64 << 10
-_BLOCK = 1 << 16
+_BLOCK = 1 << 18
 
 PathLike = str | os.PathLike[str]
 Files = PathLike | Iterable[PathLike] | Mapping[str, Path | bytes]
@@ -75,8 +75,8 @@ def pack(files: Files, archive: IO[bytes]) -> None:
         sizes = {name: _size(source) for name, source in entries.items()}
         _check_totals(len(sizes), sum(sizes.values()))
         with (
-            gzip.GzipFile(filename="", fileobj=archive, mode="wb", compresslevel=1, mtime=0) as packed,
-            tarfile.open(fileobj=packed, mode="w") as tar,
+            igzip.IGzipFile(filename="", fileobj=archive, mode="wb", compresslevel=1, mtime=0) as packed,
+            tarfile.TarFile(fileobj=packed, mode="w", copybufsize=1 << 20) as tar,
         ):
             for name, source in sorted(entries.items()):
                 member = tarfile.TarInfo(_checked_name(name))
@@ -156,13 +156,13 @@ class _Inflated(io.RawIOBase):
     """The unzipped stream. tarfile reads an extended header into memory whole, so what it may read is rationed."""
 
     def __init__(self, archive: IO[bytes]) -> None:
-        self._file = gzip.GzipFile(fileobj=archive, mode="rb")
+        self._file = igzip.IGzipFile(fileobj=archive, mode="rb")
         self.allowance = _MAX_HEADER_BYTES + _BLOCK
 
     def read(self, size: int = -1) -> bytes:
         try:
             data = self._file.read(size)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        except (igzip.BadGzipFile, EOFError, isal_zlib.error) as error:
             raise _damaged(error) from None
         self.allowance -= len(data)
         if self.allowance < 0:

@@ -6,12 +6,14 @@ a closing quote or END line is optional. That keeps a whole pass linear, and cat
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import re2
 
 from sirius_tasks.core.text import storable
-from sirius_tasks.schemas.scanner import Finding
+
+if TYPE_CHECKING:
+    from sirius_tasks.schemas.scanner import Finding
 
 MARK = "[REDACTED]"
 _MARK = MARK.encode()
@@ -181,7 +183,7 @@ def redact_structure(value: Any) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
-def redact_findings(findings: Iterable[Finding]) -> None:
+def redact_findings(findings: Iterable["Finding"]) -> None:
     """Redacts every text of these findings in place. Give it a page at a time: clean text is passed over in bulk."""
     findings = list(findings)
     texts: list[Any] = []
@@ -192,7 +194,7 @@ def redact_findings(findings: Iterable[Finding]) -> None:
         replace_texts(findings, changed)
 
 
-def replace_texts(findings: Iterable[Finding], changed: Mapping[str, str]) -> None:
+def replace_texts(findings: Iterable["Finding"], changed: Mapping[str, str]) -> None:
     for finding in findings:
         for name in ("tool", "rule", "severity_source", "path", "message", "snippet", "help", "help_url"):
             if (text := getattr(finding, name)) in changed:

@@ -17,6 +17,7 @@ from sirius_tasks.core.text import storable
 
 ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
+MAX_REPORT_BYTES = 512 << 20
 REPORT_SUFFIXES = (".sarif", ".json", ".xml")
 
 _REPORT_START = re.compile(rb'[^{<]{0,64}[{<].*?(?:"runs"\s*:\s*[\[n]|nmaprun|"bomFormat")', re.DOTALL)

@@ -15,12 +15,12 @@ import psutil
 
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.text import storable
+from sirius_tasks.core.trees import MAX_REPORT_BYTES
 from sirius_tasks.scanner.config import Config
 from sirius_tasks.scanner.readings import Gap, Reading
 from sirius_tasks.scanner.tools import Tool
 from sirius_tasks.scanner.trees import Tree
 from sirius_tasks.scanner.views import View
-from sirius_tasks.schemas.scanner import MAX_REPORT_BYTES
 
 # The limits are set by a shell, because Python cannot run code between fork and exec beside other threads.
 _LIMITED = 'ulimit -c 0; ulimit -d "$1"; ulimit -f "$2"; shift 2; exec "$@"'

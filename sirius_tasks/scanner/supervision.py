@@ -15,10 +15,11 @@ import msgspec
 from sirius_tasks.core import archives
 from sirius_tasks.core.errors import Refused, TaskError
 from sirius_tasks.core.logging import get_logger
+from sirius_tasks.core.trees import MAX_REPORT_BYTES
 from sirius_tasks.scanner.messages import Order, Update
 from sirius_tasks.scanner.registry import Registry, Run
 from sirius_tasks.scanner.spool import is_out_of_space, room_for
-from sirius_tasks.schemas.scanner import MAX_REPORT_BYTES, Request, RunStatus
+from sirius_tasks.schemas.scanner import Request, RunStatus
 
 log = get_logger(__name__)
 

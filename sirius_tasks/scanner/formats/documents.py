@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from sirius_tasks.core.errors import Refused
-from sirius_tasks.schemas.scanner import MAX_REPORT_BYTES
+from sirius_tasks.core.trees import MAX_REPORT_BYTES
 
 MAX_DEPTH = 100
 

@@ -116,6 +116,6 @@ def _await_end(job: Job, seconds: float) -> Job:
     start = time.monotonic()
     while not job.ended and (waited := time.monotonic() - start) < seconds:
         db().rollback()  # gives the connection back for the pause
-        time.sleep(min(0.01 + waited / 20, 0.25, seconds - waited))
+        time.sleep(min(0.01 + waited / 100, 0.25, seconds - waited))
         job = jobs.get_job(db(), job.id)
     return job
