@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
 from typing import IO, Any, Self
 
-from isal import igzip, isal_zlib
+from isal.igzip import BadGzipFile, IGzipFile
+from isal.isal_zlib import IsalError
 
 from sirius_tasks.core.errors import Refused
 
@@ -75,7 +76,7 @@ def pack(files: Files, archive: IO[bytes]) -> None:
         sizes = {name: _size(source) for name, source in entries.items()}
         _check_totals(len(sizes), sum(sizes.values()))
         with (
-            igzip.IGzipFile(filename="", fileobj=archive, mode="wb", compresslevel=1, mtime=0) as packed,
+            IGzipFile(filename="", fileobj=archive, mode="wb", compresslevel=1, mtime=0) as packed,
             tarfile.TarFile(fileobj=packed, mode="w", copybufsize=1 << 20) as tar,
         ):
             for name, source in sorted(entries.items()):
@@ -156,13 +157,13 @@ class _Inflated(io.RawIOBase):
     """The unzipped stream. tarfile reads an extended header into memory whole, so what it may read is rationed."""
 
     def __init__(self, archive: IO[bytes]) -> None:
-        self._file = igzip.IGzipFile(fileobj=archive, mode="rb")
+        self._file = IGzipFile(fileobj=archive, mode="rb")
         self.allowance = _MAX_HEADER_BYTES + _BLOCK
 
     def read(self, size: int = -1) -> bytes:
         try:
-            data = self._file.read(size)
-        except (igzip.BadGzipFile, EOFError, isal_zlib.error) as error:
+            data: bytes = self._file.read(size)
+        except (BadGzipFile, EOFError, IsalError) as error:
             raise _damaged(error) from None
         self.allowance -= len(data)
         if self.allowance < 0:

@@ -2,6 +2,7 @@ import gzip
 import io
 import tarfile
 import tracemalloc
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -38,6 +39,15 @@ def test_archive_that_is_cut_off_is_refused_and_never_read_as_shorter(data):
     whole = packed({"a": b"1" * 3000, "b/c": b"2"})
     with pytest.raises(Refused):
         read(whole[: data.draw(st.integers(0, len(whole) - 1))])
+
+
+@given(st.data())
+def test_flipped_bit_is_refused_or_changes_nothing(data):
+    files = {"a": bytes(range(256)) * 20, "b/c": b"2"}
+    damaged = bytearray(packed(files))
+    damaged[data.draw(st.integers(0, len(damaged) - 1))] ^= 1 << data.draw(st.integers(0, 7))
+    with suppress(Refused):
+        assert read(bytes(damaged)) == files
 
 
 @pytest.mark.parametrize(
