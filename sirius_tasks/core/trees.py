@@ -25,7 +25,7 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def tree_files(folder: Path) -> dict[str, Path]:
-    """A checkout's tracked and unignored files, or all files of a plain folder, by relative name. No links."""
+    """By relative name: what git tracks or does not ignore, or outside a checkout everything. No links."""
     folder = folder.resolve()
     if not is_checked_out(folder):
         return _plain_files(folder)

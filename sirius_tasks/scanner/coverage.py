@@ -46,7 +46,7 @@ def tool_gaps(tools: Sequence[Coverage], required: Sequence[str]) -> Iterator[st
 
 
 def language_gaps(tree: Tree, tools: Sequence[Tool], excluded: Excluded) -> Iterator[str]:
-    """Languages with a tenth of the source files that no tool examines. Secret scanners read no language."""
+    """Unexamined languages that make up at least a tenth of the source. Secret scanners read no language."""
     examined = {language for tool in tools if not tool.settings.secrets for language in tool.settings.languages}
     sources = {name: language for name, language in tree.languages.items() if not excluded(name)}
     for language, count in Counter(sources.values()).most_common():

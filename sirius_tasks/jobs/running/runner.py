@@ -1,4 +1,4 @@
-"""The claim loop: once woken, a pool process runs jobs of one kind until none is left or its time slice ends."""
+"""The claim loop: a woken pool process works off one kind, for one time slice at most."""
 
 import faulthandler
 import os

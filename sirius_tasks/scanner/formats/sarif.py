@@ -1,4 +1,4 @@
-"""SARIF 2.1.0. Every result of every run becomes a finding, or is counted as skipped."""
+"""SARIF 2.1.0. No result goes missing: it becomes a finding, or is counted as skipped."""
 
 import re
 
