@@ -97,7 +97,7 @@ def offer_templates(
         put_template(draft, parse(content), content, source=source, detection_type=detection_type)
 
     offers = []
-    for done, name in enumerate(names):
+    for done, name in enumerate(names, 1):
         progress(done, len(names))
         content = files[name]
         checksum = hashlib.sha256(content).hexdigest()
@@ -135,7 +135,7 @@ def offer_scripts(
         put_script(draft, script_id, text, parse(text))
 
     offers = []
-    for done, (name, entry) in enumerate(listed):
+    for done, (name, entry) in enumerate(listed, 1):
         progress(done, len(listed))
         script_id, path = keys.canonical_script_id(name), inside_source(entry.path)
         try:

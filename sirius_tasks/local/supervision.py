@@ -12,7 +12,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from http.client import HTTPConnection, HTTPException
 from typing import Any
-from xmlrpc.client import Error, Fault, ServerProxy, Transport
+from xmlrpc.client import Error, Fault, ServerProxy, Transport  # nosec B411  # only our own supervisord answers
 
 from sirius_tasks.core.errors import Unavailable
 from sirius_tasks.local import processes

@@ -19,8 +19,8 @@ HOPS_HEADER = "sirius_tasks_hops"
 POLL_SECONDS = 0.25
 ROOM_SECONDS = 0.005  # between looks for a free process, while a kind is waiting for one
 # Submissions that come faster than BURST_SIZE in BURST_SECONDS share one wake-up for each such period.
-BURST_SIZE = 8
-BURST_SECONDS = 0.025
+BURST_SIZE = 12
+BURST_SECONDS = 0.05
 
 # Notifications and messages both get lost. This is what makes that harmless.
 _DUE_KINDS = Statement(
