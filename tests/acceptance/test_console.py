@@ -10,10 +10,10 @@ import redis
 from playwright.sync_api import expect, sync_playwright
 
 from sirius_tasks.client import segment
+from sirius_tasks.local.binaries import free_port
 from sirius_tasks.web.console.pages.scans import GROUPED_UP_TO
 from tests.support import web
 from tests.support.docs import blocks
-from tests.support.servers import free_port
 from tests.support.site import open_site
 from tests.support.web import result
 

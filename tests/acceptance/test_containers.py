@@ -12,10 +12,9 @@ import pytest
 import redis
 import yaml
 
-from sirius_tasks.local.binaries import valkey_server
+from sirius_tasks.local.binaries import free_port, valkey_server
 from tests.support.docs import blocks
 from tests.support.processes import Process
-from tests.support.servers import free_port
 from tests.support.site import ROOT
 from tests.support.stack import PROGRAM, TEMPLATE_KEY, Stack, run_the_three_jobs
 from tests.support.waiting import wait_until

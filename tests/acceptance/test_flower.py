@@ -3,8 +3,8 @@
 import httpx
 import pytest
 
+from sirius_tasks.local.binaries import free_port
 from tests.support.processes import listening
-from tests.support.servers import free_port
 from tests.support.waiting import wait_until
 
 PASSWORD = "flower-" + "password"

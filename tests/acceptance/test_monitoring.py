@@ -8,7 +8,8 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.servers import Redis, free_port
+from sirius_tasks.local.binaries import free_port
+from tests.support.servers import Redis
 from tests.support.site import ROOT
 from tests.support.stack import TEMPLATE
 from tests.support.waiting import wait_until

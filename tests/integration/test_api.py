@@ -16,10 +16,10 @@ import pytest
 from sirius_tasks import Client
 from sirius_tasks.core import archives
 from sirius_tasks.core.errors import Conflict, Forbidden, Refused, Unauthorized, Unavailable
+from sirius_tasks.local.binaries import free_port
 from tests.support import web
 from tests.support.docs import blocks
 from tests.support.proxy import Proxy
-from tests.support.servers import free_port
 from tests.support.waiting import wait_until
 from tests.support.web import LATER, problem
 

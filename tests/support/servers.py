@@ -3,10 +3,8 @@
 import itertools
 import os
 import pwd
-import random
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from contextlib import closing, suppress
@@ -19,21 +17,8 @@ import redis
 
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.schema_version import migrate
-from sirius_tasks.local.binaries import postgres_program, valkey_server
+from sirius_tasks.local.binaries import free_port, postgres_program, valkey_server
 from tests.support.processes import Process, listening
-
-_ports_given = set()
-
-
-def free_port():
-    """A port below the range of outgoing connections, so that it is still free when a killed server comes back."""
-    while True:
-        port = random.SystemRandom().randrange(10000, 32000)
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port))
-            if port not in _ports_given:
-                _ports_given.add(port)
-                return port
 
 
 class Server(Process):
