@@ -12,7 +12,6 @@ from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import TaskError, describe_invalid
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.redaction import redact
-from sirius_tasks.core.text import storable
 
 MAX_DETAIL = 4000
 
@@ -72,4 +71,4 @@ def _http_problem(error: http.HTTPException) -> Problem:
 
 
 def _shown(detail: str) -> str:
-    return redact(storable(detail))[:MAX_DETAIL]
+    return redact(detail)[:MAX_DETAIL]

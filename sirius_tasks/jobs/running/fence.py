@@ -88,7 +88,7 @@ RENEW = Statement(
 # A job that is being cancelled commits no checkpoint, and so cannot reach its boundary.
 CHECKPOINT = text(f"""
     UPDATE sirius_tasks.jobs SET
-        checkpoint = coalesce(CAST(:checkpoint AS json), checkpoint), revision = revision + 1, submit_hook_due = false,
+        checkpoint = CAST(:checkpoint AS json), revision = revision + 1, submit_hook_due = false,
         protected = protected OR :protect, deadline_at = CASE WHEN NOT :protect THEN deadline_at END
     WHERE state = 'running' AND {FENCE}
     RETURNING revision

@@ -53,8 +53,8 @@ def settle(attempt: Attempt, outcome: Outcome, in_doubt: bool = False) -> Job | 
 
 def _store(attempt: Attempt, job: Job, outcome: Outcome) -> Job:
     resolved = resolve(job, outcome)
-    if resolved.state != outcome.state == "completed":
-        attempt.close_transaction()
+    if outcome.state == "completed" and resolved.state != "completed":
+        attempt.close_transaction()  # a cancel has won, so the handler's writes go
     transaction = attempt.open_transaction()
     moved = move(transaction.session, job, resolved, fence.FENCE, attempt.fence_values, attempt.encoded_progress())
     transaction.commit()
