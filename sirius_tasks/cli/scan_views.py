@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from sirius_tasks.cli.output import ExitCode, console, say, style_of
-from sirius_tasks.core.text import printable
+from sirius_tasks.core.text import printable, some
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -67,10 +67,6 @@ def show_findings(findings: Iterable[Document], *, states: bool = True) -> None:
 
 def place(finding: Document) -> str:
     return ":".join(str(part) for part in (finding["path"], finding["line"]) if part)
-
-
-def some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def columns(rows: Iterable[Sequence[Cell]]) -> None:

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 import psycopg2
-from sqlalchemy import URL, DateTime, Engine, MetaData, Text, create_engine, exc, make_url
+from sqlalchemy import URL, DateTime, Engine, MetaData, Text, create_engine, exc, func, make_url, select
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import DeclarativeBase, Session
 
@@ -65,6 +65,12 @@ def transaction() -> Iterator[Session]:
     """A session that commits at the end of the block, or rolls back on an exception."""
     with Session(get_engine(), expire_on_commit=False) as session, session.begin():
         yield session
+
+
+def database_time(session: Session) -> datetime:
+    """The one clock that all hosts share. Unlike now(), it runs on inside a transaction."""
+    time: datetime = session.execute(select(func.clock_timestamp())).scalar_one()
+    return time
 
 
 def _leave_connections_to_parent() -> None:

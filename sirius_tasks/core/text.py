@@ -14,3 +14,7 @@ def storable(text: str) -> str:
 def printable(text: str) -> str:
     """Spells out the characters that would steer a terminal or reorder a line. Tabs and newlines stay."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

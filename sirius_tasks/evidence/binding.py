@@ -9,9 +9,8 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 import msgspec
-from sqlalchemy import func, select
 
-from sirius_tasks.core.database import transaction
+from sirius_tasks.core.database import database_time, transaction
 from sirius_tasks.core.errors import PermanentError, Refused, TaskError
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.evidence.models import Project, Scan
@@ -153,7 +152,7 @@ def _sealed(run: Run, remote: RemoteRun, status: RunStatus, sources: Sources) ->
     if manifest is None or status.expires_in is None:
         raise BadResult("a sealed run has no manifest or no expiry")
     check_manifest(manifest, remote)
-    now = run.session.execute(select(func.clock_timestamp())).scalar_one()
+    now = database_time(run.session)
     checkout = sources.checkouts[0] if sources.checkouts else None
     binding = Binding(
         run_id=manifest.run_id,

@@ -3,9 +3,9 @@
 from uuid import UUID
 
 import msgspec
-from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from sirius_tasks.core.database import database_time
 from sirius_tasks.core.errors import TaskError
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.evidence.access import lock_scan
@@ -39,7 +39,7 @@ def clean_up(session: Session, scan_id: UUID) -> str:
     scan = session.get(Scan, scan_id)
     if scan is None or scan.cleanup_until is None or scan.published_at is None:
         return "nothing to do"
-    now = session.execute(select(func.clock_timestamp())).scalar_one()
+    now = database_time(session)
     expired = scan.cleanup_until <= now
     if not expired and (obstacle := _acknowledge(msgspec.convert(scan.binding, Binding))):
         pause = min(MAX_PAUSE_SECONDS, (now - scan.published_at).total_seconds() / 4)

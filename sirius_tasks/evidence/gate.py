@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from sirius_tasks.core.text import some
 from sirius_tasks.evidence.models import Scan
 from sirius_tasks.evidence.tally import by_severity, tally_of, total
 from sirius_tasks.evidence.terms import account_of, terms_of
@@ -55,31 +56,27 @@ def _breaches(scan: Scan, policy: Policy) -> Iterator[str]:
     for severity, count in by_severity(tally, lambda each: each.counting).items():
         limit = policy.limits[severity]
         if limit is not None and count > limit:
-            yield f"{_some(count, f'{new}{severity} finding')}; the policy allows {limit or 'none'}."
+            yield f"{some(count, f'{new}{severity} finding')}; the policy allows {limit or 'none'}."
     if policy.block_secrets and (secrets := total(tally, lambda each: each.counting and each.secret)):
-        yield f"{_some(secrets, f'{new}secret')}; the policy allows none."
+        yield f"{some(secrets, f'{new}secret')}; the policy allows none."
 
 
 def _notes(scan: Scan) -> Iterator[str]:
     """A finding that is left out for several reasons is noted under the first, so that the figures add up."""
     tally, terms, account = tally_of(scan), terms_of(scan), account_of(scan)
     if excluded := total(tally, lambda each: each.excluded):
-        yield f"Not counted: {_some(excluded, 'finding')} that the policy excludes."
+        yield f"Not counted: {some(excluded, 'finding')} that the policy excludes."
     if triaged := total(tally, lambda each: not each.excluded and each.state not in COUNTING_STATES):
-        yield f"Not counted: {_some(triaged, 'finding')} set aside by triage."
+        yield f"Not counted: {some(triaged, 'finding')} set aside by triage."
     if known := total(tally, lambda each: not each.counting) - excluded - triaged:
-        yield f"Not counted: {_some(known, 'finding')} already in the baseline ({terms.baseline_origin})."
+        yield f"Not counted: {some(known, 'finding')} already in the baseline ({terms.baseline_origin})."
     elif account.baseline:
         yield f"The baseline is {terms.baseline_origin}."
     if scan.deleted:
-        yield f"Not counted: {_some(scan.deleted, 'deleted finding')}."
+        yield f"Not counted: {some(scan.deleted, 'deleted finding')}."
     if terms.is_own_baseline(scan.ref):
         yield f"{scan.ref} is the policy's baseline itself, so old findings count too."
     elif terms.baseline_name and not account.baseline:
         yield f"There is no scan for the baseline {terms.baseline_name}, so old findings count too."
     if account.carried:
-        yield f"Earlier decisions were carried onto {_some(account.carried, 'finding')}."
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+        yield f"Earlier decisions were carried onto {some(account.carried, 'finding')}."

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from msgspec.structs import asdict, replace
-from sqlalchemy import exists, func, insert, or_, select
+from sqlalchemy import exists, insert, or_, select
 from sqlalchemy.orm import Session
 
+from sirius_tasks.core.database import database_time
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.evidence.access import current_policy, lock_scan
@@ -103,7 +104,7 @@ def _account(manifest: protocol.Manifest, terms: Terms, insertion: Insertion) ->
 
 def _conclude(session: Session, scan: Scan, result: SealedResult, account: Account, insertion: Insertion) -> None:
     policy = current_policy(session, scan.project, hold=True)
-    now = session.execute(select(func.clock_timestamp())).scalar_one()
+    now = database_time(session)
     present = {tool.name.casefold() for tool in account.tools if tool.outcome != "not_applicable"}
     lacking = [name for name in terms_of(scan).required_tools if name.casefold() not in present]
     scan.gaps = list(map(redact, result.manifest.gaps)) or [f"{name} is required, and did not run." for name in lacking]

@@ -10,6 +10,7 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
+from sirius_tasks.core.database import database_time
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.evidence.access import ScanName, find_scan, lock_scan, readable
 from sirius_tasks.evidence.gate import Gate, gate_of
@@ -133,7 +134,7 @@ def summarize(session: Session, scans: Sequence[Scan]) -> list[ScanSummary]:
     if not scans:
         return []
     jobs = {job.id: job for job in find_jobs(session, ids=[scan.job_id for scan in scans], limit=len(scans))}
-    now = session.execute(select(func.clock_timestamp())).scalar_one()
+    now = database_time(session)
     return [_summary(scan, jobs.get(scan.job_id), now) for scan in scans]
 
 

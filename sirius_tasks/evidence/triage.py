@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from sqlalchemy import Subquery, delete, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
+from sirius_tasks.core.database import database_time
 from sirius_tasks.core.errors import NotFound, Refused
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.evidence.access import (
@@ -93,7 +93,7 @@ def delete_finding(
         old_state=finding.state,
         reason=_checked_reason("open", reason),
         actor=principal.name,
-        at=_now(session),
+        at=database_time(session),
         detail={field: getattr(finding, field) for field in kept},
     )
     session.add(record)
@@ -107,7 +107,7 @@ def delete_finding(
 
 
 def _change(session: Session, scan: Scan, before: Subquery, state: str, reason: str | None, actor: str) -> int:
-    at = _now(session)
+    at = database_time(session)
     changed = (
         update(Finding)
         .where(Finding.id == before.c.id)
@@ -181,8 +181,3 @@ def _checked_reason(state: str, reason: str | None) -> str | None:
             f"The state {state} needs a reason. Say why the finding should not count.", code="reason_required"
         )
     return redact(reason) or None
-
-
-def _now(session: Session) -> datetime:
-    now: datetime = session.execute(select(func.clock_timestamp())).scalar_one()
-    return now

@@ -10,6 +10,7 @@ from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.commands.scan import ScanId, fetch_scan, scan_path
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import ago, details, emit, note, say, style_of
+from sirius_tasks.core.text import some
 
 _STATES = "open, needs_review, gate_exempt, accepted_risk, ignore, false_positive or fixed"
 _PAGE = 1000
@@ -206,14 +207,14 @@ def _read_all(scan: str, where: Mapping[str, Any], limit: int | None, tries: int
 
 
 def _show_outcome(count: int, what: str, scan: Mapping[str, Any]) -> None:
-    from sirius_tasks.cli.scan_views import show_gate, some
+    from sirius_tasks.cli.scan_views import show_gate
 
     say(f"{some(count, 'finding')} {what}." if count else "No findings match. Nothing was changed.")
     show_gate(scan["gate"])
 
 
 def _show_detail(finding: Mapping[str, Any]) -> None:
-    from sirius_tasks.cli.scan_views import place, some
+    from sirius_tasks.cli.scan_views import place
 
     seen = {
         name: f"{ago(finding[name]['at'])}, in scan {finding[name]['number']}" for name in ("first_seen", "last_seen")

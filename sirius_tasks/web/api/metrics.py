@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from flask import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks import jobs
 from sirius_tasks.catalog.services import kept_edits, waiting_notifications
+from sirius_tasks.core.database import database_time
 from sirius_tasks.evidence.services import cleanup_pending_count
 from sirius_tasks.web.auth import requires
 from sirius_tasks.web.routing import Blueprint
@@ -69,7 +69,7 @@ def _of_workers(session: Session) -> Iterator[Metric]:
     yield _single("workers", "Workers that are taking work.", len(working))
     yield _single("worker_slots", "The processes of those workers.", sum(worker.slots for worker in working))
     yield _single("worker_slots_busy", "Those processes that are busy.", sum(worker.busy for worker in working))
-    last, now = jobs.last_upkeep(session), session.execute(select(func.clock_timestamp())).scalar_one()
+    last, now = jobs.last_upkeep(session), database_time(session)
     age = (now - last).total_seconds() if last else float("inf")
     yield _single("last_upkeep_age_seconds", "The time since any worker finished a round of upkeep.", age)
 
