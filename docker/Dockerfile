@@ -7,7 +7,7 @@ RUN python -m venv /opt/sirius-tasks \
     && /opt/sirius-tasks/bin/pip install --no-cache-dir --constraint requirements-dev.txt ".[server]"
 
 FROM python:3.11-slim-trixie
-# git and ssh fetch sources. pg_dump, for backups, must be no older than the server in compose.yaml.
+# git and ssh fetch sources. pg_dump, for backups, must have the major version of the server in compose.yaml.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates git openssh-client postgresql-client-17 \
     && rm -rf /var/lib/apt/lists/* \

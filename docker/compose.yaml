@@ -1,5 +1,8 @@
 # A whole installation on one host. Run ./make-env first: no secret has a default.
 
+# Without a name, Compose takes the folder's, and shares volumes with every other project in a folder named docker.
+name: sirius-tasks
+
 x-image: &image
   build: {context: .., dockerfile: docker/Dockerfile}
   init: true

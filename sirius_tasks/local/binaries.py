@@ -1,9 +1,11 @@
 """Finding the system's PostgreSQL and Valkey, and a port to run them on."""
 
+import os
 import random
 import re
 import shutil
 import socket
+import subprocess
 from glob import glob
 from pathlib import Path
 
@@ -38,6 +40,17 @@ def postgres_program(name: str, major: str | None = None) -> Path:
         f"{name} of PostgreSQL{version} is not installed. "
         "Install it with `apt-get install postgresql` or `brew install postgresql@17`."
     )
+
+
+def installed_versions(name: str) -> dict[str, Path]:
+    """Every installed copy of one of PostgreSQL's programs, by the major version that it reports."""
+    folders = [*(folder for pattern in _POSTGRES_FOLDERS for folder in glob(pattern)), *os.get_exec_path()]
+    versions: dict[str, Path] = {}
+    for program in filter(None, (shutil.which(name, path=folder) for folder in folders)):
+        printed = subprocess.run([program, "--version"], capture_output=True, text=True, errors="replace").stdout
+        if major := re.search(r"\(PostgreSQL\) (\d+)", printed):
+            versions.setdefault(major[1], Path(program))
+    return versions
 
 
 def _major(folder: str) -> int:

@@ -1,5 +1,6 @@
 """Backups, from the local stack and from a database that is shared."""
 
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -8,7 +9,8 @@ import psycopg2
 import pytest
 import redis
 
-from sirius_tasks.local.binaries import postgres_program
+from sirius_tasks.local import binaries, dumps
+from sirius_tasks.local.binaries import MissingProgram, postgres_program
 from tests.support.docs import blocks
 from tests.support.evidence import result, sarif
 from tests.support.stack import TEMPLATE, TEMPLATE_KEY, Stack, execute, open_stack
@@ -121,6 +123,24 @@ def test_a_backup_that_fails_leaves_the_last_one_and_other_files(operator, dump,
     operator.json("backup", notes, DATABASE_URL=database_url, exit_code=2)
     assert notes.read_text() == "Mine"
     assert sorted(tmp_path.iterdir()) == [dump, notes]
+
+
+def test_a_backup_takes_the_servers_own_pg_dump_and_refuses_a_newer_one(session, database_url, tmp_path, monkeypatch):
+    major = dumps.server_major(session)
+    matching, newer = postgres_program("pg_dump", major), tmp_path / "pg_dump"
+    newer.write_text(f"#!/bin/sh\necho 'pg_dump (PostgreSQL) {int(major) + 2}.2'\n")
+    newer.chmod(0o755)
+    monkeypatch.setattr(binaries, "_POSTGRES_FOLDERS", ())
+
+    def back_up(*folders):
+        monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)))
+        with open(tmp_path / "dump", "wb") as output:
+            dumps.dump(database_url, major, output, whole_database=False)
+        return (tmp_path / "dump").read_bytes()
+
+    with pytest.raises(MissingProgram, match=f"{int(major) + 2} .*postgresql-client-{major}"):
+        back_up(newer.parent)
+    assert back_up(newer.parent, matching.parent).startswith(dumps.SIGNATURE)
 
 
 def test_several_hosts_may_migrate_at_once_and_none_touches_a_newer_schema(operator, postgres):

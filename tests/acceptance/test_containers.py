@@ -47,6 +47,7 @@ def test_no_secret_has_a_default_and_the_scanner_is_shut_in(secrets):
     assert len(set(secrets.values())) == len(secrets)
 
     compose = yaml.safe_load(interpolate(COMPOSE, secrets))
+    assert compose["name"] == "sirius-tasks"
     services = compose["services"]
     assert list(services["scanner"]["environment"]) == ["SIRIUS_TASKS_SCANNER_TOKEN"]
     [network] = services["scanner"]["networks"]

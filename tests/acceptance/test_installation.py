@@ -81,3 +81,15 @@ def test_the_package_alone_is_a_client_and_the_extra_runs_the_three_jobs(source,
         run_the_three_jobs(stack, tmp_path)
         settings = stack.settings()
         assert len(alone.json("scans", "list", URL=settings["URL"], TOKEN=settings["TOKEN"])) == 1
+
+
+def test_the_lowest_versions_that_the_package_allows_run_the_three_jobs(repository, tmp_path):
+    venv = tmp_path / "venv"
+    run(UV, "venv", "--python", sys.executable, venv)
+    # Only with --requirements do the package's dependencies count as direct ones.
+    lowest = ["--resolution", "lowest-direct", "--requirements", "pyproject.toml", "--extra", "server"]
+    run(UV, "pip", "install", "--python", venv, *lowest, cwd=repository)
+    run(UV, "pip", "install", "--python", venv, "--no-deps", repository)
+    assert "psutil==7.0.0" in run(UV, "pip", "freeze", "--python", venv)
+    with open_stack(tmp_path / "home", venv / "bin" / "sirius-tasks") as stack:
+        run_the_three_jobs(stack, tmp_path)
