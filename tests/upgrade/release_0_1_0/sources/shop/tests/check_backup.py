@@ -1,0 +1,2 @@
+def check(archive):
+    assert archive
