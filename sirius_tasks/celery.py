@@ -8,7 +8,7 @@ from celery import Celery
 from sirius_tasks.core.settings import PREFIX, BadSetting, Settings, get_settings
 from sirius_tasks.core.tls import verified_tls
 from sirius_tasks.jobs import import_kinds
-from sirius_tasks.jobs.worker.wiring import install
+from sirius_tasks.jobs.celery.wiring import install
 
 # An operator may change these, in the module that CELERY_CONFIG_MODULE names.
 TUNABLE = {

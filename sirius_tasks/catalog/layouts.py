@@ -3,8 +3,10 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
-from sirius_tasks.catalog import keys, script_records, template_records
+from sirius_tasks.catalog import keys
 from sirius_tasks.catalog.draft import Draft, Examine
+from sirius_tasks.catalog.nse import records as script_records
+from sirius_tasks.catalog.templates import records as template_records
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,18 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from sirius_tasks.catalog import history, keys, script_records, template_records, valkey
-from sirius_tasks.catalog.audit import open_draft
+from sirius_tasks.catalog import keys, valkey
 from sirius_tasks.catalog.draft import Draft, Facts
 from sirius_tasks.catalog.errors import UnreadableRecord, decode
+from sirius_tasks.catalog.generations import history
+from sirius_tasks.catalog.generations.audit import open_draft
 from sirius_tasks.catalog.layouts import LAYOUTS, NSE, TEMPLATES, Layout
-from sirius_tasks.catalog.merge import Claim
 from sirius_tasks.catalog.models import Generation
-from sirius_tasks.catalog.notifications import waiting_notifications
-from sirius_tasks.catalog.sources import kept_edits, list_sources
+from sirius_tasks.catalog.notifications.sending import waiting_notifications
+from sirius_tasks.catalog.nse import records as script_records
+from sirius_tasks.catalog.sources.merge import Claim
+from sirius_tasks.catalog.sources.remembered import kept_edits, list_sources
+from sirius_tasks.catalog.templates import records as template_records
 from sirius_tasks.core.errors import NotFound
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.core.text import storable

@@ -9,15 +9,18 @@ from typing import Any
 from marshmallow import Schema
 from sqlalchemy.orm import Session
 
-from sirius_tasks.catalog import history, identity, notifications, sources, valkey, watch
-from sirius_tasks.catalog.generations import Planner, change_catalog
+from sirius_tasks.catalog import identity, valkey
+from sirius_tasks.catalog.generations import history, watch
+from sirius_tasks.catalog.generations.changes import Planner, change_catalog
+from sirius_tasks.catalog.generations.plans import Change, SourceState
+from sirius_tasks.catalog.generations.rollback import choose_target, plan_rollback
 from sirius_tasks.catalog.layouts import LAYOUTS, NSE, TEMPLATES, Layout
-from sirius_tasks.catalog.offers import offer_scripts, offer_templates
-from sirius_tasks.catalog.plans import Change, SourceState
-from sirius_tasks.catalog.rollback import choose_target, plan_rollback
-from sirius_tasks.catalog.source_files import read_source, refuse_if_sirius_syncs
-from sirius_tasks.catalog.syncing import plan_removal, plan_sync, refuse_if_unusable
-from sirius_tasks.catalog.uploading import plan_deletion, plan_upload
+from sirius_tasks.catalog.notifications import sending as notifications
+from sirius_tasks.catalog.sources import remembered
+from sirius_tasks.catalog.sources.fetching import read_source, refuse_if_sirius_syncs
+from sirius_tasks.catalog.sources.offers import offer_scripts, offer_templates
+from sirius_tasks.catalog.sources.syncing import plan_removal, plan_sync, refuse_if_unusable
+from sirius_tasks.catalog.templates.uploading import plan_deletion, plan_upload
 from sirius_tasks.core.errors import NotFound, Refused
 from sirius_tasks.core.git import check_allowed
 from sirius_tasks.core.settings import get_settings
@@ -43,7 +46,7 @@ def _delete(run: Run, layout: Layout) -> Planner:
 def _sync(run: Run, layout: Layout) -> Planner:
     url, branch = run.payload.get("url"), run.payload.get("branch")
     name = run.payload.get("name") or url or f"input of {run.client}"
-    old = sources.find(run.session, layout.name, name) or SourceState(name)
+    old = remembered.find(run.session, layout.name, name) or SourceState(name)
     if run.payload["scheduled"] and not (old.every and (old.url, old.branch) == (url, branch)):
         return lambda _draft: Change("unchanged")  # the schedule was changed or ended while this job waited
     if url and layout is TEMPLATES:
@@ -63,7 +66,7 @@ def _sync(run: Run, layout: Layout) -> Planner:
 
 def _remove_source(run: Run, layout: Layout) -> Planner:
     name, claims = run.payload["name"], history.claims(run.session, layout.name)
-    source = sources.find(run.session, layout.name, name)
+    source = remembered.find(run.session, layout.name, name)
     if (source is None or source.removed) and not any(claim.source == name for claim in claims.values()):
         raise NotFound(f"There is no source {name}. See: sirius-tasks sources list")
     return lambda draft: plan_removal(

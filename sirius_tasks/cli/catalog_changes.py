@@ -38,7 +38,7 @@ def submit(kind: str, key: str | None, no_wait: bool, input: Any = None, **paylo
 def sync(
     kind: str, source: str, name: str | None, every: str | None, key: str | None, no_wait: bool, **payload: Any
 ) -> None:
-    from sirius_tasks.catalog.files import find_files
+    from sirius_tasks.catalog.sources.files import find_files
     from sirius_tasks.core.errors import Refused
     from sirius_tasks.core.git import is_git_url
 

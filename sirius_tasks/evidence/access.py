@@ -10,7 +10,7 @@ from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Conflict, Forbidden, NotFound
 from sirius_tasks.core.text import storable
 from sirius_tasks.evidence.models import IDS_PER_SCAN, Project, Scan
-from sirius_tasks.evidence.terms import policy_of
+from sirius_tasks.evidence.scan_settings import policy_of
 from sirius_tasks.schemas.evidence import Policy
 
 # Triage needs to see what it decides on. `scan` reads only the scans that the same client submitted.

@@ -13,10 +13,10 @@ from sirius_tasks.core.access import Principal
 from sirius_tasks.core.database import database_time
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.evidence.access import ScanName, find_scan, lock_scan, readable
-from sirius_tasks.evidence.gate import Gate, gate_of
+from sirius_tasks.evidence.findings.counts import by_severity, tally_of, total
 from sirius_tasks.evidence.models import Advice, Finding, FindingChange, ProjectChange, Scan
-from sirius_tasks.evidence.tally import by_severity, tally_of, total
-from sirius_tasks.evidence.terms import account_of, terms_of
+from sirius_tasks.evidence.policy.gate import Gate, gate_of
+from sirius_tasks.evidence.scan_settings import account_of, terms_of
 from sirius_tasks.jobs import ACTIVE, Job, find_jobs
 from sirius_tasks.schemas.evidence import STATES
 from sirius_tasks.schemas.scanner import Artifact, Coverage

@@ -4,14 +4,27 @@ A function that takes a principal checks its scope and project itself. The calle
 """
 
 from sirius_tasks.evidence.access import READ_ALL, READ_SCOPES
-from sirius_tasks.evidence.artifacts import read_sbom
-from sirius_tasks.evidence.details import FindingDetail, advise, get_finding, list_deletions
-from sirius_tasks.evidence.diffs import Diff, diff_findings, diff_scans
-from sirius_tasks.evidence.exports import Export, export_scan
-from sirius_tasks.evidence.findings import FindingPage, FindingView, count_findings, group_findings, list_findings
-from sirius_tasks.evidence.projects import get_policy, list_projects, list_refs, project_changes, set_policy, trend
+from sirius_tasks.evidence.exports.artifacts import read_sbom
+from sirius_tasks.evidence.exports.files import Export, export_scan
+from sirius_tasks.evidence.findings.details import FindingDetail, advise, get_finding, list_deletions
+from sirius_tasks.evidence.findings.diffs import Diff, diff_findings, diff_scans
+from sirius_tasks.evidence.findings.listing import (
+    FindingPage,
+    FindingView,
+    count_findings,
+    group_findings,
+    list_findings,
+)
+from sirius_tasks.evidence.findings.triage import TriageOutcome, delete_finding, set_state, set_states
+from sirius_tasks.evidence.policy.projects import (
+    get_policy,
+    list_projects,
+    list_refs,
+    project_changes,
+    set_policy,
+    trend,
+)
 from sirius_tasks.evidence.scans import ScanSummary, cleanup_pending_count, delete_scan, get_scan, list_scans
-from sirius_tasks.evidence.triage import TriageOutcome, delete_finding, set_state, set_states
 
 __all__ = [
     "READ_ALL",

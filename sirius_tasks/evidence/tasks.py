@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from sirius_tasks.evidence.binding import bind_sealed_result
-from sirius_tasks.evidence.cleanup import CLEANUP_KIND, acknowledge_or_schedule_cleanup, clean_up
-from sirius_tasks.evidence.publication import persist
-from sirius_tasks.evidence.submission import close_scan, open_scan
-from sirius_tasks.evidence.tally import tally_of
+from sirius_tasks.evidence.findings.counts import tally_of
+from sirius_tasks.evidence.publishing.binding import bind_sealed_result
+from sirius_tasks.evidence.publishing.cleanup import CLEANUP_KIND, acknowledge_or_schedule_cleanup, clean_up
+from sirius_tasks.evidence.publishing.publication import persist
+from sirius_tasks.evidence.publishing.submission import close_scan, open_scan
 from sirius_tasks.jobs import Run, job
 from sirius_tasks.schemas.evidence import CleanupSchema, ScanRequestSchema
 

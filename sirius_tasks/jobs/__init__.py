@@ -1,16 +1,23 @@
 """The job engine's public API. PostgreSQL owns the work, and Celery carries it out."""
 
 from sirius_tasks.core.errors import PermanentError
-from sirius_tasks.jobs.control import cancel_job, retry_job
-from sirius_tasks.jobs.inputs import discard_input, store_input
 from sirius_tasks.jobs.kinds import KindSpec, find_kind, import_kinds, job, list_kinds
 from sirius_tasks.jobs.outcomes import Defer
-from sirius_tasks.jobs.records import Attempt, Job, find_jobs, get_job, job_attempts
 from sirius_tasks.jobs.running.run import Run
 from sirius_tasks.jobs.schedules import chore, schedule, unschedule
-from sirius_tasks.jobs.states import ACTIVE, ENDED, STATES
-from sirius_tasks.jobs.stats import counters, kind_stats, last_upkeep, list_workers, run_time_histogram, throughput
-from sirius_tasks.jobs.submission import enqueue, submit
+from sirius_tasks.jobs.store.control import cancel_job, retry_job
+from sirius_tasks.jobs.store.inputs import discard_input, store_input
+from sirius_tasks.jobs.store.records import Attempt, Job, find_jobs, get_job, job_attempts
+from sirius_tasks.jobs.store.states import ACTIVE, ENDED, STATES
+from sirius_tasks.jobs.store.stats import (
+    counters,
+    kind_stats,
+    last_upkeep,
+    list_workers,
+    run_time_histogram,
+    throughput,
+)
+from sirius_tasks.jobs.store.submission import enqueue, submit
 
 __all__ = [
     "ACTIVE",

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import TaskError
-from sirius_tasks.jobs.records import Job
+from sirius_tasks.jobs.store.records import Job
 
 Hook = Callable[[Session, Job], object]
 

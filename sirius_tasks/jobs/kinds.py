@@ -18,7 +18,7 @@ from sirius_tasks.core.errors import Refused, describe_invalid
 from sirius_tasks.core.settings import PREFIX, BadSetting
 from sirius_tasks.core.text import storable
 from sirius_tasks.jobs.hooks import Hook, contained
-from sirius_tasks.jobs.models import kinds
+from sirius_tasks.jobs.store.models import kinds
 
 DEFAULT_ATTEMPTS = 5
 DEFAULT_TIMEOUT = 600

@@ -10,7 +10,7 @@ from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import PermanentError, Refused, TaskError
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.jobs.kinds import MAX_SECONDS, Seconds
-from sirius_tasks.jobs.records import Job
+from sirius_tasks.jobs.store.records import Job
 
 FIRST_BACKOFF_SECONDS = 1.0
 MAX_BACKOFF_SECONDS = 600.0

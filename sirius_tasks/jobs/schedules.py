@@ -10,7 +10,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from sirius_tasks.jobs.kinds import IMPORTED, Seconds, find_kind, to_seconds
-from sirius_tasks.jobs.models import schedules
+from sirius_tasks.jobs.store.models import schedules
 
 SCHEDULE_CLIENT = "schedule"
 

@@ -9,10 +9,10 @@ from typing import IO
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.schema_version import check_schema
 from sirius_tasks.core.settings import PREFIX, get_settings
-from sirius_tasks.local import dumps
 from sirius_tasks.local.home import sync_folder, write_private
 from sirius_tasks.local.installation import database_session, is_local, settings_with
 from sirius_tasks.local.state import State, find_home, load
+from sirius_tasks.operations import dumps
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any
 
 from sirius_tasks.core.settings import Settings
 from sirius_tasks.jobs import list_workers
-from sirius_tasks.local import probes
 from sirius_tasks.local.state import find_home, load
+from sirius_tasks.operations import probes
 
 
 def check_workers(settings: Settings, name: str | None) -> dict[str, Any]:

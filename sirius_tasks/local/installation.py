@@ -10,8 +10,9 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import Unavailable
 from sirius_tasks.core.settings import PREFIX, BadSetting, Settings, get_settings, read_settings
-from sirius_tasks.local import probes, stack
+from sirius_tasks.local import stack
 from sirius_tasks.local.state import find_home, load
+from sirius_tasks.operations import probes
 
 
 def is_local(server: str) -> bool:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from sirius_tasks.core.settings import PREFIX, read_settings
 from sirius_tasks.local import postgres
-from sirius_tasks.local.binaries import postgres_program, valkey_server
 from sirius_tasks.local.home import Home
 from sirius_tasks.local.state import LOOPBACK, State
+from sirius_tasks.operations.binaries import postgres_program, valkey_server
 
 # -P keeps the current folder off the import path.
 PYTHON = (sys.executable, "-P", "-m")

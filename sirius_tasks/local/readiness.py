@@ -12,13 +12,13 @@ from sirius_tasks.core.errors import NotFound, Unauthorized, Unavailable
 from sirius_tasks.core.schema_version import migrate
 from sirius_tasks.core.settings import PREFIX, read_settings
 from sirius_tasks.jobs import list_workers
-from sirius_tasks.local import probes
 from sirius_tasks.local.home import Home
 from sirius_tasks.local.installation import database_session
 from sirius_tasks.local.programs import is_store
-from sirius_tasks.local.services import ask_service
 from sirius_tasks.local.state import SERVERS, State
 from sirius_tasks.local.supervision import StartFailed, Supervisor
+from sirius_tasks.operations import probes
+from sirius_tasks.operations.services import ask_service
 
 TOKEN_NAME = "local"
 START_SECONDS = 180

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import inspect, text
 from sqlalchemy.orm import Session
 
-from sirius_tasks.catalog.history import head
+from sirius_tasks.catalog.generations.history import head
 from sirius_tasks.catalog.identity import expect_replacement
 from sirius_tasks.client import Client
 from sirius_tasks.core.database import SCHEMA
@@ -15,13 +15,14 @@ from sirius_tasks.core.errors import Conflict, Forbidden, Refused, TaskError
 from sirius_tasks.core.schema_version import check_revision, migrate
 from sirius_tasks.core.settings import PREFIX, Settings, get_settings, read_settings
 from sirius_tasks.jobs import ACTIVE, kind_stats, list_workers
-from sirius_tasks.local import dumps, processes, stack
+from sirius_tasks.local import processes, stack
 from sirius_tasks.local.backup import key_file_of
 from sirius_tasks.local.home import Home
 from sirius_tasks.local.installation import database_session, is_local
 from sirius_tasks.local.programs import is_store
 from sirius_tasks.local.readiness import TOKEN_NAME, Readiness
 from sirius_tasks.local.state import SUPERVISOR, State, find_home, save, with_settings
+from sirius_tasks.operations import dumps
 
 _AUDIT_SECONDS = 60
 

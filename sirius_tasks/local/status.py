@@ -10,8 +10,8 @@ from sirius_tasks.core.errors import Unavailable
 from sirius_tasks.core.settings import PREFIX, Settings, get_settings, read_settings
 from sirius_tasks.local import processes
 from sirius_tasks.local.home import Home
-from sirius_tasks.local.services import ask_service
 from sirius_tasks.local.state import SUPERVISOR, State, find_home, is_addressed, load
+from sirius_tasks.operations.services import ask_service
 
 
 def present_status() -> dict[str, Any]:
@@ -60,7 +60,7 @@ def _ask(url: str, path: str) -> dict[str, Any]:
 
 
 def _find_causes(settings: Settings) -> dict[str, str]:
-    from sirius_tasks.local import probes  # slow to import, and a stack that works does not need it
+    from sirius_tasks.operations import probes
 
     checks = probes.check_installation(settings)
     checks.append(probes.check("web", lambda: ask_service(settings.require("url"))))

@@ -4,6 +4,6 @@
 def serve(host: str, port: int) -> None:
     """Runs until SIGTERM or SIGINT."""
     # Every scan's process imports this package, and needs no web framework.
-    from sirius_tasks.scanner.server import run_server
+    from sirius_tasks.scanner.service.server import run_server
 
     run_server(host, port)

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from sirius_tasks.core.settings import BadSetting
-from sirius_tasks.scanner.languages import LANGUAGES
+from sirius_tasks.scanner.scan.languages import LANGUAGES
 
 _Positive = Annotated[int, Meta(ge=1, le=10**8)]
 

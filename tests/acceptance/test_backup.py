@@ -9,8 +9,8 @@ import psycopg2
 import pytest
 import redis
 
-from sirius_tasks.local import binaries, dumps
-from sirius_tasks.local.binaries import MissingProgram, postgres_program
+from sirius_tasks.operations import binaries, dumps
+from sirius_tasks.operations.binaries import MissingProgram, postgres_program
 from tests.support.docs import blocks
 from tests.support.evidence import result, sarif
 from tests.support.stack import TEMPLATE, TEMPLATE_KEY, Stack, execute, open_stack

@@ -10,7 +10,7 @@ import redis
 from playwright.sync_api import expect, sync_playwright
 
 from sirius_tasks.client import segment
-from sirius_tasks.local.binaries import free_port
+from sirius_tasks.operations.binaries import free_port
 from sirius_tasks.web.console.pages.scans import GROUPED_UP_TO
 from tests.support import web
 from tests.support.docs import blocks

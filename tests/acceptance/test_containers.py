@@ -12,7 +12,7 @@ import pytest
 import redis
 import yaml
 
-from sirius_tasks.local.binaries import free_port, valkey_server
+from sirius_tasks.operations.binaries import free_port, valkey_server
 from tests.support.docs import blocks
 from tests.support.processes import Process
 from tests.support.site import ROOT

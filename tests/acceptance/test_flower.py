@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from sirius_tasks.local.binaries import free_port
+from sirius_tasks.operations.binaries import free_port
 from tests.support.processes import listening
 from tests.support.waiting import wait_until
 

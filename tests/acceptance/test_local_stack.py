@@ -14,7 +14,7 @@ import pytest
 import redis
 from psycopg2.extras import wait_select
 
-from sirius_tasks.local.binaries import free_port
+from sirius_tasks.operations.binaries import free_port
 from tests.support.servers import Redis
 from tests.support.site import ROOT
 from tests.support.stack import TEMPLATE, TEMPLATE_KEY, Stack, execute, kill, living, open_stack

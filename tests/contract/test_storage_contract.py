@@ -11,10 +11,12 @@ import jsonschema
 import pytest
 from marshmallow import ValidationError
 
-from sirius_tasks.catalog import keys, script_records, store, template_records
+from sirius_tasks.catalog import keys, store
 from sirius_tasks.catalog.draft import Draft
 from sirius_tasks.catalog.json_schema import contract_schema
-from sirius_tasks.catalog.offers import offer_scripts, offer_templates
+from sirius_tasks.catalog.nse import records as script_records
+from sirius_tasks.catalog.sources.offers import offer_scripts, offer_templates
+from sirius_tasks.catalog.templates import records as template_records
 from sirius_tasks.schemas import storage
 from sirius_tasks.schemas.messages import EngineCommandSchema, NotifyAgentsSchema
 from tests.support.catalog import script, template

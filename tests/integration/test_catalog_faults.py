@@ -6,8 +6,8 @@ import kombu
 import pytest
 from sqlalchemy import text
 
-from sirius_tasks.catalog import queues
-from sirius_tasks.catalog.follow import NotPrivate, follow
+from sirius_tasks.catalog.notifications import queues
+from sirius_tasks.catalog.templates.follow import NotPrivate, follow
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.core.settings import Settings
 from sirius_tasks.jobs import cancel_job

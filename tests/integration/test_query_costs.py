@@ -6,10 +6,10 @@ from sqlalchemy import text
 from sirius_tasks.core.access import Principal
 from sirius_tasks.evidence import services
 from sirius_tasks.evidence.access import find_scan
-from sirius_tasks.evidence.decisions import carry_decisions
-from sirius_tasks.evidence.exports import _sarif as write_sarif
-from sirius_tasks.evidence.insertion import Insertion
-from sirius_tasks.evidence.tally import tally_of
+from sirius_tasks.evidence.exports.files import _sarif as write_sarif
+from sirius_tasks.evidence.findings.counts import tally_of
+from sirius_tasks.evidence.findings.decisions import carry_decisions
+from sirius_tasks.evidence.publishing.insertion import Insertion
 from sirius_tasks.schemas.evidence import FindingFilter
 from sirius_tasks.schemas.scanner import Finding
 from tests.support.evidence import Project, result

@@ -14,8 +14,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from sirius_tasks.catalog import queues
-from sirius_tasks.local import probes
+from sirius_tasks.catalog.notifications import queues
+from sirius_tasks.operations import probes
 
 
 def connect_to_notify(url):

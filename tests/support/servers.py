@@ -17,7 +17,7 @@ import redis
 
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.schema_version import migrate
-from sirius_tasks.local.binaries import free_port, postgres_program, valkey_server
+from sirius_tasks.operations.binaries import free_port, postgres_program, valkey_server
 from tests.support.processes import Process, listening
 
 

@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 import sirius_tasks
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.settings import PREFIX, get_settings
-from sirius_tasks.local.binaries import free_port
+from sirius_tasks.operations.binaries import free_port
 from tests.support.processes import Process, listening
 from tests.support.servers import Redis
 from tests.support.waiting import wait_until

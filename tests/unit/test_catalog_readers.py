@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sirius_tasks.catalog.errors import BadFile
-from sirius_tasks.catalog.script_lua import parse_script, script_text
-from sirius_tasks.catalog.template_yaml import parse_template
+from sirius_tasks.catalog.nse.parsing import parse_script, script_text
+from sirius_tasks.catalog.templates.parsing import parse_template
 from tests.support.catalog import script, template
 
 CLEAN = template("SSH-1", "1.10", name="Équipe").decode()

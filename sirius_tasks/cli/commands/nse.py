@@ -71,7 +71,7 @@ def show(script_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
 
 def export(folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False)]) -> None:
     """Write each script to DIR/<id>.nse, for Nmap to load. Other files in the folder stay."""
-    from sirius_tasks.catalog.files import write_scripts
+    from sirius_tasks.catalog.sources.files import write_scripts
 
     answer = connect().get("/v1/catalog/nse/export")
     written, others = write_scripts(folder, answer["scripts"])

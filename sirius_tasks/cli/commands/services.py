@@ -81,7 +81,7 @@ def flower(context: typer.Context, host: Host = "127.0.0.1", port: Port = 5555) 
     _listening_on(host, port)
     shown = "" if get_settings().flower_auth else ", which `sirius-tasks env` shows"
     note(f"Flower is at http://{host}:{port}. Sign in with the user and password in {PREFIX}FLOWER_AUTH{shown}.")
-    _become(["sirius_tasks.local.flower", f"--address={host}", f"--port={port}", *context.args], settings.given)
+    _become(["sirius_tasks.operations.flower", f"--address={host}", f"--port={port}", *context.args], settings.given)
 
 
 def migrate() -> None:

@@ -46,7 +46,7 @@ def upload(
     no_wait: NoWait = False,
 ) -> None:
     """Store custom templates. Each shadows a standard template of the same id."""
-    from sirius_tasks.catalog.files import name_uploads
+    from sirius_tasks.catalog.sources.files import name_uploads
 
     changes.submit(
         "templates.upload", key, no_wait, name_uploads(files), detection_type=detection_type, dry_run=dry_run
@@ -110,7 +110,7 @@ def follow(
     once: Annotated[bool, typer.Option("--once", help="Stop after the first notification.")] = False,
 ) -> None:
     """Keep a folder equal to the catalog, as an agent does. For the private stack alone."""
-    from sirius_tasks.catalog import follow as following
+    from sirius_tasks.catalog.templates import follow as following
 
     settings = _private_settings()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -124,7 +124,7 @@ def follow(
 
 
 def _private_settings() -> "Settings":
-    from sirius_tasks.catalog.follow import NotPrivate
+    from sirius_tasks.catalog.templates.follow import NotPrivate
     from sirius_tasks.core.settings import get_settings, read_settings
     from sirius_tasks.local.state import find_home, load
 

@@ -4,11 +4,11 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from sirius_tasks.jobs.connection import Statement
 from sirius_tasks.jobs.running.owner import Owner
-from sirius_tasks.jobs.states import may_become
+from sirius_tasks.jobs.store.connection import Statement
+from sirius_tasks.jobs.store.states import may_become
+from sirius_tasks.jobs.store.wakeups import wake
 from sirius_tasks.jobs.upkeep.rescuer import rescue_expired
-from sirius_tasks.jobs.wakeups import wake
 
 # A batch holds about this much work, so that it delays neither an idle worker nor a more urgent job by more.
 BATCH_SECONDS = 0.02

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import text
 
-from sirius_tasks.jobs.connection import Statement
-from sirius_tasks.jobs.states import may_become
+from sirius_tasks.jobs.store.connection import Statement
+from sirius_tasks.jobs.store.states import may_become
 
 
 def owned(id: str, worker: str, attempt: str) -> str:

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.database import DATABASE_DOWN, make_engine
 from sirius_tasks.core.errors import PermanentError
 from sirius_tasks.core.settings import get_settings
-from sirius_tasks.jobs.connection import Connection, Statement
+from sirius_tasks.jobs.store.connection import Connection, Statement
 from sirius_tasks.jobs.upkeep.rescuer import BACKEND_PREFIX, TOKEN_LENGTH
 
 RECONNECT_SECONDS = 0.2

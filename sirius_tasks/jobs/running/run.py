@@ -14,16 +14,16 @@ from sirius_tasks.core import archives
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.redaction import redact
-from sirius_tasks.jobs import documents
-from sirius_tasks.jobs.connection import Statement
-from sirius_tasks.jobs.inputs import read_input
+from sirius_tasks.jobs import json_limits
 from sirius_tasks.jobs.kinds import Kind
 from sirius_tasks.jobs.outcomes import WORKER_LOST, from_exception
-from sirius_tasks.jobs.records import get_job
 from sirius_tasks.jobs.running import fence
 from sirius_tasks.jobs.running.interrupts import Watch
 from sirius_tasks.jobs.running.owner import Owner, Transaction
 from sirius_tasks.jobs.running.scratch import scratch_folder
+from sirius_tasks.jobs.store.connection import Statement
+from sirius_tasks.jobs.store.inputs import read_input
+from sirius_tasks.jobs.store.records import get_job
 
 MAX_NOTE_LENGTH = 200
 
@@ -60,7 +60,7 @@ class Attempt:
             if self.kind.on_submit:
                 self.kind.on_submit(run.session, get_job(run.session, run.id))
             run.commit()
-        result = documents.encode(self.kind.handler(run), "result")
+        result = json_limits.encode(self.kind.handler(run), "result")
         if self.transaction:
             self.transaction.session.flush()
         return result
@@ -138,7 +138,7 @@ class Run:
     def progress(self, done: float, total: float | None = None, note: str | None = None) -> None:
         """Cheap enough for an inner loop: it is stored with the next heartbeat."""
         done, total = _plain(done), None if total is None else _plain(total)
-        documents.encode((done, total), "progress")
+        json_limits.encode((done, total), "progress")
         self._attempt.progress = (done, total, None if note is None else str(note))
 
     def commit(self, checkpoint: Mapping[str, Any] | None = None, protect: bool = False) -> None:
@@ -148,7 +148,7 @@ class Run:
         `protect` is the job's boundary: from there it cannot be cancelled, and is retried without limit.
         """
         attempt = self._attempt
-        encoded = documents.encode(dict(self.checkpoint if checkpoint is None else checkpoint), "checkpoint")
+        encoded = json_limits.encode(dict(self.checkpoint if checkpoint is None else checkpoint), "checkpoint")
         transaction = attempt.open_transaction()
         transaction.session.flush()
         with attempt.watch.shielded():

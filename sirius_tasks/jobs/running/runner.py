@@ -15,19 +15,19 @@ from structlog.contextvars import bind_contextvars, clear_contextvars
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import TaskError
 from sirius_tasks.core.logging import get_logger
-from sirius_tasks.jobs.connection import Statement
-from sirius_tasks.jobs.events import Events
+from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.kinds import Kind
 from sirius_tasks.jobs.outcomes import HANDED_BACK, Defer, Outcome, from_exception
 from sirius_tasks.jobs.running import fence
 from sirius_tasks.jobs.running.claim import BATCH_SECONDS, Lease, Leases
+from sirius_tasks.jobs.running.completion import settle
 from sirius_tasks.jobs.running.heartbeat import UNWIND_SECONDS, Heartbeat
 from sirius_tasks.jobs.running.interrupts import INTERRUPT, kill_children
 from sirius_tasks.jobs.running.owner import Owner
 from sirius_tasks.jobs.running.run import Attempt
-from sirius_tasks.jobs.running.settling import settle
-from sirius_tasks.jobs.turns import give_turns
-from sirius_tasks.jobs.wakeups import wake
+from sirius_tasks.jobs.store.concurrency_keys import give_turns
+from sirius_tasks.jobs.store.connection import Statement
+from sirius_tasks.jobs.store.wakeups import wake
 
 SLICE_SECONDS = 1.0
 

@@ -2,9 +2,9 @@
 
 from uuid import UUID
 
-from sirius_tasks.jobs.connection import Connection, Statement, brief_transaction
-from sirius_tasks.jobs.events import Events
-from sirius_tasks.jobs.records import find_jobs
+from sirius_tasks.jobs.celery.events import Events
+from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
+from sirius_tasks.jobs.store.records import find_jobs
 
 _TAKE = Statement(
     "take_announcements",

@@ -5,8 +5,8 @@ from datetime import timedelta
 from sqlalchemy import column, delete, exists, func, select, table, text
 from sqlalchemy.orm import Session
 
-from sirius_tasks.jobs.models import inputs, jobs, workers
-from sirius_tasks.jobs.states import ENDED
+from sirius_tasks.jobs.store.models import inputs, jobs, workers
+from sirius_tasks.jobs.store.states import ENDED
 
 PRUNE_SECONDS = 10
 JOBS_KEPT = timedelta(days=30)

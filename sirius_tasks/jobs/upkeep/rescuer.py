@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.settings import get_settings
-from sirius_tasks.jobs.connection import Connection, Statement, brief_transaction
 from sirius_tasks.jobs.kinds import IMPORTED
-from sirius_tasks.jobs.moves import Overtaken, move_from_outside
 from sirius_tasks.jobs.outcomes import HANDED_BACK, WORKER_LOST, Outcome, describe, resolve
-from sirius_tasks.jobs.records import Job, get_job
-from sirius_tasks.jobs.stats import TAKEOVERS, count
+from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
+from sirius_tasks.jobs.store.records import Job, get_job
+from sirius_tasks.jobs.store.stats import TAKEOVERS, count
+from sirius_tasks.jobs.store.transitions import Overtaken, move_from_outside
 
 # A runner's connections carry the token that ends its name, which is how they are found when it has frozen.
 BACKEND_PREFIX = "sirius-tasks runner "

@@ -7,15 +7,15 @@ from functools import partial
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.schema_version import SchemaTooNew, SchemaTooOld, check_schema
-from sirius_tasks.jobs.connection import Connection, Statement, brief_transaction
-from sirius_tasks.jobs.events import Events
+from sirius_tasks.jobs.celery.events import Events
+from sirius_tasks.jobs.celery.node import Node
 from sirius_tasks.jobs.kinds import record_kinds
 from sirius_tasks.jobs.running.scratch import remove_abandoned
 from sirius_tasks.jobs.schedules import chore, record_schedules
-from sirius_tasks.jobs.stats import WORKER_SILENT_AFTER
-from sirius_tasks.jobs.turns import give_turns
+from sirius_tasks.jobs.store.concurrency_keys import give_turns
+from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
+from sirius_tasks.jobs.store.stats import WORKER_SILENT_AFTER
 from sirius_tasks.jobs.upkeep import announcer, cleaner, rescuer, scheduler
-from sirius_tasks.jobs.worker.node import Node
 
 ROUND_SECONDS = 0.25
 CHORE_ROUND_SECONDS = 1.0

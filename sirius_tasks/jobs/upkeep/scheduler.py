@@ -4,11 +4,11 @@ from sqlalchemy import text
 
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
-from sirius_tasks.jobs.connection import Connection, Statement, brief_transaction
 from sirius_tasks.jobs.kinds import IMPORTED
 from sirius_tasks.jobs.schedules import CHORES
-from sirius_tasks.jobs.submission import enqueue
-from sirius_tasks.jobs.wakeups import wake
+from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
+from sirius_tasks.jobs.store.submission import enqueue
+from sirius_tasks.jobs.store.wakeups import wake
 
 CHORE_SECONDS = 60.0
 

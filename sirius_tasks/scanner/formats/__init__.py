@@ -9,7 +9,7 @@ from sirius_tasks.scanner.formats.cyclonedx import read_cyclonedx, sbom_too_larg
 from sirius_tasks.scanner.formats.nmap import read_nmap
 from sirius_tasks.scanner.formats.sarif import read_sarif
 from sirius_tasks.scanner.formats.sarif_shapes import Log
-from sirius_tasks.scanner.readings import Begin
+from sirius_tasks.scanner.scan.results import Begin
 from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, sha256
 
 _FOREIGN = "this is not SARIF 2.1.0, Nmap XML or CycloneDX JSON. To scan source files, give their folder."

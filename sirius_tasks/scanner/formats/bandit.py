@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from sirius_tasks.scanner.formats import documents, ratings
-from sirius_tasks.scanner.readings import Begin, Place, Rule
+from sirius_tasks.scanner.scan.results import Begin, Place, Rule
 
 
 class _Cwe(Struct):

@@ -10,7 +10,7 @@ from msgspec import Struct
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.scanner.formats import ratings
 from sirius_tasks.scanner.formats.documents import check_depth
-from sirius_tasks.scanner.readings import Begin, Place, Rule, Sbom
+from sirius_tasks.scanner.scan.results import Begin, Place, Rule, Sbom
 from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, RANK, Severity
 
 _SETTLED = frozenset({"not_affected", "resolved", "resolved_with_pedigree", "false_positive"})

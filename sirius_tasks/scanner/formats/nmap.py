@@ -12,7 +12,7 @@ from defusedxml.ElementTree import DefusedXMLParser, iterparse
 from sirius_tasks.core.redaction import MARK
 from sirius_tasks.scanner.formats import ratings
 from sirius_tasks.scanner.formats.documents import MAX_DEPTH, unreadable
-from sirius_tasks.scanner.readings import Begin, Place, Reading, Rule
+from sirius_tasks.scanner.scan.results import Begin, Place, Reading, Rule
 from sirius_tasks.schemas.scanner import Severity
 
 _BREAKS_OFF = {

@@ -4,7 +4,6 @@ import re
 
 import msgspec
 
-from sirius_tasks.scanner.fingerprints import stable_message
 from sirius_tasks.scanner.formats import ratings
 from sirius_tasks.scanner.formats.documents import misshapen, unreadable
 from sirius_tasks.scanner.formats.sarif_paths import Paths
@@ -27,7 +26,8 @@ from sirius_tasks.scanner.formats.sarif_shapes import (
     Run,
     Standing,
 )
-from sirius_tasks.scanner.readings import Begin, Place, Reading, Rule, too_many_findings
+from sirius_tasks.scanner.scan.fingerprints import stable_message
+from sirius_tasks.scanner.scan.results import Begin, Place, Reading, Rule, too_many_findings
 from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_POSITION, Severity
 
 # Not strict, for an index that is written as 0.0 or "0".

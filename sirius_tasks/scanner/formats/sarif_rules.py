@@ -16,7 +16,7 @@ from sirius_tasks.scanner.formats.sarif_shapes import (
     Run,
     Text,
 )
-from sirius_tasks.scanner.readings import Rule
+from sirius_tasks.scanner.scan.results import Rule
 from sirius_tasks.schemas.scanner import Severity
 
 SEVERITY_PROPERTIES = (

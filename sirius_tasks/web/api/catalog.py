@@ -4,8 +4,8 @@ from typing import Any
 from uuid import UUID
 
 from sirius_tasks.catalog import services
+from sirius_tasks.catalog.generations.reports import long_report
 from sirius_tasks.catalog.json_schema import contract_schema
-from sirius_tasks.catalog.reports import long_report
 from sirius_tasks.schemas import catalog as schemas
 from sirius_tasks.web.auth import requires
 from sirius_tasks.web.routing import Blueprint

@@ -9,7 +9,7 @@ from marshmallow import Schema, fields
 
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.settings import get_settings
-from sirius_tasks.local import probes
+from sirius_tasks.operations import probes
 from sirius_tasks.web.auth import public
 from sirius_tasks.web.routing import Blueprint
 

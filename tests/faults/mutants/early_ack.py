@@ -1,6 +1,6 @@
 """Acknowledges a result before the transaction that stores it has committed."""
 
-from sirius_tasks.evidence import cleanup, publication
+from sirius_tasks.evidence.publishing import cleanup, publication
 
 _conclude = publication._conclude
 

@@ -1,0 +1,1 @@
+"""Changing a catalog in numbered generations: plan, activate, audit and roll back."""

@@ -1,0 +1,220 @@
+"""How a job changes a catalog: audit, commit a plan behind the fence, activate it in Valkey, record it."""
+
+import json
+import secrets
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import msgspec
+from redis import Redis
+from sqlalchemy import delete, insert, select, update
+
+from sirius_tasks.catalog import identity, keys, valkey
+from sirius_tasks.catalog.draft import Draft
+from sirius_tasks.catalog.generations import history
+from sirius_tasks.catalog.generations.audit import adopt, audit, open_draft
+from sirius_tasks.catalog.generations.history import State
+from sirius_tasks.catalog.generations.plans import AUDIT_ACTIONS, Change, Plan, Version
+from sirius_tasks.catalog.generations.reports import fit_result
+from sirius_tasks.catalog.layouts import LAYOUTS, TEMPLATES, Layout
+from sirius_tasks.catalog.models import Generation
+from sirius_tasks.catalog.notifications import sending as notifications
+from sirius_tasks.catalog.sources import remembered
+from sirius_tasks.core.text import storable
+from sirius_tasks.jobs import Defer, Run, enqueue
+
+_ROUNDS = 10
+
+Planner = Callable[[Draft], Change]
+
+
+def change_catalog(run: Run, layout: Layout, prepare: Callable[[], Planner] | None = None) -> dict[str, Any]:
+    """Runs one change to its end, and returns the job's result. Without `prepare` it is the audit alone.
+
+    `prepare` reads the source. It is called only if no earlier attempt has left a plan that still holds.
+    """
+    prepared = prepare and cache(prepare)
+    try:
+        with valkey.connect() as client:
+            steps = _Steps(run, layout, client)
+            report = steps.resume()
+            for _ in range(_ROUNDS):
+                if report is None and steps.settle_in():
+                    report = steps.attempt(prepared and prepared())
+                if report:
+                    return fit_result(run, {"catalog": layout.name, "dry_run": steps.dry_run, **report})
+    except valkey.ValkeyDown as error:
+        raise Defer(2, error.detail) from None
+    raise Defer(1, "Others keep changing the keys that this change would replace.")
+
+
+class _Steps:
+    def __init__(self, run: Run, layout: Layout, client: Redis) -> None:
+        self.run, self.session, self.layout, self.catalog, self.client = run, run.session, layout, layout.name, client
+        self.dry_run = bool(run.payload.get("dry_run"))
+        self.found: Change | None = None  # by this job's audit
+        self.valkey = identity.identify(self.session, client)
+        run.commit()  # or other workers would wait for what it has noted
+
+    def resume(self) -> dict[str, Any] | None:
+        """Settles a plan that a former owner left. If that was this job's own change, the job is done."""
+        planned = select(Generation.marker, Generation.old_marker, Generation.plan, Generation.valkey)
+        row = self.session.execute(
+            planned.where(Generation.catalog == self.catalog, Generation.number.is_(None))
+        ).first()
+        if row is None:
+            return None
+        if row.valkey != self.valkey.id:
+            self._discard_plan(row.marker)
+            return None
+        plan = msgspec.json.decode(row.plan, type=Plan)
+        own = plan.run_id == self.run.run_id and plan.change.action not in AUDIT_ACTIONS
+        values = history.values(self.session, self.catalog, {key: new for key, new in plan.writes.items() if new})
+        if not self._activate(plan, row.old_marker, row.marker, {key: values.get(key) for key in plan.writes}, own):
+            return None
+        number = self._record(plan, row.marker)
+        if own:
+            return plan.change.report(number)
+        self.found = plan.change if plan.run_id == self.run.run_id else None
+        self.run.commit()
+        return None
+
+    def settle_in(self) -> bool:
+        """Makes sure that the last known state is this Valkey's. False where it changed under the plan."""
+        switched = [catalog for catalog in LAYOUTS if identity.is_switch(self.session, catalog, self.valkey)]
+        if switched:
+            self.valkey.wait_until_certain()
+        if self.catalog not in switched:
+            return True
+        snapshot = valkey.read_snapshot(self.client, self.catalog)
+        known = history.state(self.session, self.catalog)
+        found, draft = (
+            adopt(self.session, self.layout, self.valkey.id, snapshot),
+            open_draft(self.layout, snapshot, known),
+        )
+        if self._carry_out(found, draft, known, snapshot.marker, final=False) is None:
+            return False
+        self.run.commit()
+        self.found = found
+        return True
+
+    def attempt(self, planner: Planner | None) -> dict[str, Any] | None:
+        """None where Valkey changed under the plan."""
+        snapshot = valkey.read_snapshot(self.client, self.catalog)
+        known = history.state(self.session, self.catalog)
+        draft, marker = open_draft(self.layout, snapshot, known), snapshot.marker
+        if found := audit(self.session, self.layout, self.valkey.id, snapshot, known, draft):
+            if not self.dry_run:
+                if self._carry_out(found, draft, known, marker, final=False) is None:
+                    return None
+                self.run.commit()
+                known = history.state(self.session, self.catalog)
+                marker = known.marker
+            self.found, draft = found, draft.settled()
+        if planner is None:
+            return (self.found or Change("unchanged")).report(known.number)
+        change = planner(draft)
+        if self.dry_run:
+            return change.report(known.number)
+        if not draft.writes():
+            self._record_ownership(change, known.number)
+            return change.report(known.number)
+        number = self._carry_out(change, draft, known, marker, final=True)
+        return None if number is None else change.report(number)
+
+    def _carry_out(self, change: Change, draft: Draft, known: State, old_marker: str | None, final: bool) -> int | None:
+        marker = secrets.token_hex(16)
+        plan = self._store_plan(change, draft, known, old_marker, marker)
+        return self._record(plan, marker) if self._activate(plan, old_marker, marker, draft.writes(), final) else None
+
+    def _store_plan(self, change: Change, draft: Draft, known: State, old_marker: str | None, marker: str) -> Plan:
+        writes = draft.writes()
+        # An audit takes in every key. After one, only what we write can differ from the known state.
+        moving = draft.values.keys() | known.digests.keys() if change.action in AUDIT_ACTIONS else writes.keys()
+        digests = {key: _digest(draft.get(key)) for key in moving | writes.keys()}
+        versions = {key: _version(draft, key, new) for key, new in digests.items() if new != known.digests.get(key)}
+        guarded = {
+            *writes,
+            *(other for key in writes if not keys.is_manifest(key) for other in keys.keys_of_entry(key)),
+        }
+        plan = Plan(
+            run_id=self.run.run_id,
+            change=change,
+            expected={key: _digest(draft.before.get(key)) for key in guarded},
+            writes={key: digests[key] for key in writes},
+            versions=versions,
+        )
+        blobs = {digest: draft.values[key] for key in versions.keys() | writes.keys() if (digest := digests[key])}
+        history.store_blobs(self.session, self.catalog, blobs)
+        self.session.execute(
+            insert(Generation).values(
+                marker=marker,
+                catalog=self.catalog,
+                valkey=self.valkey.id,
+                plan=msgspec.json.encode(plan).decode(),
+                old_marker=old_marker and storable(old_marker),
+                action=change.action,
+                source=change.source and change.source.name,
+                client=self.run.client,
+                job_id=self.run.id,
+                added=len(change.added),
+                updated=len(change.updated),
+                removed=len(change.removed),
+                ids=change.ids,
+            )
+        )
+        return plan
+
+    def _activate(
+        self, plan: Plan, old_marker: str | None, marker: str, writes: dict[str, bytes | None], protect: bool
+    ) -> bool:
+        self.run.commit(protect=protect)
+        permit = valkey.issue_permit(self.client, self.catalog)
+        # A permit is used only by who passed the fence after issuing it. The marker alone would not do: a wipe
+        # can make it missing again, as a frozen former owner expects it.
+        self.run.commit()
+        active = valkey.activate(
+            self.client,
+            self.catalog,
+            permit=permit,
+            old_marker=old_marker,
+            new_marker=marker,
+            expected=plan.expected,
+            writes=writes,
+        )
+        if not active:
+            self._discard_plan(marker)
+        return active
+
+    def _discard_plan(self, marker: str) -> None:
+        self.session.execute(delete(Generation).where(Generation.marker == marker))
+        self.run.commit()  # or a void plan would outlive a job that now fails
+
+    def _record(self, plan: Plan, marker: str) -> int:
+        """It commits with the job's completion, or with the next step."""
+        number = history.head(self.session, self.catalog)[0] + 1
+        active = update(Generation).where(Generation.marker == marker).values(number=number, plan=None)
+        client = self.session.execute(active.returning(Generation.client)).scalar_one()
+        history.store_versions(self.session, self.catalog, number, plan.versions)
+        self._record_ownership(plan.change, number)
+        if plan.change.switch:
+            remembered.leave_behind(self.session, self.catalog)
+            if self.layout is TEMPLATES:
+                notifications.forget_sent(self.session)
+        if plan.change.notify:
+            enqueue(self.session, "templates.notify", {"generation": number}, client=client)
+        return number
+
+    def _record_ownership(self, change: Change, number: int) -> None:
+        history.store_claims(self.session, self.catalog, number, change.claims)
+        remembered.record(self.session, self.catalog, change, self.run.client)
+
+
+def _digest(value: bytes | None) -> str | None:
+    return None if value is None else valkey.digest_of(value)
+
+
+def _version(draft: Draft, key: str, digest: str | None) -> Version | None:
+    facts = draft.facts(key) if keys.is_envelope(key) else None
+    return Version(digest, json.dumps(vars(facts)) if facts else None) if digest else None

@@ -1,0 +1,33 @@
+"""The periodic look at Valkey, which makes an audit job only where it differs from the last known state."""
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from sirius_tasks.catalog import identity, valkey
+from sirius_tasks.catalog.generations import history
+from sirius_tasks.catalog.generations.audit import differs
+from sirius_tasks.catalog.layouts import TEMPLATES, Layout
+from sirius_tasks.catalog.models import Generation, Watch
+from sirius_tasks.catalog.notifications.sending import AUDIT_CLIENT
+from sirius_tasks.jobs import ACTIVE, enqueue, find_jobs
+
+
+def look(session: Session, layout: Layout) -> None:
+    kind = f"{layout.name}.audit"
+    if find_jobs(session, kinds=[kind], states=ACTIVE, limit=1):
+        return
+    known = history.state(session, layout.name)
+    with valkey.connect(timeout=5) as client:
+        snapshot = valkey.read_snapshot(client, layout.name)
+        found = identity.identify(session, client)
+    planner = session.scalar(
+        select(Generation.job_id).where(Generation.catalog == layout.name, Generation.number.is_(None))
+    )
+    if planner and find_jobs(session, ids=[planner], states=ACTIVE):
+        return  # a change is under way
+    if history.head(session, layout.name)[0] != known.number:
+        return  # one came in between, and began with an audit
+    if planner or identity.is_switch(session, layout.name, found) or differs(session, layout, snapshot, known):
+        enqueue(session, kind, client=AUDIT_CLIENT)
+    elif layout is TEMPLATES and not known.number:
+        session.execute(update(Watch).where(Watch.seen_empty.is_distinct_from(found.id)).values(seen_empty=found.id))

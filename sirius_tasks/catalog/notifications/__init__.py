@@ -1,0 +1,1 @@
+"""Telling Sirius's agents that the templates have changed."""

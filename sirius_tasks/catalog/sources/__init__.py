@@ -1,0 +1,1 @@
+"""Reading a source's files, and merging them with what the catalog holds."""

@@ -1,0 +1,190 @@
+"""Templates as Valkey holds them: the envelope, and the meta record, version and manifest that follow from it."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from marshmallow import ValidationError
+
+from sirius_tasks.catalog import keys
+from sirius_tasks.catalog.draft import Draft, Facts
+from sirius_tasks.catalog.errors import BadFile, UnreadableRecord, decode
+from sirius_tasks.catalog.templates.parsing import Template, parse_template
+from sirius_tasks.core.text import storable
+from sirius_tasks.schemas.storage import (
+    TEMPLATE,
+    TEMPLATE_MANIFEST,
+    TEMPLATE_META,
+    TemplateManifest,
+    TemplateRecord,
+    TemplateStatistics,
+    from_json,
+    rfc3339,
+    to_json,
+)
+
+_SOURCE_LABEL = "repository_id"
+
+
+def read_envelope(key: str, value: bytes) -> TemplateRecord:
+    return replace(decode(TEMPLATE, key, value), is_custom=keys.is_custom(key))
+
+
+def examine(key: str, value: bytes) -> Facts:
+    record = read_envelope(key, value)
+    try:
+        return _facts(record, parse_template(record.content))
+    except BadFile:  # the UI takes templates that we would reject
+        return _facts(record, None)
+
+
+def put_template(
+    draft: Draft, template: Template, content: bytes, *, source: str | None, detection_type: str = "agent"
+) -> None:
+    """Stores a source's template as a standard one, and one without a source as custom."""
+    key = keys.template_key(template.id, is_custom=source is None)
+    old = read_envelope(key, draft.values[key]) if draft.readable(key) else None
+    record = TemplateRecord(
+        id=template.id,
+        version=template.version,
+        checksum=hashlib.sha256(content).hexdigest(),
+        size=len(content),
+        severity=template.severity,
+        platforms=template.platforms,
+        detection_type=detection_type,
+        author=template.author,
+        created=old.created if old else draft.now,
+        updated=draft.now,
+        vulnerability_ids=template.vulnerability_ids,
+        is_custom=source is None,
+        content=content,
+        metadata={**(old.metadata if old else {}), **({_SOURCE_LABEL: source} if source else {})},
+        extra=old.extra if old else {},
+    )
+    draft.put(key, TEMPLATE.encode(record), _facts(record, template))
+
+
+def put_back(draft: Draft, key: str, value: bytes) -> None:
+    """Gives an envelope an earlier value, as a new write."""
+    with suppress(ValidationError):
+        value = to_json(from_json(value) | {"updated": rfc3339(draft.now)})
+    draft.put(key, value)
+
+
+def reindex(draft: Draft, touched: Iterable[str]) -> None:
+    """Brings the derived keys of the touched envelopes, and the manifest, into line."""
+    for template_id in set(map(keys.id_of, touched)):
+        _point_meta_at_winner(draft, template_id)
+    _rebuild_manifest(draft)
+
+
+def uncovered(draft: Draft, removed: Iterable[str]) -> list[str]:
+    """The standard templates that Sirius left without their meta record when it deleted the custom ones."""
+    standards = (keys.template_key(keys.id_of(key), is_custom=False) for key in removed if keys.is_custom(key))
+    return [key for key in standards if draft.readable(key)]
+
+
+def winner(draft: Draft, template_id: str) -> str | None:
+    """The envelope that an agent gets."""
+    candidates = (keys.template_key(template_id, is_custom) for is_custom in (True, False))
+    return next(filter(draft.readable, candidates), None)
+
+
+def note_sync(draft: Draft) -> None:
+    manifest = draft.document(keys.TEMPLATE_MANIFEST)
+    draft.put(keys.TEMPLATE_MANIFEST, to_json(manifest | {"last_sync": rfc3339(draft.now)}))
+
+
+def _facts(record: TemplateRecord, template: Template | None) -> Facts:
+    checksum = hashlib.sha256(record.content).hexdigest()
+    listing = {
+        "name": template.name if template else record.id,
+        "description": template.description if template else "",
+        "tags": template.tags if template else [],
+        "type": template.step_type if template else record.detection_type,
+        "severity": record.severity.lower(),
+        "version": record.version,
+        "author": record.author,
+        "platforms": record.platforms,
+        "detection_type": record.detection_type,
+        "vulnerability_ids": record.vulnerability_ids,
+        "size": len(record.content),
+        "created": rfc3339(record.created),
+        "updated": rfc3339(record.updated),
+    }
+    return Facts(checksum, checksum, storable(record.metadata.get(_SOURCE_LABEL, "")) or None, listing)
+
+
+def _unknown(document: Any, schema_fields: Iterable[str]) -> dict[str, Any]:
+    known = {*schema_fields, "content"}
+    return {name: value for name, value in document.items() if name not in known} if isinstance(document, dict) else {}
+
+
+def _point_meta_at_winner(draft: Draft, template_id: str) -> None:
+    meta_key, version_key = keys.template_meta_key(template_id), keys.template_version_key(template_id)
+    custom = keys.template_key(template_id, is_custom=True)
+    key, meta = winner(draft, template_id), draft.document(meta_key)
+    describes_custom = meta.get("is_custom", draft.facts(custom) is not None or custom in draft.before)
+    if key != custom and meta and describes_custom and draft.facts(custom):
+        return  # an older Sirius stores a custom template as bare YAML, which still shadows
+    if key is None:
+        draft.put(meta_key, None)
+        draft.put(version_key, None)
+    elif draft.changed(key) or draft.changed(version_key) or not meta or describes_custom != (key == custom):
+        envelope = from_json(draft.values[key])
+        envelope.pop("content", None)
+        kept = _unknown(meta, TEMPLATE.read.fields) if describes_custom == (key == custom) else {}
+        draft.put(meta_key, to_json(kept | envelope | {"is_custom": key == custom}))
+        draft.put(version_key, f"sha256:{(draft.facts(key) or Facts()).checksum}".encode())
+
+
+def _rebuild_manifest(draft: Draft) -> None:
+    old = draft.document(keys.TEMPLATE_MANIFEST)
+    listed = old["templates"] if isinstance(old.get("templates"), dict) else {}
+    entries, winners = {}, []
+    for template_id in sorted(set(map(keys.id_of, draft.envelopes()))):
+        if key := winner(draft, template_id):
+            entries[template_id] = _manifest_entry(draft, key, listed.get(template_id))
+            winners.append(key)
+        elif template_id in listed:
+            entries[template_id] = listed[template_id]
+    try:
+        head = decode(TEMPLATE_MANIFEST, keys.TEMPLATE_MANIFEST, to_json(old | {"templates": {}}))
+    except UnreadableRecord:
+        head = TemplateManifest(extra=_unknown(old, TEMPLATE_MANIFEST.read.fields))
+    repository_version = draft.document(keys.TEMPLATE_REPO_MANIFEST).get("version")
+    if not isinstance(repository_version, str) or not draft.changed(keys.TEMPLATE_REPO_MANIFEST):
+        repository_version = None
+    head = replace(
+        head,
+        version=repository_version or head.version or "1.0.0",
+        updated=draft.now,
+        statistics=replace(_statistics(draft, winners), extra=head.statistics.extra),
+    )
+    # The entries have passed their schema one by one, when they were written or first seen.
+    draft.put(keys.TEMPLATE_MANIFEST, to_json(from_json(TEMPLATE_MANIFEST.encode(head)) | {"templates": entries}))
+
+
+def _manifest_entry(draft: Draft, key: str, listed: Any) -> dict[str, Any]:
+    meta_key = keys.template_meta_key(keys.id_of(key))
+    meta = draft.document(meta_key)
+    if meta.get("is_custom") != keys.is_custom(key) or not (meta == listed or draft.changed(meta_key)):
+        record = replace(read_envelope(key, draft.values[key]), content=b"")
+        meta = TEMPLATE_META.read.dump(record)
+    return _unknown(listed, TEMPLATE.read.fields) | meta
+
+
+def _statistics(draft: Draft, winners: list[str]) -> TemplateStatistics:
+    listings = [(draft.facts(key) or Facts()).listing for key in winners]
+    custom = sum(map(keys.is_custom, winners))
+    return TemplateStatistics(
+        total_templates=len(winners),
+        standard_templates=len(winners) - custom,
+        custom_templates=custom,
+        by_type=Counter(listing["type"] or "unknown" for listing in listings),
+        by_platform=Counter(platform for listing in listings for platform in listing["platforms"]),
+        by_severity=Counter(listing["severity"] for listing in listings),
+    )

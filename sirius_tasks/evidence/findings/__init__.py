@@ -1,0 +1,1 @@
+"""Reading, matching and triaging the findings of published scans."""

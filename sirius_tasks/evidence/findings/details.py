@@ -1,0 +1,121 @@
+"""One finding with all that is known of it: its sightings, its changes and its advice."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from msgspec.structs import astuple
+from sqlalchemy import func, select, true
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.access import Principal
+from sirius_tasks.core.redaction import redact
+from sirius_tasks.evidence.access import ScanName, find_scan, finding_name, locate_finding, no_such_finding
+from sirius_tasks.evidence.findings.listing import ROWS, FindingView, check_collection, confirm_unchanged, views
+from sirius_tasks.evidence.models import Advice, Finding, FindingChange, Scan
+
+
+@dataclass(frozen=True)
+class Sighting:
+    scan: UUID
+    number: int
+    commit: str | None
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Change:
+    finding: str
+    revision: int
+    action: str  # triage, carry or delete
+    old_state: str
+    state: str | None
+    reason: str | None
+    actor: str
+    at: datetime
+    detail: dict[str, Any] | None
+
+
+class FindingDetail(FindingView, frozen=True, kw_only=True):
+    project: str
+    ref: str | None
+    collection_revision: int
+    first_seen: Sighting  # these three: among the scans of the same ref
+    last_seen: Sighting
+    times_seen: int
+    changes: list[Change]  # oldest first
+    advice: Advice | None
+
+
+def get_finding(
+    session: Session, principal: Principal, name: str, *, collection_revision: int | None = None
+) -> FindingDetail:
+    scan, row_id = locate_finding(session, principal, name)
+    check_collection(scan, collection_revision)
+    finding = next(views(scan, session.execute(ROWS.where(Finding.id == row_id))), None)
+    if finding is None:
+        raise no_such_finding(name)
+    seen = _sightings(session, scan, finding)
+    changes = select(FindingChange).where(FindingChange.finding_id == row_id).order_by(FindingChange.revision)
+    detail = FindingDetail(
+        *astuple(finding),
+        project=scan.project,
+        ref=scan.ref,
+        collection_revision=scan.revision,
+        first_seen=seen[0],
+        last_seen=seen[-1],
+        times_seen=len(seen),
+        changes=[_change(row) for row in session.scalars(changes)],
+        advice=session.get(Advice, row_id, populate_existing=True),
+    )
+    if collection_revision is not None:
+        confirm_unchanged(session, scan)
+    return detail
+
+
+def list_deletions(session: Session, principal: Principal, scan_name: ScanName) -> list[Change]:
+    scan = find_scan(session, principal, scan_name)
+    query = select(FindingChange).where(scan.holds(FindingChange.finding_id), FindingChange.action == "delete")
+    return [_change(row) for row in session.scalars(query.order_by(FindingChange.at))]
+
+
+def advise(
+    session: Session,
+    principal: Principal,
+    name: str,
+    *,
+    summary: str,
+    remediation: str | None = None,
+    suggested_state: str | None = None,
+    confidence: float | None = None,
+) -> Advice:
+    """Replaces a finding's advice. It writes to no other table, so it can change no state, revision or gate."""
+    _, row_id = locate_finding(session, principal, name, "advise")
+    if not session.scalar(select(Finding.id).where(Finding.id == row_id).with_for_update(read=True, key_share=True)):
+        raise no_such_finding(name)
+    values = {
+        "summary": redact(summary),
+        "remediation": remediation and redact(remediation),
+        "suggested_state": suggested_state,
+        "confidence": confidence,
+        "advisor": principal.name,
+        "at": func.clock_timestamp(),
+    }
+    upsert = insert(Advice).values(finding_id=row_id, **values)
+    session.execute(upsert.on_conflict_do_update(index_elements=[Advice.finding_id], set_=values))
+    return session.get_one(Advice, row_id, populate_existing=True)
+
+
+def _sightings(session: Session, scan: Scan, finding: FindingView) -> list[Sighting]:
+    # The limit keeps this one probe of the fingerprint's index per scan. A fingerprint covers its tool.
+    same = select(Finding.id).where(Finding.scan_number == Scan.number, Finding.fingerprint == finding.fingerprint)
+    query = select(Scan.id, Scan.number, Scan.commit, Scan.created_at).join(same.limit(1).lateral(), true())
+    rows = session.execute(query.where(Scan.project == scan.project, Scan.ref == scan.ref).order_by(Scan.number))
+    return [Sighting(*row) for row in rows] or [Sighting(scan.id, scan.number, scan.commit, scan.created_at)]
+
+
+def _change(row: FindingChange) -> Change:
+    name = finding_name(row.finding_id)
+    return Change(name, row.revision, row.action, row.old_state, row.state, row.reason, row.actor, row.at, row.detail)

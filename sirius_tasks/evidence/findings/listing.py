@@ -1,0 +1,182 @@
+"""Findings as their readers see them: in pages, and grouped."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from msgspec import Struct
+from sqlalchemy import Row, func, select, text
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.access import Principal
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.evidence.access import ScanName, check_revision, find_scan, finding_name, parse_finding_id
+from sirius_tasks.evidence.findings.counts import Standing
+from sirius_tasks.evidence.findings.filters import COUNTING, matches, stretches
+from sirius_tasks.evidence.models import IDS_PER_SCAN, Finding, Scan
+from sirius_tasks.evidence.scan_settings import terms_of
+from sirius_tasks.schemas.evidence import FindingFilter
+
+EVERYTHING = FindingFilter()
+
+_CURSOR = re.compile(r"([0-9]{1,10})\.([0-9]{1,16})")
+
+
+class FindingView(Struct, frozen=True):
+    id: str
+    scan: UUID
+    suppressed: bool
+    counting: bool  # for the gate
+    excluded: str | None  # the reason of the exclusion that matched
+    severity: str
+    state: str
+    secret: bool
+    new: bool | None  # None without a baseline
+    revision: int
+    tool: str
+    rule: str
+    path: str | None
+    line: int | None
+    end_line: int | None
+    column: int | None
+    message: str
+    snippet: str | None
+    fingerprint: str
+    severity_source: str
+    cwe: list[str]
+    cve: list[str]
+    help: str | None
+    help_url: str | None
+    truncated: bool
+    reason: str | None
+    triaged_by: str | None
+    triaged_at: datetime | None
+
+
+_STORED = FindingView.__struct_fields__[FindingView.__struct_fields__.index("severity") :]
+ROWS = select(
+    Finding.id, Finding.exclusion, *(getattr(Finding, "start_column" if name == "column" else name) for name in _STORED)
+).order_by(Finding.id)
+
+
+@dataclass(frozen=True)
+class FindingPage:
+    items: list[FindingView]
+    revision: int  # of the collection
+    next_cursor: str | None
+
+
+@dataclass(frozen=True)
+class FindingGroup:
+    name: str | None
+    severity: str  # this and the message: of its worst finding
+    message: str
+    findings: int
+    counting: int
+
+
+def list_findings(
+    session: Session,
+    principal: Principal,
+    scan_name: ScanName,
+    where: FindingFilter = EVERYTHING,
+    *,
+    cursor: str | None = None,
+    after: str | None = None,
+    revision: int | None = None,
+    limit: int = 100,
+) -> FindingPage:
+    """Worst first, then by place. A cursor holds only as long as the collection's revision does.
+
+    `after` starts behind a finding's id instead, at whatever revision the collection has now.
+    """
+    scan = find_scan(session, principal, scan_name)
+    check_collection(scan, revision)
+    rows: list[Row[Any]] = []
+    start = read_cursor(scan, cursor) or (parse_finding_id(after) if after else 0)
+    read_in_order(session)
+    for stretch in stretches(session, scan, where, start):
+        wanted = ROWS.limit(limit + 1 - len(rows))
+        found = [row for part in stretch.parts(where) for row in session.execute(wanted.where(*part))]
+        rows += sorted(found, key=lambda row: row.id)
+        if len(rows) > limit:
+            break
+    if cursor or revision is not None:
+        confirm_unchanged(session, scan)
+    return page_of(scan, rows, limit)
+
+
+def count_findings(session: Session, principal: Principal, scan_name: ScanName, where: FindingFilter) -> int:
+    """Unlike a page, this takes time in proportion to the matches."""
+    scan = find_scan(session, principal, scan_name)
+    return session.execute(select(func.count()).select_from(matches(session, scan, where, Finding.id))).scalar_one()
+
+
+def group_findings(
+    session: Session,
+    principal: Principal,
+    scan_name: ScanName,
+    where: FindingFilter = EVERYTHING,
+    *,
+    by: str = "rule",
+    limit: int = 100,
+) -> list[FindingGroup]:
+    """The matches by rule, path or tool: worst first, then largest. It reads every match."""
+    scan = find_scan(session, principal, scan_name)
+    name = {"rule": Finding.rule, "path": Finding.path, "tool": Finding.tool}[by]
+    found = matches(session, scan, where, Finding.id, name.label("name"), COUNTING.label("counting")).c
+    figures = (
+        func.min(found.id).label("worst"),
+        func.count().label("size"),
+        func.count().filter(found.counting).label("counting"),
+    )
+    groups = select(*figures).group_by(found.name).subquery()
+    severity_starts = func.min(Finding.id).over(partition_by=Finding.severity)
+    query = select(name, Finding.severity, Finding.message, groups.c.size, groups.c.counting)
+    query = query.join(groups, groups.c.worst == Finding.id).order_by(severity_starts, groups.c.size.desc(), name)
+    return [FindingGroup(*row) for row in session.execute(query.limit(limit))]
+
+
+def read_in_order(session: Session) -> None:
+    """The planner takes a scan that it has no statistics on for a few rows, and would fetch and sort them all."""
+    session.execute(text("SET LOCAL enable_bitmapscan = off"))
+
+
+def views(scan: Scan, rows: Iterable[Sequence[Any]]) -> Iterator[FindingView]:
+    """Takes rows of ROWS."""
+    scan_id, exclusions = scan.id, terms_of(scan).exclusions
+    for row_id, exclusion, severity, state, secret, new, *rest in rows:
+        standing = Standing(severity, state, secret, exclusion is not None, new)
+        excluded = None if exclusion is None else exclusions[exclusion].reason
+        derived = (finding_name(row_id), scan_id, standing.suppressed, standing.counting, excluded)
+        yield FindingView(*derived, severity, state, secret, new, *rest)
+
+
+def page_of(scan: Scan, rows: list[Row[Any]], limit: int) -> FindingPage:
+    """A row past the limit says that there is another page."""
+    cursor = f"{scan.revision}.{rows[limit - 1].id}" if len(rows) > limit else None
+    return FindingPage(list(views(scan, rows[:limit])), scan.revision, cursor)
+
+
+def read_cursor(scan: Scan, cursor: str | None) -> int:
+    """The id after which the page starts."""
+    if cursor is None:
+        return 0
+    match = _CURSOR.fullmatch(cursor)
+    if match is None or not scan.first_id <= int(match[2]) < scan.first_id + IDS_PER_SCAN:
+        raise Refused("This cursor is not from this scan's findings. Start again without one.", code="bad_cursor")
+    check_collection(scan, int(match[1]))
+    return int(match[2])
+
+
+def check_collection(scan: Scan, expected: int | None) -> None:
+    check_revision("The scan's collection of findings", scan.revision, expected)
+
+
+def confirm_unchanged(session: Session, scan: Scan) -> None:
+    """Readers take no lock, so a change may have come between reading the revision and reading the findings."""
+    actual = session.scalar(select(Scan.revision).where(Scan.id == scan.id))
+    check_revision("The scan's collection of findings", actual or 0, scan.revision)

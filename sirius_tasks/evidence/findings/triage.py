@@ -1,0 +1,183 @@
+"""Changes to findings. Each checks a revision, is recorded, and renews summary and gate in its transaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Subquery, delete, func, insert, literal, select, update
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.access import Principal
+from sirius_tasks.core.database import database_time
+from sirius_tasks.core.errors import NotFound, Refused
+from sirius_tasks.core.redaction import redact
+from sirius_tasks.evidence.access import (
+    ScanName,
+    check_revision,
+    current_policy,
+    find_scan,
+    finding_name,
+    locate_finding,
+    lock_scan,
+    no_such_finding,
+    parse_finding_id,
+    require_published,
+)
+from sirius_tasks.evidence.findings.counts import Standing, Tally, store_tally, tally_of
+from sirius_tasks.evidence.findings.decisions import remember_decisions
+from sirius_tasks.evidence.findings.details import FindingDetail, get_finding
+from sirius_tasks.evidence.findings.filters import EXCLUDED, matches
+from sirius_tasks.evidence.findings.listing import check_collection
+from sirius_tasks.evidence.models import Advice, Finding, FindingChange, Scan
+from sirius_tasks.evidence.policy.gate import renew_gate
+from sirius_tasks.evidence.scans import ScanSummary, lock_when_idle, summarize
+from sirius_tasks.schemas.evidence import COUNTING_STATES, MAX_REASON, STATES, FindingFilter
+
+_BEFORE = (Finding.id, Finding.state.label("old_state"))
+
+
+@dataclass(frozen=True)
+class TriageOutcome:
+    changed: int
+    scan: ScanSummary
+
+
+def set_state(
+    session: Session, principal: Principal, name: str, *, state: str, reason: str | None = None, revision: int
+) -> FindingDetail:
+    """`revision` is the finding's."""
+    scan, row_id = locate_finding(session, principal, name, "triage")
+    reason = _checked_reason(state, reason)
+    scan = lock_scan(session, scan.id)
+    _finding_at(session, row_id, revision)
+    _change(session, scan, _with_ids({row_id}), state, reason, principal.name)
+    return get_finding(session, principal, name)
+
+
+def set_states(
+    session: Session,
+    principal: Principal,
+    scan_name: ScanName,
+    *,
+    state: str,
+    reason: str | None = None,
+    revision: int,
+    ids: Sequence[str] | None = None,
+    where: FindingFilter | None = None,
+) -> TriageOutcome:
+    """Changes the findings with these ids, or all that match the filter, or none. `revision` is the collection's."""
+    scan = require_published(find_scan(session, principal, scan_name, "triage"))
+    reason = _checked_reason(state, reason)
+    scan = lock_scan(session, scan.id)
+    check_collection(scan, revision)
+    if ids and where is None:
+        chosen = _all_of(session, scan, ids)
+    elif where is not None and not ids:
+        chosen = matches(session, scan, where, *_BEFORE)
+    else:
+        raise Refused("Choose the findings either by their ids or by a filter.")
+    changed = _change(session, scan, chosen, state, reason, principal.name)
+    return TriageOutcome(changed, summarize(session, [scan])[0])
+
+
+def delete_finding(
+    session: Session, principal: Principal, name: str, *, revision: int, reason: str | None = None
+) -> TriageOutcome:
+    scan, row_id = locate_finding(session, principal, name, "triage")
+    scan = lock_when_idle(session, scan)
+    finding = _finding_at(session, row_id, revision)
+    kept = ("tool", "rule", "severity", "secret", "path", "line", "fingerprint")
+    record = FindingChange(
+        finding_id=row_id,
+        revision=revision + 1,
+        action="delete",
+        old_state=finding.state,
+        reason=_checked_reason("open", reason),
+        actor=principal.name,
+        at=database_time(session),
+        detail={field: getattr(finding, field) for field in kept},
+    )
+    session.add(record)
+    session.execute(delete(Finding).where(Finding.id == row_id))
+    session.execute(delete(Advice).where(Advice.finding_id == row_id))
+    tally = tally_of(scan)
+    tally[Standing(finding.severity, finding.state, finding.secret, finding.exclusion is not None, finding.new)] -= 1
+    scan.deleted += 1
+    _renew(session, scan, tally)
+    return TriageOutcome(1, summarize(session, [scan])[0])
+
+
+def _change(session: Session, scan: Scan, before: Subquery, state: str, reason: str | None, actor: str) -> int:
+    at = database_time(session)
+    changed = (
+        update(Finding)
+        .where(Finding.id == before.c.id)
+        .values(state=state, reason=reason, triaged_by=actor, triaged_at=at, revision=Finding.revision + 1)
+        .returning(
+            Finding.id,
+            Finding.revision,
+            Finding.fingerprint,
+            Finding.severity,
+            before.c.old_state,
+            Finding.secret,
+            EXCLUDED.label("excluded"),
+            Finding.new,
+        )
+        .cte("changed")
+    )
+    records = select(
+        changed.c.id, changed.c.revision, changed.c.old_state, *map(literal, ("triage", state, reason, actor, at))
+    )
+    columns = ["finding_id", "revision", "old_state", "action", "state", "reason", "actor", "at"]
+    recorded = insert(FindingChange).from_select(columns, records).cte("recorded")
+    standing = (changed.c.severity, changed.c.old_state, changed.c.secret, changed.c.excluded, changed.c.new)
+    query = select(func.count(), func.string_agg(changed.c.fingerprint, " "), *standing).group_by(*standing)
+    groups = session.execute(query.add_cte(recorded)).all()
+    if not groups:
+        return 0
+    tally = tally_of(scan)
+    for count, _, *old in groups:
+        tally[Standing(*old)] -= count
+        tally[Standing(*old)._replace(state=state)] += count
+    remember_decisions(session, scan, " ".join(row[1] for row in groups), reason, actor, at)
+    _renew(session, scan, tally)
+    return sum(row[0] for row in groups)
+
+
+def _renew(session: Session, scan: Scan, tally: Tally) -> None:
+    store_tally(scan, tally)
+    scan.revision += 1
+    renew_gate(scan, current_policy(session, scan.project))
+    session.flush()
+
+
+def _finding_at(session: Session, row_id: int, revision: int) -> Finding:
+    finding = session.get(Finding, row_id, populate_existing=True)
+    if finding is None:
+        raise no_such_finding(finding_name(row_id))
+    check_revision(f"The finding {finding_name(row_id)}", finding.revision, revision)
+    return finding
+
+
+def _all_of(session: Session, scan: Scan, names: Sequence[str]) -> Subquery:
+    ids = set(map(parse_finding_id, names))
+    found = session.execute(select(Finding.id, Finding.scan_number).where(Finding.id.in_(ids)))
+    if missing := ids - {row_id for row_id, number in found if number == scan.number}:
+        raise NotFound(f"The scan {scan.id} has no finding {finding_name(min(missing))}. Nothing was changed.")
+    return _with_ids(ids)
+
+
+def _with_ids(ids: set[int]) -> Subquery:
+    return select(*_BEFORE).where(Finding.id.in_(ids)).subquery()
+
+
+def _checked_reason(state: str, reason: str | None) -> str | None:
+    if state not in STATES:
+        raise Refused(f"The state must be one of {', '.join(STATES)}.")
+    reason = (reason or "").strip()
+    if len(reason) > MAX_REASON:
+        raise Refused(f"A reason may have {MAX_REASON:,} characters. Shorten it.")
+    if state not in COUNTING_STATES and not any(each.isprintable() and not each.isspace() for each in reason):
+        raise Refused(
+            f"The state {state} needs a reason. Say why the finding should not count.", code="reason_required"
+        )
+    return redact(reason) or None

@@ -1,0 +1,111 @@
+"""Projects and their policies."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from marshmallow import ValidationError
+from msgspec.structs import replace
+from sqlalchemy import func, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.access import Principal
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.evidence.access import READ_ALL, READ_SCOPES, check_revision, readable
+from sirius_tasks.evidence.models import Project, ProjectChange, Scan
+from sirius_tasks.evidence.policy.baselines import pinned
+from sirius_tasks.evidence.policy.gate import renew_gate
+from sirius_tasks.evidence.scan_settings import policy_of, stored
+from sirius_tasks.evidence.scans import ScanSummary, summarize
+from sirius_tasks.schemas.evidence import Policy, check_project
+
+
+@dataclass(frozen=True)
+class ProjectSummary:
+    name: str
+    scans: int
+    latest: ScanSummary | None
+
+
+@dataclass(frozen=True)
+class ProjectPolicy:
+    project: str
+    revision: int  # 0 while the default holds
+    policy: Policy
+
+
+def ensure_project(session: Session, name: str) -> Project:
+    values = {"name": name, "salt": secrets.token_hex(32), "policy": stored(Policy()), "policy_revision": 0}
+    session.execute(insert(Project).values(values).on_conflict_do_nothing())
+    return session.get_one(Project, name, populate_existing=True)
+
+
+def list_projects(session: Session, principal: Principal) -> list[ProjectSummary]:
+    per_project = select(Scan.project, func.count(), func.max(Scan.number)).where(*readable(principal))
+    rows = session.execute(per_project.group_by(Scan.project)).all()
+    counts = {name: count for name, count, _ in rows}
+    newest = session.scalars(select(Scan).where(Scan.number.in_([number for *_, number in rows]))).all()
+    latest = {scan.project: scan for scan in summarize(session, newest)}
+    names = session.scalars(select(Project.name)).all() if any(map(principal.has, READ_ALL)) else counts
+    return [
+        ProjectSummary(name, counts.get(name, 0), latest.get(name))
+        for name in sorted(names, key=str.casefold)
+        if principal.project in (None, name)
+    ]
+
+
+def list_refs(session: Session, principal: Principal, project: str, limit: int = 50) -> list[ScanSummary]:
+    """The newest scan of each ref, most recent first."""
+    _check(principal, project, *READ_SCOPES)
+    newest = select(func.max(Scan.number)).where(Scan.project == project, *readable(principal)).group_by(Scan.ref)
+    query = select(Scan).where(Scan.number.in_(newest)).order_by(Scan.number.desc()).limit(limit)
+    return summarize(session, session.scalars(query).all())
+
+
+def trend(session: Session, principal: Principal, project: str, ref: str | None, limit: int = 50) -> list[ScanSummary]:
+    """The latest published scans of a ref, oldest first. None stands for the scans that have no ref."""
+    _check(principal, project, *READ_SCOPES)
+    query = select(Scan).where(Scan.project == project, Scan.ref == ref, Scan.published_at.is_not(None))
+    scans = session.scalars(query.where(*readable(principal)).order_by(Scan.number.desc()).limit(limit)).all()
+    return summarize(session, scans[::-1])
+
+
+def project_changes(session: Session, principal: Principal, project: str, limit: int = 100) -> Sequence[ProjectChange]:
+    """Who set the policy or deleted a scan, newest first."""
+    _check(principal, project, *READ_ALL)
+    query = select(ProjectChange).where(ProjectChange.project == project)
+    return session.scalars(query.order_by(ProjectChange.id.desc()).limit(limit)).all()
+
+
+def get_policy(session: Session, principal: Principal, project: str) -> ProjectPolicy:
+    _check(principal, project, *READ_ALL)
+    row = session.get(Project, project, populate_existing=True)
+    return ProjectPolicy(project, row.policy_revision, policy_of(row)) if row else ProjectPolicy(project, 0, Policy())
+
+
+def set_policy(session: Session, principal: Principal, project: str, policy: Policy, revision: int) -> ProjectPolicy:
+    """Replaces the policy, and judges the project's scans again, so that none stays green under a stricter one."""
+    _check(principal, project, "admin")
+    row = ensure_project(session, project)
+    session.refresh(row, with_for_update={"key_share": True})
+    check_revision(f"The policy of {project}", row.policy_revision, revision)
+    if policy.baseline is not None:
+        policy = replace(policy, baseline=pinned(session, project, policy.baseline))
+    row.policy, row.policy_revision = stored(policy), revision + 1
+    session.add(ProjectChange(project=project, action="set_policy", actor=principal.name, detail=row.policy))
+    # No deadlock: only a publication locks the project after its scan, and that scan is still pending.
+    judged = select(Scan).where(Scan.project == project, Scan.status == "complete").order_by(Scan.number)
+    for scan in session.scalars(judged.with_for_update(key_share=True).execution_options(populate_existing=True)):
+        renew_gate(scan, policy)
+    session.flush()
+    return ProjectPolicy(project, row.policy_revision, policy)
+
+
+def _check(principal: Principal, project: str, *scopes: str) -> None:
+    principal.require(*scopes)
+    try:
+        check_project(project)
+    except ValidationError as error:
+        raise Refused(f"project: {' '.join(map(str, error.messages))}") from None
+    principal.require_project(project)

@@ -1,0 +1,1 @@
+"""Getting a scan's result from the scanner into PostgreSQL, exactly once."""

@@ -1,0 +1,108 @@
+"""A scan's row follows its job: it opens in the submitting transaction, and closes in the one that ends the job."""
+
+from msgspec.structs import replace
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.access import Principal, principal_of
+from sirius_tasks.core.errors import Forbidden, Refused
+from sirius_tasks.core.git import check_allowed
+from sirius_tasks.evidence.access import current_policy, lock_scan
+from sirius_tasks.evidence.models import Scan
+from sirius_tasks.evidence.policy.baselines import find_baseline
+from sirius_tasks.evidence.policy.gate import renew_gate
+from sirius_tasks.evidence.policy.projects import ensure_project
+from sirius_tasks.evidence.scan_settings import Terms, account_of, policy_of, stored
+from sirius_tasks.jobs import Job
+from sirius_tasks.schemas.evidence import Policy, ScanRequest, ScanRequestSchema
+
+
+def open_scan(session: Session, job: Job) -> None:
+    request: ScanRequest = ScanRequestSchema().load(job.payload)
+    principal = principal_of(session)
+    principal.require("scan")
+    principal.require_project(request.project)
+    _check_sources(request, job)
+    policy = policy_of(ensure_project(session, request.project))
+    _check_departures(principal, request, policy)
+    if job.retry_of:
+        scan = lock_scan(session, job.run_id)
+    else:
+        scan = _new_scan(job, request, _terms(session, principal, request, policy))
+        session.add(scan)
+    scan.job_id, scan.job_state = job.id, None
+    if scan.published_at is None:
+        scan.status, scan.gaps = "pending", []
+        renew_gate(scan, policy)
+    session.flush()
+
+
+def close_scan(session: Session, job: Job) -> None:
+    scan = session.get(Scan, job.run_id, with_for_update={"key_share": True}, populate_existing=True)
+    if scan is None or scan.job_id != job.id:
+        return
+    scan.job_state = job.state
+    if scan.published_at is None:
+        cause = "was cancelled." if job.state == "cancelled" else f"failed: {(job.error or {}).get('detail')}"
+        scan.status, scan.gaps = "incomplete", [f"Nothing was published, because the job {cause}"]
+        renew_gate(scan, current_policy(session, scan.project))
+    session.flush()
+
+
+def _check_sources(request: ScanRequest, job: Job) -> None:
+    if not request.url and not job.has_input:
+        raise Refused("There is nothing to scan. Give a git URL as `url`, or send files as the job's input.")
+    for url in request.url:
+        check_allowed(url, request.ref)
+
+
+def _check_departures(principal: Principal, request: ScanRequest, policy: Policy) -> None:
+    """Either option can turn a red gate green."""
+    beyond_policy = {
+        "--carry-triage": request.carry_triage and not policy.carry_triage,
+        "--baseline": request.baseline not in (None, policy.baseline),
+    }
+    for option, asked in beyond_policy.items():
+        if asked and not principal.has("triage"):
+            raise Forbidden(
+                f"The token {principal.name} lacks the scope triage, which {option} needs. "
+                "Use a token that has it, or set the option in the project's policy."
+            )
+
+
+def _terms(session: Session, principal: Principal, request: ScanRequest, policy: Policy) -> Terms:
+    terms = Terms(
+        required_tools=policy.required_tools,
+        exclusions=policy.exclusions,
+        carry_triage=request.carry_triage or policy.carry_triage,
+        baseline_name=request.baseline or policy.baseline,
+        baseline_by_policy=not (request.baseline and principal.has("triage")) and policy.baseline is not None,
+        baseline=None,
+    )
+    if terms.baseline_name is None or terms.is_own_baseline(request.ref):
+        return terms
+    baseline = find_baseline(session, request.project, terms.baseline_name)
+    if baseline is None:
+        return terms
+    tools = {tool.name for tool in account_of(baseline).tools if tool.outcome in ("complete", "incomplete")}
+    of_ref = f" of {baseline.ref}" if baseline.ref else ""
+    return replace(
+        terms,
+        baseline=baseline.id,
+        baseline_origin=f"scan {baseline.number}{of_ref}, by {baseline.client}",
+        required_tools=tuple(sorted({*policy.required_tools, *tools})),
+    )
+
+
+def _new_scan(job: Job, request: ScanRequest, terms: Terms) -> Scan:
+    return Scan(
+        id=job.run_id,
+        project=request.project,
+        client=job.client,
+        ref=request.ref,
+        commit=request.commit,
+        sources=[*request.sources, *filter(None, [request.tree]), *request.url],
+        terms=stored(terms),
+        revision=0,
+        tally=[],
+        deleted=0,
+    )

@@ -1,0 +1,125 @@
+"""A job's files: one archive, stored in encrypted chunks under a key that is not in the database."""
+
+import io
+import itertools
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from tempfile import TemporaryFile
+from typing import IO
+from uuid import UUID, uuid4
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from sqlalchemy import delete, func, insert, update
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core import archives
+from sirius_tasks.core.errors import Conflict, PermanentError, Refused
+from sirius_tasks.core.settings import PREFIX, get_settings
+from sirius_tasks.jobs.store.models import input_chunks, inputs
+
+CHUNK_BYTES = 1 << 20
+MAX_ARCHIVE_BYTES = archives.MAX_UNPACKED_BYTES + (128 << 20)
+KEPT_UNTAKEN = timedelta(hours=1)
+KEPT_AFTER_FAILURE = timedelta(days=1)
+
+
+def store_input(session: Session, archive: IO[bytes], *, client: str) -> UUID:
+    """Checks and stores an archive in one pass. One job of the same client may then take it."""
+    id = uuid4()
+    cipher = _cipher(id)
+
+    def stored_chunks() -> Iterator[bytes]:
+        # An empty chunk marks the end, so that a missing tail is noticed.
+        chunks = itertools.chain(iter(lambda: _read_chunk(archive), b""), [b""])
+        for number, chunk in enumerate(chunks):
+            if number * CHUNK_BYTES > MAX_ARCHIVE_BYTES:
+                raise Refused(f"The input is over the limit of {MAX_ARCHIVE_BYTES >> 20:,} MiB.", code="too_large")
+            sealed = cipher.encrypt(number.to_bytes(12), chunk, None)
+            session.execute(insert(input_chunks), {"input_id": id, "number": number, "sealed": sealed})
+            yield chunk
+
+    with session.begin_nested():
+        session.execute(insert(inputs).values(id=id, client=client))
+        digest = archives.content_digest(io.BufferedReader(archives.ChunkReader(stored_chunks())))
+        expiry = func.clock_timestamp() + KEPT_UNTAKEN
+        session.execute(update(inputs).where(inputs.c.id == id).values(digest=digest, expires_at=expiry))
+    return id
+
+
+def store_files(session: Session, files: archives.Files, client: str) -> UUID:
+    with TemporaryFile() as archive:
+        archives.pack(files, archive)
+        archive.seek(0)
+        return store_input(session, archive, client=client)
+
+
+def input_digest(session: Session, id: UUID, client: str) -> str | None:
+    """Locks the client's input and gives the digest of its content, or None where it is gone."""
+    query = inputs.select().where(inputs.c.id == id, inputs.c.client == client).with_for_update()
+    row = session.execute(query).first()
+    return row.digest if row else None
+
+
+def take_input(session: Session, id: UUID) -> None:
+    untaken = (inputs.c.id == id) & ~inputs.c.taken
+    if not session.scalar(update(inputs).where(untaken).values(taken=True, expires_at=None).returning(inputs.c.id)):
+        raise Conflict(f"The input {id} belongs to another job. Upload it again.", code="input_gone")
+
+
+def discard_input(session: Session, id: UUID, *, client: str) -> None:
+    """Drops an upload that no job has taken."""
+    session.execute(delete(inputs).where(inputs.c.id == id, inputs.c.client == client, ~inputs.c.taken))
+
+
+def release_input(session: Session, id: UUID, state: str) -> None:
+    """For a job that has ended. A failed job's input is kept a while, for `jobs retry`."""
+    if state == "failed":
+        expiry = func.clock_timestamp() + KEPT_AFTER_FAILURE
+        session.execute(update(inputs).where(inputs.c.id == id).values(expires_at=expiry))
+    else:
+        session.execute(delete(inputs).where(inputs.c.id == id))
+
+
+def retain_input(session: Session, id: UUID) -> bool:
+    """Keeps a failed job's input for its successor. False where it is gone."""
+    kept = (inputs.c.id == id) & (inputs.c.expires_at > func.clock_timestamp())
+    return session.scalar(update(inputs).where(kept).values(expires_at=None).returning(inputs.c.id)) is not None
+
+
+def read_input(id: UUID, fetch_chunk: Callable[[int], bytes | None]) -> IO[bytes]:
+    cipher = _cipher(id)
+
+    def chunks() -> Iterator[bytes]:
+        for number in itertools.count():
+            sealed = fetch_chunk(number)
+            if sealed is None:
+                raise PermanentError("The job's input is gone. Submit the job again.", code="input_gone")
+            try:
+                chunk = cipher.decrypt(number.to_bytes(12), sealed, None)
+            except InvalidTag:
+                raise PermanentError(
+                    f"The job's input does not open with this worker's {PREFIX}SECRET_KEY. "
+                    "Give every process the same key, then retry the job.",
+                    code="input_unreadable",
+                ) from None
+            if not chunk:
+                return
+            yield chunk
+
+    return io.BufferedReader(archives.ChunkReader(chunks()))
+
+
+def _read_chunk(archive: IO[bytes]) -> bytes:
+    chunk = bytearray()
+    while len(chunk) < CHUNK_BYTES and (more := archive.read(CHUNK_BYTES - len(chunk))):
+        chunk += more
+    return bytes(chunk)
+
+
+def _cipher(id: UUID) -> AESGCM:
+    # Each input has a key of its own, so a chunk's number is a safe nonce and no chunk can be moved.
+    derivation = HKDF(SHA256(), length=32, salt=id.bytes, info=b"sirius-tasks input")
+    return AESGCM(derivation.derive(get_settings().require("secret_key").encode()))

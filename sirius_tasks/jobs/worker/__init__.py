@@ -1,1 +1,0 @@
-"""The engine inside a Celery worker's main process."""

@@ -1,0 +1,1 @@
+"""What every installation uses, local or not: backup, restore, health, probes and Flower."""

@@ -1,0 +1,1 @@
+"""One scan, in a process of its own: the tree, coverage, redaction and sealing."""

@@ -1,0 +1,108 @@
+"""The process in which one scan runs, so that a hostile report or tree can exhaust or crash nothing else.
+
+It leads a process group that holds its tools, has neither the service's token nor a network, and ends with the service.
+"""
+
+import ctypes
+import gc
+import os
+import resource
+import shutil
+import signal
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.redaction import redact
+from sirius_tasks.scanner.scan.examining import Examination
+from sirius_tasks.scanner.scan.sealing import seal
+from sirius_tasks.scanner.service.messages import Order, Update
+from sirius_tasks.scanner.service.spool import is_out_of_space, size_of
+from sirius_tasks.schemas.scanner import RunStatus
+
+_CLONE_NEWUSER = 0x10000000
+_CLONE_NEWNET = 0x40000000
+
+
+def main() -> None:
+    _leave_the_network()
+    line = sys.stdin.buffer.readline()
+    if not line:
+        return
+    order = msgspec.json.decode(line, type=Order)
+    threading.Thread(target=_end_with_the_service, daemon=True).start()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError):  # macOS has no such limit, and a lower one may be in force
+        resource.setrlimit(resource.RLIMIT_DATA, (order.config.memory_mib << 20,) * 2)
+    # Collecting would walk half a million findings again and again, and they hold no cycles.
+    gc.disable()
+    _tell(_outcome(order), size_of(Path(order.folder)))
+    os._exit(0)
+
+
+def _outcome(order: Order) -> RunStatus:
+    try:
+        return _scan(order)
+    except Refused as refusal:
+        return RunStatus(state="refused", code=refusal.code, detail=redact(refusal.detail))
+    except MemoryError:
+        pass  # The answer needs the memory that the traceback holds.
+    except Exception as error:
+        if is_out_of_space(error):
+            return RunStatus(state="failed", code="spool_full")
+        # An exception's own text may quote the report.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        detail = f"The scan failed with {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}."
+        return RunStatus(state="failed", code="scanner_failed", detail=detail)
+    detail = f"The scan needs more than its limit of {order.config.memory_mib:,} MiB of memory. Split it."
+    return RunStatus(state="refused", code="too_large", detail=detail)
+
+
+def _scan(order: Order) -> RunStatus:
+    folder = Path(order.folder)
+    written = 0
+
+    def note(text: str) -> None:
+        _tell(RunStatus(state="running", note=redact(text)), size_of(folder))
+
+    def write(name: str, data: bytes) -> None:
+        nonlocal written
+        written += len(data)
+        _tell(RunStatus(state="running", note="Sealing the result"), written)
+        (folder / name).write_bytes(data)
+
+    examined = Examination(order.request, order.config, folder, note).run()
+    shutil.rmtree(folder / "sources")
+    return RunStatus(state="sealed", manifest=seal(order.request, examined, write))
+
+
+def _tell(status: RunStatus, spooled: int) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(Update(status, spooled)) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _leave_the_network() -> None:
+    """Where the kernel allows it. Elsewhere, as in a default Docker container, only the tools' flags keep them off."""
+    if sys.platform != "linux":
+        return
+    unshare = ctypes.CDLL(None).unshare
+    user, group = os.geteuid(), os.getegid()
+    if unshare(_CLONE_NEWNET) != 0 and unshare(_CLONE_NEWUSER | _CLONE_NEWNET) == 0:
+        with suppress(OSError):
+            Path("/proc/self/setgroups").write_text("deny")
+            Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
+            Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+
+
+def _end_with_the_service() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main()

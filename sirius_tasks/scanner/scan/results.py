@@ -1,0 +1,133 @@
+"""What the readers of one scan collect, whatever the format."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.scanner.scan.fingerprints import Fingerprinter, stable_message
+from sirius_tasks.scanner.scan.known_secrets import KnownSecrets
+from sirius_tasks.scanner.tools.tool_workdir import View
+from sirius_tasks.schemas.scanner import MAX_FINDINGS, Finding, Outcome, Severity
+
+CREDENTIAL_CWES = frozenset({"CWE-259", "CWE-321", "CWE-798"})
+
+
+class Rule(NamedTuple):
+    id: str
+    cwe: list[str]
+    cve: list[str]
+    help: str | None = None
+    help_url: str | None = None
+    secret: bool = False
+
+
+class Place(NamedTuple):
+    path: str | None = None
+    line: int | None = None
+    end_line: int | None = None
+    column: int | None = None
+
+
+class Gap(NamedTuple):
+    """Something that a tool did not examine. An exclusion of `path` excuses it."""
+
+    reason: str
+    path: str | None = None
+
+
+class Sbom(NamedTuple):
+    document: dict[str, Any]
+    raw_size: int
+    raw_digest: str
+
+
+@dataclass
+class Collection:
+    fingerprinter: Fingerprinter
+    findings: list[Finding] = field(default_factory=list)
+    secrets: KnownSecrets = field(default_factory=KnownSecrets)
+
+
+@dataclass
+class Reading:
+    """One tool's output, or one tool's part of a report."""
+
+    collection: Collection
+    tool: str
+    finds_secrets: bool = False
+    version: str | None = None
+    source: str | None = None
+    view: View | None = None  # of a tool that the scanner ran
+    outcome: Outcome | None = None  # where the gaps do not say it all
+    files: int | None = None
+    inline_suppressions: int = 0
+    findings: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    gaps: list[Gap] = field(default_factory=list)
+    sbom: Sbom | None = None
+
+    def add(
+        self,
+        rule: Rule,
+        severity: tuple[Severity, str],
+        place: Place,
+        message: str,
+        snippet: str | None = None,
+        *,
+        code: str | None = None,
+        skip: str | None = None,
+    ) -> None:
+        """Takes one result. `code` is what was flagged, if the snippet is not; `skip` is why it is no finding."""
+        path, line, end_line, column = place
+        if self.view and path:
+            given, path = path, self.view.real_name(path)
+            message = message.replace(f"./{given}", path).replace(given, path) if given != path else message
+            snippet = snippet or self.view.lines(path, line, end_line)
+        code = code or snippet or stable_message(message, path)
+        secret = self.finds_secrets or rule.secret
+        if secret or (rule.cwe and not CREDENTIAL_CWES.isdisjoint(rule.cwe)):
+            # Also for a skipped result: another finding may quote its secret.
+            around = self.view.lines(path, line, end_line) if self.view and path else None
+            message, snippet = self.collection.secrets.take(message, snippet, around, f"{path} {rule.id}")
+        if skip:
+            self.skipped[skip] += 1
+            return
+        findings = self.collection.findings
+        if len(findings) >= MAX_FINDINGS:
+            raise too_many_findings()
+        self.findings += 1
+        findings.append(
+            Finding(
+                ordinal=0,
+                fingerprint=self.collection.fingerprinter.identity(self.tool, rule.id, path, code),
+                tool=self.tool,
+                rule=rule.id,
+                severity=severity[0],
+                severity_source=severity[1],
+                secret=secret,
+                path=path,
+                line=line,
+                end_line=end_line,
+                column=column,
+                message=message,
+                snippet=snippet,
+                cwe=rule.cwe,
+                cve=rule.cve,
+                help=rule.help,
+                help_url=rule.help_url,
+                truncated=False,
+            )
+        )
+
+    def add_gap(self, reason: str, path: str | None = None) -> None:
+        self.gaps.append(Gap(reason, self.view.real_name(path) if self.view and path else path))
+
+
+# A reader calls this with the name and version of each tool that it meets.
+Begin = Callable[[str, str | None], Reading]
+
+
+def too_many_findings() -> Refused:
+    return Refused(f"the scan has more than the limit of {MAX_FINDINGS:,} findings. Split it.", code="too_large")

@@ -1,0 +1,195 @@
+"""Turns what a scan found into its sealed result: redacted, cut to size, ordered, paged and hashed."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from sirius_tasks.core.redaction import redact, redact_findings, redact_structure, replace_texts
+from sirius_tasks.core.text import storable
+from sirius_tasks.scanner.formats.cyclonedx import sbom_too_large
+from sirius_tasks.scanner.formats.ratings import web_link
+from sirius_tasks.scanner.scan.examining import Examined
+from sirius_tasks.scanner.scan.fingerprints import count_occurrences
+from sirius_tasks.scanner.scan.known_secrets import KnownSecrets
+from sirius_tasks.scanner.service.spool import page_file
+from sirius_tasks.schemas import scanner as protocol
+from sirius_tasks.schemas.scanner import Artifact, Coverage, Finding, Manifest, PageEntry, Request, Summary
+
+CUT_MARK = " [truncated]"
+MAX_HELP_BYTES = 2048
+MAX_DETAIL_BYTES = 2048
+MAX_GAPS = 100
+_PAGE_BYTES = protocol.MAX_PAGE_BYTES // 2  # leaves the header its room, and a worker little to hold
+_BATCH = 2000
+
+Write = Callable[[str, bytes], None]
+
+
+def seal(request: Request, examined: Examined, write: Write) -> Manifest:
+    """Writes pages and artifacts, and gives their manifest. It uses up the findings."""
+    findings, secrets = examined.collection.findings, examined.collection.secrets
+    summary = _summarize(examined)
+    count_occurrences(findings)
+    _redact(findings, secrets)
+    findings.sort(key=protocol.order_key, reverse=True)
+    pages = list(_write_pages(findings, write))
+    artifacts = list(_write_artifacts(examined, write))
+    gaps = examined.gaps[:MAX_GAPS]
+    details = [text for tool in examined.tools for text in (tool.detail, tool.version) if text]
+    known = secrets.remove_from(map(storable, [*gaps, *details]))
+
+    def clean(text: str) -> str:
+        return _cut(redact(known.get(storable(text), text)), MAX_DETAIL_BYTES)
+
+    manifest = Manifest(
+        run_id=request.run_id,
+        request_digest=protocol.digest_of(request),
+        result_digest="",
+        artifacts_digest=protocol.digest_of(artifacts),
+        complete=not gaps,
+        gaps=[clean(gap) for gap in gaps],
+        tools=[_clean_coverage(tool, clean) for tool in examined.tools],
+        summary=summary,
+        pages=pages,
+        artifacts=artifacts,
+    )
+    return replace(manifest, result_digest=protocol.result_digest(manifest))
+
+
+def _summarize(examined: Examined) -> Summary:
+    findings = examined.collection.findings
+    skipped: Counter[str] = sum((reading.skipped for reading in examined.readings), Counter())
+    counts = Counter(finding.severity for finding in findings)
+    return Summary(
+        results=len(findings) + skipped.total(),
+        findings=len(findings),
+        secrets=sum(finding.secret for finding in findings),
+        counts={severity: counts[severity] for severity in protocol.SEVERITIES},
+        skipped=dict(skipped),
+        files=examined.files,
+        excluded_files=examined.excluded_files,
+    )
+
+
+def _redact(findings: list[Finding], secrets: KnownSecrets) -> None:
+    texts = chain.from_iterable((each.message, each.snippet, each.help, each.help_url) for each in findings)
+    if changed := secrets.remove_from(filter(None, texts)):
+        for each in findings:
+            each.message = changed.get(each.message, each.message)
+            each.snippet = each.snippet and changed.get(each.snippet, each.snippet)
+            each.help = each.help and changed.get(each.help, each.help)
+            each.help_url = each.help_url and changed.get(each.help_url, each.help_url)
+    names = chain.from_iterable((each.rule, each.path) for each in findings)
+    if changed := secrets.remove_from(filter(None, names), names=True):
+        replace_texts(findings, changed)
+    for start in range(0, len(findings), _BATCH):
+        redact_findings(findings[start : start + _BATCH])
+    for each in findings:
+        _bound_metadata(each)
+
+
+def _bound_metadata(finding: Finding) -> None:
+    # A character has at most four bytes, so most texts need no closer look.
+    if len(finding.tool) * 4 > protocol.MAX_NAME:
+        finding.tool = _cut(finding.tool, protocol.MAX_NAME)
+    if len(finding.rule) * 4 > protocol.MAX_NAME:
+        finding.rule = _cut(finding.rule, protocol.MAX_NAME)
+    if finding.path and len(finding.path) * 4 > protocol.MAX_PATH:
+        finding.path = _cut(finding.path, protocol.MAX_PATH)
+    if finding.help and len(finding.help) * 4 > MAX_HELP_BYTES:
+        finding.help = _cut(finding.help, MAX_HELP_BYTES)
+    # The password "https" takes the scheme out of every link.
+    if finding.help_url and (len(finding.help_url) > protocol.MAX_PATH or not web_link(finding.help_url)):
+        finding.help_url = None
+    finding.path = finding.path or None
+
+
+@lru_cache(maxsize=256)  # findings share their rule's help
+def _cut(text: str, size: int) -> str:
+    data = text[: size + 1].encode()
+    if len(data) <= size:
+        return text
+    return data[: max(0, size - len(CUT_MARK))].decode(errors="ignore") + CUT_MARK
+
+
+def _fitted(finding: Finding) -> bytes:
+    """Encodes a finding, after cutting the longer of message and snippet until it fits."""
+    # The room left over is for a second redaction that finds something at the cut.
+    limit = protocol.MAX_FINDING_BYTES - 64
+    while len(data := msgspec.json.encode(finding)) > limit:
+        finding.truncated = True
+        sizes = {name: len((getattr(finding, name) or "").encode()) for name in ("message", "snippet", "help")}
+        name = max(sizes, key=sizes.__getitem__)
+        size = min(limit, max(sizes[name] // 2, sizes[name] - (len(data) - limit)))
+        setattr(finding, name, _cut(getattr(finding, name), size))
+    return data
+
+
+def _write_pages(last_first: list[Finding], write: Write) -> Iterator[PageEntry]:
+    """Lets go of each finding as it is written, so that memory and spool do not both hold the whole scan."""
+    ordinal = number = 0
+    while last_first:
+        first, size = ordinal, 0
+        encoded: list[bytes] = []
+        while last_first and size < _PAGE_BYTES:
+            finding = last_first.pop()
+            finding.ordinal = ordinal
+            encoded.append(_fitted(finding))
+            size += len(encoded[-1])
+            ordinal += 1
+        body = b"[%s]" % b",".join(encoded)
+        write(page_file(number), body)
+        number += 1
+        yield PageEntry(first=first, count=len(encoded), size=len(body), digest=protocol.sha256(body))
+
+
+def _write_artifacts(examined: Examined, write: Write) -> Iterator[Artifact]:
+    sboms = [(reading, reading.sbom) for reading in examined.readings if reading.sbom]
+    for number, (reading, (document, raw_size, raw_digest)) in enumerate(sboms, 1):
+        source = _cut(redact(reading.source or "the tree"), protocol.MAX_PATH)
+        known = examined.collection.secrets.remove_from(_texts(document), names=True)
+        clean = msgspec.json.encode(redact_structure(_replaced(document, known) if known else document))
+        if len(clean) > protocol.MAX_ARTIFACT_BYTES:
+            raise sbom_too_large(f"The redacted SBOM of {source}")
+        name = "sbom.cdx.json" if number == 1 else f"sbom-{number}.cdx.json"
+        write(name, clean)
+        yield Artifact(
+            name=name,
+            size=len(clean),
+            digest=protocol.sha256(clean),
+            tool=_cut(redact(reading.tool), protocol.MAX_NAME),
+            source=source,
+            raw_size=raw_size,
+            raw_digest=raw_digest,
+        )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
+
+
+def _replaced(value: Any, changed: dict[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _replaced(inner, changed) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_replaced(inner, changed) for inner in value]
+    return changed.get(value, value) if isinstance(value, str) else value
+
+
+def _clean_coverage(tool: Coverage, clean: Callable[[str], str]) -> Coverage:
+    return replace(
+        tool,
+        name=_cut(redact(tool.name), protocol.MAX_NAME),
+        version=tool.version and _cut(clean(tool.version), protocol.MAX_NAME),
+        source=tool.source and redact(tool.source),
+        detail=tool.detail and clean(tool.detail),
+    )

@@ -1,0 +1,1 @@
+"""The scanner's HTTP service: its routes, the runs that it knows, and their spool."""

@@ -1,0 +1,45 @@
+"""The scanner's one process: a thread per connection, and a child per scan."""
+
+import logging
+import os
+import signal
+import threading
+from pathlib import Path
+
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from sirius_tasks.core.logging import configure_logging, get_logger
+from sirius_tasks.core.settings import get_settings
+from sirius_tasks.scanner.config import read_config
+from sirius_tasks.scanner.service.registry import Registry
+from sirius_tasks.scanner.service.routes import create_app
+from sirius_tasks.scanner.service.spool import Spool
+
+log = get_logger(__name__)
+
+
+class _Handler(WSGIRequestHandler):
+    timeout = 120  # or a frozen worker's upload would keep its room for ever
+    disable_nagle_algorithm = True
+
+
+def run_server(host: str, port: int) -> None:
+    settings = get_settings()
+    token = settings.require("scanner_token")
+    config = read_config(settings.scanner_config)
+    configure_logging()
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)
+    os.umask(0o077)
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    registry = Registry(Spool(Path(config.spool), port, config.spool_mib << 20), config)
+    try:
+        # Not gunicorn: registry and cursor secret belong to one process, and a signal to it must reach just that one.
+        server = make_server(host, port, create_app(registry, token), threaded=True, request_handler=_Handler)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        log.info("Scanner listening", host=host, port=port, spool=registry.spool.folder, tmpfs=registry.spool.on_tmpfs)
+        while not stopping.wait(1):
+            registry.expire()
+    finally:
+        registry.close()

@@ -1,0 +1,1 @@
+"""The programs that examine a tree, and how they are run."""
