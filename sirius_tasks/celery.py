@@ -66,5 +66,8 @@ app.conf.update(
 )
 import_kinds(_kind_modules(get_settings()))
 install(
-    app, queues=("catalog", "evidence", "default"), gives_way={"evidence": "catalog"}, open_kinds={"templates.notify"}
+    app,
+    queues=("catalog", "evidence", "default"),
+    reserves_slot_for={"evidence": "catalog"},
+    open_kinds={"templates.notify"},
 )

@@ -13,7 +13,7 @@ from sirius_tasks.schemas.storage import from_json
 
 
 @dataclass(frozen=True)
-class Facts:
+class RecordInfo:
     """What an envelope says. They are stored beside its digest, so that it is parsed once."""
 
     checksum: str = ""  # of the content
@@ -23,7 +23,7 @@ class Facts:
     problem: str | None = None
 
 
-Examine = Callable[[str, bytes], Facts]
+Examine = Callable[[str, bytes], RecordInfo]
 
 
 def as_document(value: bytes | None) -> dict[str, Any]:
@@ -39,7 +39,7 @@ class Draft:
         self,
         examine: Examine,
         values: Mapping[str, bytes],
-        facts: Mapping[str, Facts],
+        facts: Mapping[str, RecordInfo],
         unusable: Mapping[str, str],
         now: datetime,
     ) -> None:
@@ -57,7 +57,7 @@ class Draft:
     def document(self, key: str) -> dict[str, Any]:
         return as_document(self.values.get(key))
 
-    def put(self, key: str, value: bytes | None, facts: Facts | None = None) -> None:
+    def put(self, key: str, value: bytes | None, facts: RecordInfo | None = None) -> None:
         """None deletes the key."""
         self._touched.add(key)
         self._facts.pop(key, None)
@@ -68,15 +68,15 @@ class Draft:
         else:
             self.values[key] = value
 
-    def facts(self, key: str) -> Facts | None:
+    def facts(self, key: str) -> RecordInfo | None:
         """None where the envelope does not exist."""
         if key not in self.values:
-            return Facts(problem=self.unusable[key]) if key in self.unusable else None
+            return RecordInfo(problem=self.unusable[key]) if key in self.unusable else None
         if key not in self._facts:
             try:
                 self._facts[key] = self._examine(key, self.values[key])
             except UnreadableRecord as error:
-                self._facts[key] = Facts(problem=error.reason)
+                self._facts[key] = RecordInfo(problem=error.reason)
         return self._facts[key]
 
     def readable(self, key: str) -> bool:

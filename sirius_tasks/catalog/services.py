@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.catalog import keys, valkey
-from sirius_tasks.catalog.draft import Draft, Facts
+from sirius_tasks.catalog.draft import Draft, RecordInfo
 from sirius_tasks.catalog.errors import UnreadableRecord, decode
 from sirius_tasks.catalog.generations import history
 from sirius_tasks.catalog.generations.audit import open_draft
@@ -16,7 +16,7 @@ from sirius_tasks.catalog.layouts import LAYOUTS, NSE, TEMPLATES, Layout
 from sirius_tasks.catalog.models import Generation
 from sirius_tasks.catalog.notifications.sending import waiting_notifications
 from sirius_tasks.catalog.nse import records as script_records
-from sirius_tasks.catalog.sources.merge import Claim
+from sirius_tasks.catalog.sources.merge import Ownership
 from sirius_tasks.catalog.sources.remembered import kept_edits, list_sources
 from sirius_tasks.catalog.templates import records as template_records
 from sirius_tasks.core.errors import NotFound
@@ -100,7 +100,7 @@ def generations(session: Session, catalog: str, before: int | None = None, limit
     ]
 
 
-def _read(session: Session, layout: Layout, only: list[str] | None = None) -> tuple[Draft, dict[str, Claim]]:
+def _read(session: Session, layout: Layout, only: list[str] | None = None) -> tuple[Draft, dict[str, Ownership]]:
     if get_settings().valkey_url:
         known = history.State(0, None, {}, {}) if only else history.state(session, layout.name)
         with valkey.connect(timeout=10) as client:
@@ -112,8 +112,8 @@ def _read(session: Session, layout: Layout, only: list[str] | None = None) -> tu
     return draft, history.claims(session, layout.name)
 
 
-def _entry(draft: Draft, claims: dict[str, Claim], key: str, **more: Any) -> Entry:
-    facts, claim = draft.facts(key) or Facts(), claims.get(key)
+def _entry(draft: Draft, claims: dict[str, Ownership], key: str, **more: Any) -> Entry:
+    facts, claim = draft.facts(key) or RecordInfo(), claims.get(key)
     entry = {
         "id": keys.id_of(key),
         **facts.listing,
@@ -131,12 +131,12 @@ def _showable(value: Any) -> Any:
     return storable(value) if isinstance(value, str) else value
 
 
-def _template(draft: Draft, claims: dict[str, Claim], key: str) -> Entry:
+def _template(draft: Draft, claims: dict[str, Ownership], key: str) -> Entry:
     shadows = keys.is_custom(key) and keys.template_key(keys.id_of(key), is_custom=False) in draft.values
     return _entry(draft, claims, key, is_custom=keys.is_custom(key), shadows_standard=shadows)
 
 
-def _script(draft: Draft, claims: dict[str, Claim], listed: dict[str, Entry], key: str) -> Entry:
+def _script(draft: Draft, claims: dict[str, Ownership], listed: dict[str, Entry], key: str) -> Entry:
     entry = listed.get(keys.id_of(key), {})
     return _entry(draft, claims, key, **{name: str(entry.get(name) or "") for name in ("name", "path", "protocol")})
 
@@ -162,7 +162,7 @@ def _unreadable(draft: Draft) -> list[Entry]:
     problems = dict(draft.unusable)
     for key in draft.values:
         if keys.is_envelope(key):
-            if problem := (draft.facts(key) or Facts()).problem:
+            if problem := (draft.facts(key) or RecordInfo()).problem:
                 problems[key] = problem
         elif (keys.is_meta(key) or keys.is_manifest(key)) and not draft.document(key):
             problems[key] = "Not a JSON object with fields."

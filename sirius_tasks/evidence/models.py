@@ -44,13 +44,13 @@ class Scan(Base):
     ref: Mapped[str | None]
     commit: Mapped[str | None]
     sources: Mapped[list[str]] = mapped_column(JSONB)
-    terms: Mapped[dict[str, Any]]  # terms.Terms
+    terms: Mapped[dict[str, Any]]  # scan_settings.ScanSettings
     status: Mapped[str]
     revision: Mapped[int]  # of the collection of findings
     gate: Mapped[str]
     gate_reasons: Mapped[list[str]] = mapped_column(JSONB)
     gaps: Mapped[list[str]] = mapped_column(JSONB)
-    account: Mapped[dict[str, Any] | None] = mapped_column(JSONB(none_as_null=True))  # terms.Account
+    account: Mapped[dict[str, Any] | None] = mapped_column(JSONB(none_as_null=True))  # scan_settings.ScanReport
     tally: Mapped[list[Any]] = mapped_column(JSONB)  # tally.Tally
     deleted: Mapped[int]
     job_id: Mapped[UUID]

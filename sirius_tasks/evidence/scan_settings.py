@@ -11,7 +11,7 @@ from sirius_tasks.schemas.evidence import Exclusion, Policy
 from sirius_tasks.schemas.scanner import Artifact, Coverage
 
 
-class Terms(Struct, frozen=True, kw_only=True):
+class ScanSettings(Struct, frozen=True, kw_only=True):
     required_tools: tuple[str, ...]
     exclusions: tuple[Exclusion, ...]
     carry_triage: bool
@@ -25,7 +25,7 @@ class Terms(Struct, frozen=True, kw_only=True):
         return self.baseline_by_policy and ref == self.baseline_name
 
 
-class Account(Struct, frozen=True, kw_only=True):
+class ScanReport(Struct, frozen=True, kw_only=True):
     """The defaults describe a scan that has published nothing."""
 
     result_digest: str | None = None
@@ -40,12 +40,12 @@ class Account(Struct, frozen=True, kw_only=True):
     carried: int = 0
 
 
-def terms_of(scan: Scan) -> Terms:
-    return msgspec.convert(scan.terms, Terms)
+def terms_of(scan: Scan) -> ScanSettings:
+    return msgspec.convert(scan.terms, ScanSettings)
 
 
-def account_of(scan: Scan) -> Account:
-    return msgspec.convert(scan.account or {}, Account)
+def account_of(scan: Scan) -> ScanReport:
+    return msgspec.convert(scan.account or {}, ScanReport)
 
 
 def policy_of(project: Project) -> Policy:

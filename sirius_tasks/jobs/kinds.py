@@ -66,7 +66,7 @@ class Kind:
             raise Refused(detail, code="invalid_payload") from None
 
 
-IMPORTED: dict[str, Kind] = {}
+REGISTRY: dict[str, Kind] = {}
 
 
 def job(
@@ -109,9 +109,9 @@ def job(
             # Calling one of these would run none of its code.
             if any(test(function) for test in _LAZY):
                 raise ValueError(f"A handler or hook of {name} must be a plain function. It may call asyncio.run().")
-        if name in IMPORTED and _origin(IMPORTED[name].handler) != _origin(handler):
-            raise ValueError(f"The kind {name} is already defined by {_origin(IMPORTED[name].handler)}.")
-        IMPORTED[name] = Kind(
+        if name in REGISTRY and _origin(REGISTRY[name].handler) != _origin(handler):
+            raise ValueError(f"The kind {name} is already defined by {_origin(REGISTRY[name].handler)}.")
+        REGISTRY[name] = Kind(
             spec,
             handler,
             schema=payload() if isinstance(payload, type) else payload,
@@ -141,8 +141,8 @@ def import_kinds(modules: Iterable[str]) -> None:
 
 
 def find_kind(session: Session, name: str) -> KindSpec:
-    if name in IMPORTED:
-        return IMPORTED[name].spec
+    if name in REGISTRY:
+        return REGISTRY[name].spec
     row = session.execute(select(kinds).where(kinds.c.name == storable(name))).first()
     if row is None:
         known = ", ".join(spec.name for spec in list_kinds(session)) or "none"
@@ -155,19 +155,19 @@ def find_kind(session: Session, name: str) -> KindSpec:
 
 def list_kinds(session: Session) -> list[KindSpec]:
     specs = {row.name: KindSpec(*row) for row in session.execute(select(kinds))}
-    specs |= {name: kind.spec for name, kind in IMPORTED.items()}
+    specs |= {name: kind.spec for name, kind in REGISTRY.items()}
     return [specs[name] for name in sorted(specs)]
 
 
 def can_end_here(spec: KindSpec) -> bool:
     """A job may only be ended by a process that can run its hook in the same transaction."""
-    return spec.name in IMPORTED or not spec.has_on_end
+    return spec.name in REGISTRY or not spec.has_on_end
 
 
 def record_kinds(session: Session) -> None:
     # In order of name, so that workers which start together do not deadlock.
-    for name in sorted(IMPORTED):
-        values = asdict(IMPORTED[name].spec)
+    for name in sorted(REGISTRY):
+        values = asdict(REGISTRY[name].spec)
         session.execute(insert(kinds).values(values).on_conflict_do_update(index_elements=["name"], set_=values))
 
 

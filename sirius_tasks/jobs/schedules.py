@@ -9,7 +9,7 @@ from sqlalchemy import case, delete, func
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from sirius_tasks.jobs.kinds import IMPORTED, Seconds, find_kind, to_seconds
+from sirius_tasks.jobs.kinds import REGISTRY, Seconds, find_kind, to_seconds
 from sirius_tasks.jobs.store.models import schedules
 
 SCHEDULE_CLIENT = "schedule"
@@ -41,8 +41,8 @@ def schedule(
 ) -> None:
     """Stores or replaces a schedule. Its first job comes after `every`."""
     find_kind(session, kind)
-    if kind in IMPORTED:
-        IMPORTED[kind].load_payload(dict(payload))
+    if kind in REGISTRY:
+        REGISTRY[kind].load_payload(dict(payload))
     seconds = to_seconds(every, "every")
     _store(session, name, seconds, first_in=seconds, kind=kind, payload=dict(payload), client=client)
 
@@ -53,7 +53,7 @@ def unschedule(session: Session, name: str) -> None:
 
 def record_schedules(session: Session) -> None:
     """Stores the slots of this process's chores, and of its kinds that have `every`."""
-    for name, kind in sorted(IMPORTED.items()):
+    for name, kind in sorted(REGISTRY.items()):
         if kind.every is None:
             unschedule(session, f"kind:{name}")
         else:

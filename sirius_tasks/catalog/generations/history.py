@@ -10,10 +10,10 @@ from sqlalchemy import ARRAY, ColumnElement, Text, any_, delete, func, literal, 
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from sirius_tasks.catalog import keys
-from sirius_tasks.catalog.draft import Facts
+from sirius_tasks.catalog.draft import RecordInfo
 from sirius_tasks.catalog.generations.plans import AUDIT_ACTIONS, Version
 from sirius_tasks.catalog.models import Blob, Generation, KeyClaim, KeyValue
-from sirius_tasks.catalog.sources.merge import Claim
+from sirius_tasks.catalog.sources.merge import Ownership
 from sirius_tasks.core.database import SCHEMA
 
 _BLOB_BATCH_BYTES = 4 << 20
@@ -24,7 +24,7 @@ class State:
     number: int  # 0 before the first generation
     marker: str | None
     digests: dict[str, str]
-    facts: dict[str, Facts]
+    facts: dict[str, RecordInfo]
 
 
 def head(session: Session, catalog: str) -> tuple[int, str | None]:
@@ -50,14 +50,14 @@ def state(session: Session, catalog: str, at: int | None = None) -> State:
     for key, digest, facts in rows:
         found.digests[key] = digest
         if facts:
-            found.facts[key] = Facts(**json.loads(facts))
+            found.facts[key] = RecordInfo(**json.loads(facts))
     return found
 
 
-def claims(session: Session, catalog: str, at: int | None = None) -> dict[str, Claim]:
+def claims(session: Session, catalog: str, at: int | None = None) -> dict[str, Ownership]:
     columns = (KeyClaim.source, KeyClaim.path, KeyClaim.checksum, KeyClaim.given, KeyClaim.fingerprint)
     rows = session.execute(select(KeyClaim.key, *columns).where(*_at(KeyClaim, catalog, at)))
-    return {key: Claim(*claim) for key, *claim in rows}
+    return {key: Ownership(*claim) for key, *claim in rows}
 
 
 def values(session: Session, catalog: str, digests: Mapping[str, str]) -> dict[str, bytes]:
@@ -107,7 +107,7 @@ def store_versions(session: Session, catalog: str, number: int, versions: Mappin
     _move_on(session, KeyValue, catalog, number, versions)
 
 
-def store_claims(session: Session, catalog: str, number: int, changed: Mapping[str, Claim | None]) -> None:
+def store_claims(session: Session, catalog: str, number: int, changed: Mapping[str, Ownership | None]) -> None:
     _move_on(session, KeyClaim, catalog, number, changed)
 
 

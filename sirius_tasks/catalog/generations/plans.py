@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from sirius_tasks.catalog import keys
-from sirius_tasks.catalog.sources.merge import Claim
+from sirius_tasks.catalog.sources.merge import Ownership
 from sirius_tasks.catalog.sources.offers import Rejection
 
 AUDIT_ACTIONS = ("observed", "restored")
@@ -34,7 +34,7 @@ class Change:
     unchanged: int = 0
     kept: list[dict[str, str]] = field(default_factory=list)
     rejected: list[Rejection] = field(default_factory=list)
-    claims: dict[str, Claim | None] = field(default_factory=dict)  # None gives an entry up
+    claims: dict[str, Ownership | None] = field(default_factory=dict)  # None gives an entry up
     notify: bool = False
     switch: bool = False  # the first contact with another Valkey
 

@@ -4,7 +4,7 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.catalog import keys
-from sirius_tasks.catalog.draft import Draft, Facts
+from sirius_tasks.catalog.draft import Draft, RecordInfo
 from sirius_tasks.catalog.generations import history
 from sirius_tasks.catalog.generations.plans import Change
 from sirius_tasks.catalog.layouts import TEMPLATES, Layout
@@ -72,7 +72,7 @@ def _previous(session: Session, catalog: str, seen: int, overwrite: bool) -> int
     return last - 1 if last and len(session.scalars(since.distinct()).all()) == 1 else 0
 
 
-def _same(now: Facts | None, then: Facts | None) -> bool:
+def _same(now: RecordInfo | None, then: RecordInfo | None) -> bool:
     """Equal but for the time of writing."""
     if now is None or then is None or now.problem or then.problem:
         return False

@@ -9,7 +9,7 @@ from typing import Any
 from marshmallow import ValidationError
 
 from sirius_tasks.catalog import keys
-from sirius_tasks.catalog.draft import Draft, Facts, as_document
+from sirius_tasks.catalog.draft import Draft, RecordInfo, as_document
 from sirius_tasks.catalog.errors import UnreadableRecord, decode
 from sirius_tasks.schemas.storage import (
     REPOSITORY_LIST,
@@ -34,7 +34,7 @@ def checksum_of(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
-def examine(key: str, value: bytes) -> Facts:
+def examine(key: str, value: bytes) -> RecordInfo:
     return _facts(decode(SCRIPT, key, value))
 
 
@@ -112,11 +112,11 @@ def list_repository(draft: Draft, name: str, url: str | None) -> None:
             draft.put(keys.NSE_REPO_MANIFEST, REPOSITORY_LIST.encode(new))
 
 
-def _facts(record: ScriptRecord) -> Facts:
+def _facts(record: ScriptRecord) -> RecordInfo:
     checksum, meta = checksum_of(record.content), record.metadata
     described = {"author": meta.author, "tags": meta.tags, "description": meta.description}
     fingerprint = hashlib.sha256(to_json([checksum, described])).hexdigest()
-    return Facts(checksum, fingerprint, None, described | {"updated_at": record.updated_at})
+    return RecordInfo(checksum, fingerprint, None, described | {"updated_at": record.updated_at})
 
 
 def _write_meta(draft: Draft, key: str) -> None:

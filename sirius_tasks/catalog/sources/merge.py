@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from sirius_tasks.catalog.draft import Facts
+from sirius_tasks.catalog.draft import RecordInfo
 
 
 @dataclass(frozen=True)
-class Claim:
+class Ownership:
     """A source's ownership of an entry, with the last version on which it and Valkey agreed."""
 
     source: str
@@ -36,21 +36,21 @@ class Verdict(Enum):
 
 
 def merge_offered(
-    source: str, checksum: str, given: str, claim: Claim | None, held: Facts | None, *, overwrite: bool
+    source: str, checksum: str, given: str, claim: Ownership | None, held: RecordInfo | None, *, overwrite: bool
 ) -> Verdict:
     """The fate of an entry that the source has."""
     verdict = _spare_others(source, checksum, given, claim, held)
     return Verdict.WRITE if overwrite and (verdict.keeps or verdict is Verdict.CONFLICT) else verdict
 
 
-def merge_withdrawn(claim: Claim, held: Facts | None, *, overwrite: bool) -> Verdict:
+def merge_withdrawn(claim: Ownership, held: RecordInfo | None, *, overwrite: bool) -> Verdict:
     """The fate of an entry that its source no longer has."""
     if held is None:
         return Verdict.FORGET
     return Verdict.REMOVE if overwrite or held.fingerprint == claim.fingerprint else Verdict.KEEP_EDITED
 
 
-def _spare_others(source: str, checksum: str, given: str, claim: Claim | None, held: Facts | None) -> Verdict:
+def _spare_others(source: str, checksum: str, given: str, claim: Ownership | None, held: RecordInfo | None) -> Verdict:
     if claim and claim.source != source:
         return Verdict.CONFLICT
     if held is None:

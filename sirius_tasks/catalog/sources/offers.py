@@ -16,7 +16,7 @@ from sirius_tasks.catalog.errors import BadFile, check_id
 from sirius_tasks.catalog.nse.parsing import parse_script, script_text
 from sirius_tasks.catalog.nse.records import checksum_of, entry_document, put_script
 from sirius_tasks.catalog.sources.files import REPOSITORY_MANIFEST, SCRIPT_MANIFEST, entry_names, inside_source
-from sirius_tasks.catalog.sources.merge import Claim
+from sirius_tasks.catalog.sources.merge import Ownership
 from sirius_tasks.catalog.templates.parsing import apparent_id, parse_template
 from sirius_tasks.catalog.templates.records import put_template
 from sirius_tasks.core.errors import Refused, describe_invalid
@@ -48,7 +48,7 @@ class Offer:
 
 
 @dataclass
-class Offering:
+class SourceContents:
     offers: dict[str, Offer] = field(default_factory=dict)
     rejected: list[Rejection] = field(default_factory=list)
     spared: set[str] = field(default_factory=set)  # the keys of rejected files, whose stored versions stay
@@ -80,14 +80,14 @@ Progress = Callable[[int, int], None]
 def offer_templates(
     files: Mapping[str, bytes],
     links: Iterable[str],
-    claims: Mapping[str, Claim],
+    claims: Mapping[str, Ownership],
     progress: Progress,
     *,
     source: str | None,
     detection_type: str = "agent",
-) -> Offering:
+) -> SourceContents:
     """Without a source this is an upload, in which every file is meant as a template."""
-    offering = Offering()
+    offering = SourceContents()
     lone = len(files) == 1 and REPOSITORY_MANIFEST not in files
     names = sorted(files) if lone or source is None else entry_names("templates", files)
     known = {claim.checksum: key for key, claim in claims.items()}
@@ -119,9 +119,9 @@ def offer_templates(
 
 
 def offer_scripts(
-    files: Mapping[str, bytes], links: Iterable[str], claims: Mapping[str, Claim], progress: Progress
-) -> Offering:
-    offering = Offering()
+    files: Mapping[str, bytes], links: Iterable[str], claims: Mapping[str, Ownership], progress: Progress
+) -> SourceContents:
+    offering = SourceContents()
     if SCRIPT_MANIFEST in links:
         raise Refused(f"{SCRIPT_MANIFEST}: {_LEADS_OUT}.", code="bad_manifest")
     if SCRIPT_MANIFEST in files:
@@ -164,7 +164,7 @@ def _repository_manifest(content: bytes) -> bytes:
     return content if json.detect_encoding(content) == "utf-8" else to_json(document)
 
 
-def _listed_scripts(content: bytes, offering: Offering) -> list[tuple[str, ScriptEntry]]:
+def _listed_scripts(content: bytes, offering: SourceContents) -> list[tuple[str, ScriptEntry]]:
     try:
         document = from_json(content)
         head = MANIFEST_CODEC.read.load(document | {"scripts": None})

@@ -6,19 +6,19 @@ from dataclasses import replace
 from sqlalchemy.orm import Session
 
 from sirius_tasks.catalog import keys
-from sirius_tasks.catalog.draft import Draft, Facts
+from sirius_tasks.catalog.draft import Draft, RecordInfo
 from sirius_tasks.catalog.generations import history
 from sirius_tasks.catalog.generations.plans import Change, SourceState
 from sirius_tasks.catalog.layouts import NSE, TEMPLATES, Layout
 from sirius_tasks.catalog.nse import records as script_records
-from sirius_tasks.catalog.sources.merge import Claim, Verdict, merge_offered, merge_withdrawn
-from sirius_tasks.catalog.sources.offers import Offer, Offering, Rejection
+from sirius_tasks.catalog.sources.merge import Ownership, Verdict, merge_offered, merge_withdrawn
+from sirius_tasks.catalog.sources.offers import Offer, Rejection, SourceContents
 from sirius_tasks.catalog.templates import records as template_records
 from sirius_tasks.catalog.valkey import digest_of
 from sirius_tasks.core.errors import Conflict, Refused
 
 
-def refuse_if_unusable(offering: Offering, what: str, noun: str) -> None:
+def refuse_if_unusable(offering: SourceContents, what: str, noun: str) -> None:
     if not offering.offers:
         reasons = _some(offering.rejected) or "Check the path, and the branch of a git URL."
         raise Refused(f"{what} has no usable {noun}, so nothing was changed. {reasons}", code="no_usable_file")
@@ -29,8 +29,8 @@ def plan_sync(
     draft: Draft,
     layout: Layout,
     source: SourceState,
-    offering: Offering,
-    claims: Mapping[str, Claim],
+    offering: SourceContents,
+    claims: Mapping[str, Ownership],
     *,
     overwrite: bool,
 ) -> Change:
@@ -75,7 +75,7 @@ def plan_sync(
 
 
 def plan_removal(
-    session: Session, draft: Draft, layout: Layout, name: str, claims: Mapping[str, Claim], *, keep_entries: bool
+    session: Session, draft: Draft, layout: Layout, name: str, claims: Mapping[str, Ownership], *, keep_entries: bool
 ) -> Change:
     owned = {key: claim for key, claim in claims.items() if claim.source == name}
     change = Change("remove_source", SourceState(name, removed=True), unchanged=len(owned) if keep_entries else 0)
@@ -88,13 +88,15 @@ def plan_removal(
     return change
 
 
-def _claim(change: Change, draft: Draft, source: str, offer: Offer, old: Claim | None) -> None:
-    claim = Claim(source, offer.path, offer.checksum, offer.given, (draft.facts(offer.key) or Facts()).fingerprint)
+def _claim(change: Change, draft: Draft, source: str, offer: Offer, old: Ownership | None) -> None:
+    claim = Ownership(
+        source, offer.path, offer.checksum, offer.given, (draft.facts(offer.key) or RecordInfo()).fingerprint
+    )
     if claim != old:
         change.claims[offer.key] = claim
 
 
-def _withdraw(change: Change, draft: Draft, withdrawn: Mapping[str, Claim], overwrite: bool) -> list[str]:
+def _withdraw(change: Change, draft: Draft, withdrawn: Mapping[str, Ownership], overwrite: bool) -> list[str]:
     removed = []
     for key, claim in withdrawn.items():
         verdict = merge_withdrawn(claim, draft.facts(key), overwrite=overwrite)
@@ -109,7 +111,9 @@ def _withdraw(change: Change, draft: Draft, withdrawn: Mapping[str, Claim], over
     return removed
 
 
-def _index_templates(change: Change, draft: Draft, source: SourceState, offering: Offering, touched: list[str]) -> None:
+def _index_templates(
+    change: Change, draft: Draft, source: SourceState, offering: SourceContents, touched: list[str]
+) -> None:
     if manifest := offering.repository_manifest:
         change.source = replace(source, manifest_digest=digest_of(manifest))
         # Otherwise two unchanged sources would take turns at writing it.
@@ -122,7 +126,12 @@ def _index_templates(change: Change, draft: Draft, source: SourceState, offering
 
 
 def _index_scripts(
-    draft: Draft, source: SourceState, offering: Offering, touched: list[str], owned: Collection[str], change: Change
+    draft: Draft,
+    source: SourceState,
+    offering: SourceContents,
+    touched: list[str],
+    owned: Collection[str],
+    change: Change,
 ) -> None:
     listed = script_records.manifest_entries(draft.get(keys.NSE_MANIFEST))
     # A script that Valkey had with the same content, but that no manifest named, is listed now.

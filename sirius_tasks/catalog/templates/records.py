@@ -10,7 +10,7 @@ from typing import Any
 from marshmallow import ValidationError
 
 from sirius_tasks.catalog import keys
-from sirius_tasks.catalog.draft import Draft, Facts
+from sirius_tasks.catalog.draft import Draft, RecordInfo
 from sirius_tasks.catalog.errors import BadFile, UnreadableRecord, decode
 from sirius_tasks.catalog.templates.parsing import Template, parse_template
 from sirius_tasks.core.text import storable
@@ -33,7 +33,7 @@ def read_envelope(key: str, value: bytes) -> TemplateRecord:
     return replace(decode(TEMPLATE, key, value), is_custom=keys.is_custom(key))
 
 
-def examine(key: str, value: bytes) -> Facts:
+def examine(key: str, value: bytes) -> RecordInfo:
     record = read_envelope(key, value)
     try:
         return _facts(record, parse_template(record.content))
@@ -98,7 +98,7 @@ def note_sync(draft: Draft) -> None:
     draft.put(keys.TEMPLATE_MANIFEST, to_json(manifest | {"last_sync": rfc3339(draft.now)}))
 
 
-def _facts(record: TemplateRecord, template: Template | None) -> Facts:
+def _facts(record: TemplateRecord, template: Template | None) -> RecordInfo:
     checksum = hashlib.sha256(record.content).hexdigest()
     listing = {
         "name": template.name if template else record.id,
@@ -115,7 +115,7 @@ def _facts(record: TemplateRecord, template: Template | None) -> Facts:
         "created": rfc3339(record.created),
         "updated": rfc3339(record.updated),
     }
-    return Facts(checksum, checksum, storable(record.metadata.get(_SOURCE_LABEL, "")) or None, listing)
+    return RecordInfo(checksum, checksum, storable(record.metadata.get(_SOURCE_LABEL, "")) or None, listing)
 
 
 def _unknown(document: Any, schema_fields: Iterable[str]) -> dict[str, Any]:
@@ -138,7 +138,7 @@ def _point_meta_at_winner(draft: Draft, template_id: str) -> None:
         envelope.pop("content", None)
         kept = _unknown(meta, TEMPLATE.read.fields) if describes_custom == (key == custom) else {}
         draft.put(meta_key, to_json(kept | envelope | {"is_custom": key == custom}))
-        draft.put(version_key, f"sha256:{(draft.facts(key) or Facts()).checksum}".encode())
+        draft.put(version_key, f"sha256:{(draft.facts(key) or RecordInfo()).checksum}".encode())
 
 
 def _rebuild_manifest(draft: Draft) -> None:
@@ -178,7 +178,7 @@ def _manifest_entry(draft: Draft, key: str, listed: Any) -> dict[str, Any]:
 
 
 def _statistics(draft: Draft, winners: list[str]) -> TemplateStatistics:
-    listings = [(draft.facts(key) or Facts()).listing for key in winners]
+    listings = [(draft.facts(key) or RecordInfo()).listing for key in winners]
     custom = sum(map(keys.is_custom, winners))
     return TemplateStatistics(
         total_templates=len(winners),

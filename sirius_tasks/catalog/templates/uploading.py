@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from sirius_tasks.catalog import keys
 from sirius_tasks.catalog.draft import Draft
 from sirius_tasks.catalog.generations.plans import Change
-from sirius_tasks.catalog.sources.merge import Claim
-from sirius_tasks.catalog.sources.offers import Offering
+from sirius_tasks.catalog.sources.merge import Ownership
+from sirius_tasks.catalog.sources.offers import SourceContents
 from sirius_tasks.catalog.templates import records as template_records
 from sirius_tasks.core.errors import Conflict, NotFound
 
 
-def plan_upload(draft: Draft, offering: Offering, detection_type: str) -> Change:
+def plan_upload(draft: Draft, offering: SourceContents, detection_type: str) -> Change:
     change = Change("upload", rejected=list(offering.rejected), notify=True)
     for key, offer in offering.offers.items():
         held = draft.facts(key)
@@ -26,7 +26,7 @@ def plan_upload(draft: Draft, offering: Offering, detection_type: str) -> Change
     return change
 
 
-def plan_deletion(draft: Draft, template_id: str, claims: Mapping[str, Claim]) -> Change:
+def plan_deletion(draft: Draft, template_id: str, claims: Mapping[str, Ownership]) -> Change:
     custom, standard = (keys.template_key(template_id, is_custom) for is_custom in (True, False))
     if custom not in draft.values:
         if standard in draft.values:

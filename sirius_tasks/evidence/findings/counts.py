@@ -9,7 +9,7 @@ from sirius_tasks.schemas.evidence import COUNTING_STATES, SUPPRESSED_STATES
 from sirius_tasks.schemas.scanner import SEVERITIES
 
 
-class Standing(NamedTuple):
+class CountKey(NamedTuple):
     severity: str
     state: str
     secret: bool
@@ -25,12 +25,12 @@ class Standing(NamedTuple):
         return self.state in SUPPRESSED_STATES
 
 
-Tally = Counter[Standing]
-Test = Callable[[Standing], bool]
+Tally = Counter[CountKey]
+Test = Callable[[CountKey], bool]
 
 
 def tally_of(scan: Scan) -> Tally:
-    return Counter({Standing(*standing): count for *standing, count in scan.tally})
+    return Counter({CountKey(*standing): count for *standing, count in scan.tally})
 
 
 def store_tally(scan: Scan, tally: Tally) -> None:

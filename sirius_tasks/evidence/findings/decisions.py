@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
-from sirius_tasks.evidence.findings.counts import Standing, Tally
+from sirius_tasks.evidence.findings.counts import CountKey, Tally
 from sirius_tasks.evidence.models import Scan
 from sirius_tasks.schemas.scanner import SEVERITIES
 
@@ -76,8 +76,8 @@ def carry_decisions(session: Session, scan: Scan, tally: Tally) -> int:
     """Copies decisions onto the scan's findings, which are all open, and moves them in the tally."""
     carried = 0
     for count, *standing in session.execute(_CARRY, _about(scan) | {"actor": scan.client}):
-        tally[Standing(*standing)] += count
-        tally[Standing(*standing)._replace(state="open")] -= count
+        tally[CountKey(*standing)] += count
+        tally[CountKey(*standing)._replace(state="open")] -= count
         carried += count
     return carried
 

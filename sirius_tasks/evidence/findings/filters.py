@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Subquery, Text, and_, cast, false, func, not_, or_, select, true, union_all
 from sqlalchemy.orm import Session
 
-from sirius_tasks.evidence.findings.counts import Standing, tally_of
+from sirius_tasks.evidence.findings.counts import CountKey, tally_of
 from sirius_tasks.evidence.models import Finding, Scan
 from sirius_tasks.evidence.scan_settings import account_of
 from sirius_tasks.schemas.evidence import COUNTING_STATES, FindingFilter
@@ -71,7 +71,7 @@ def stretches(session: Session, scan: Scan, where: FindingFilter, after: int = 0
             )
 
 
-def _admits(where: FindingFilter, standing: Standing) -> bool:
+def _admits(where: FindingFilter, standing: CountKey) -> bool:
     return (
         (not where.severity or standing.severity in where.severity)
         and (not where.state or standing.state in where.state)
@@ -82,7 +82,7 @@ def _admits(where: FindingFilter, standing: Standing) -> bool:
     )
 
 
-def _flag_conditions(where: FindingFilter, present: list[Standing], matching: list[Standing]) -> Conditions:
+def _flag_conditions(where: FindingFilter, present: list[CountKey], matching: list[CountKey]) -> Conditions:
     """Only the conditions that set the matches apart in this severity: any other could lure the planner astray."""
     found: Conditions = []
     for flag, condition in (

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.evidence.access import ScanName, check_revision, find_scan, finding_name, parse_finding_id
-from sirius_tasks.evidence.findings.counts import Standing
+from sirius_tasks.evidence.findings.counts import CountKey
 from sirius_tasks.evidence.findings.filters import COUNTING, matches, stretches
 from sirius_tasks.evidence.models import IDS_PER_SCAN, Finding, Scan
 from sirius_tasks.evidence.scan_settings import terms_of
@@ -149,7 +149,7 @@ def views(scan: Scan, rows: Iterable[Sequence[Any]]) -> Iterator[FindingView]:
     """Takes rows of ROWS."""
     scan_id, exclusions = scan.id, terms_of(scan).exclusions
     for row_id, exclusion, severity, state, secret, new, *rest in rows:
-        standing = Standing(severity, state, secret, exclusion is not None, new)
+        standing = CountKey(severity, state, secret, exclusion is not None, new)
         excluded = None if exclusion is None else exclusions[exclusion].reason
         derived = (finding_name(row_id), scan_id, standing.suppressed, standing.counting, excluded)
         yield FindingView(*derived, severity, state, secret, new, *rest)

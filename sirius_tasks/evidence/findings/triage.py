@@ -22,7 +22,7 @@ from sirius_tasks.evidence.access import (
     parse_finding_id,
     require_published,
 )
-from sirius_tasks.evidence.findings.counts import Standing, Tally, store_tally, tally_of
+from sirius_tasks.evidence.findings.counts import CountKey, Tally, store_tally, tally_of
 from sirius_tasks.evidence.findings.decisions import remember_decisions
 from sirius_tasks.evidence.findings.details import FindingDetail, get_finding
 from sirius_tasks.evidence.findings.filters import EXCLUDED, matches
@@ -100,7 +100,7 @@ def delete_finding(
     session.execute(delete(Finding).where(Finding.id == row_id))
     session.execute(delete(Advice).where(Advice.finding_id == row_id))
     tally = tally_of(scan)
-    tally[Standing(finding.severity, finding.state, finding.secret, finding.exclusion is not None, finding.new)] -= 1
+    tally[CountKey(finding.severity, finding.state, finding.secret, finding.exclusion is not None, finding.new)] -= 1
     scan.deleted += 1
     _renew(session, scan, tally)
     return TriageOutcome(1, summarize(session, [scan])[0])
@@ -136,8 +136,8 @@ def _change(session: Session, scan: Scan, before: Subquery, state: str, reason: 
         return 0
     tally = tally_of(scan)
     for count, _, *old in groups:
-        tally[Standing(*old)] -= count
-        tally[Standing(*old)._replace(state=state)] += count
+        tally[CountKey(*old)] -= count
+        tally[CountKey(*old)._replace(state=state)] += count
     remember_decisions(session, scan, " ".join(row[1] for row in groups), reason, actor, at)
     _renew(session, scan, tally)
     return sum(row[0] for row in groups)

@@ -10,7 +10,7 @@ from psycopg2.errors import UniqueViolation
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
-from sirius_tasks.evidence.findings.counts import Standing, Tally
+from sirius_tasks.evidence.findings.counts import CountKey, Tally
 from sirius_tasks.evidence.models import Scan
 from sirius_tasks.evidence.policy.exclusions import Exclusions
 from sirius_tasks.evidence.publishing.scanner_client import BadResult
@@ -66,7 +66,7 @@ class Insertion:
         flags = self._new(batch.findings, self._baseline) if self._baseline else [None] * len(batch.lines)
         rows = zip(batch.findings, batch.exclusions, flags, strict=True)
         standings = Counter([(f.severity, "open", f.secret, exclusion is not None, new) for f, exclusion, new in rows])
-        self.tally.update({Standing(*standing): count for standing, count in standings.items()})
+        self.tally.update({CountKey(*standing): count for standing, count in standings.items()})
         data = "".join([f"{line}\t{_FLAGS[new]}\n" for line, new in zip(batch.lines, flags, strict=True)]).encode()
         try:
             # In one piece: between two pieces, this thread would wait for the interpreter lock.

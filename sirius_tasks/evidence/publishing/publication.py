@@ -20,7 +20,7 @@ from sirius_tasks.evidence.publishing.binding import SealedResult, dropped_if_ab
 from sirius_tasks.evidence.publishing.insertion import Insertion
 from sirius_tasks.evidence.publishing.scanner_client import RemoteRun
 from sirius_tasks.evidence.publishing.verification import verified_artifact, verified_pages
-from sirius_tasks.evidence.scan_settings import Account, Terms, stored, terms_of
+from sirius_tasks.evidence.scan_settings import ScanReport, ScanSettings, stored, terms_of
 from sirius_tasks.jobs import Run
 from sirius_tasks.schemas import scanner as protocol
 
@@ -57,7 +57,7 @@ def _lock_empty_scan(run: Run) -> Scan:
     return scan
 
 
-def _baseline(session: Session, scan: Scan, terms: Terms) -> Scan | None:
+def _baseline(session: Session, scan: Scan, terms: ScanSettings) -> Scan | None:
     if terms.baseline is None or terms.is_own_baseline(scan.ref):
         return None
     return session.get(Scan, terms.baseline)
@@ -82,10 +82,10 @@ def _admit(session: Session, scan: Scan, remote: RemoteRun, artifact: protocol.A
     return artifact
 
 
-def _account(manifest: protocol.Manifest, terms: Terms, insertion: Insertion) -> Account:
+def _account(manifest: protocol.Manifest, terms: ScanSettings, insertion: Insertion) -> ScanReport:
     summary = manifest.summary
     texts = ("name", "version", "source", "detail")
-    return Account(
+    return ScanReport(
         result_digest=manifest.result_digest,
         counts=summary.counts,
         skipped={redact(reason): count for reason, count in summary.skipped.items()},
@@ -102,7 +102,7 @@ def _account(manifest: protocol.Manifest, terms: Terms, insertion: Insertion) ->
     )
 
 
-def _conclude(session: Session, scan: Scan, result: SealedResult, account: Account, insertion: Insertion) -> None:
+def _conclude(session: Session, scan: Scan, result: SealedResult, account: ScanReport, insertion: Insertion) -> None:
     policy = current_policy(session, scan.project, hold=True)
     now = database_time(session)
     present = {tool.name.casefold() for tool in account.tools if tool.outcome != "not_applicable"}

@@ -11,7 +11,7 @@ from sirius_tasks.evidence.models import Scan
 from sirius_tasks.evidence.policy.baselines import find_baseline
 from sirius_tasks.evidence.policy.gate import renew_gate
 from sirius_tasks.evidence.policy.projects import ensure_project
-from sirius_tasks.evidence.scan_settings import Terms, account_of, policy_of, stored
+from sirius_tasks.evidence.scan_settings import ScanSettings, account_of, policy_of, stored
 from sirius_tasks.jobs import Job
 from sirius_tasks.schemas.evidence import Policy, ScanRequest, ScanRequestSchema
 
@@ -69,8 +69,8 @@ def _check_departures(principal: Principal, request: ScanRequest, policy: Policy
             )
 
 
-def _terms(session: Session, principal: Principal, request: ScanRequest, policy: Policy) -> Terms:
-    terms = Terms(
+def _terms(session: Session, principal: Principal, request: ScanRequest, policy: Policy) -> ScanSettings:
+    terms = ScanSettings(
         required_tools=policy.required_tools,
         exclusions=policy.exclusions,
         carry_triage=request.carry_triage or policy.carry_triage,
@@ -93,7 +93,7 @@ def _terms(session: Session, principal: Principal, request: ScanRequest, policy:
     )
 
 
-def _new_scan(job: Job, request: ScanRequest, terms: Terms) -> Scan:
+def _new_scan(job: Job, request: ScanRequest, terms: ScanSettings) -> Scan:
     return Scan(
         id=job.run_id,
         project=request.project,

@@ -11,7 +11,7 @@ from celery.bootsteps import RUN
 from celery.worker import state
 
 from sirius_tasks.core.logging import get_logger
-from sirius_tasks.jobs.kinds import IMPORTED
+from sirius_tasks.jobs.kinds import REGISTRY
 
 EXIT_REFUSED = 2
 
@@ -19,7 +19,7 @@ log = get_logger(__name__)
 
 
 class Node:
-    def __init__(self, worker: Any, gives_way: Mapping[str, str]) -> None:
+    def __init__(self, worker: Any, reserves_slot_for: Mapping[str, str]) -> None:
         self.name: str = worker.hostname
         self.peers = 0
         self.database_ready = threading.Event()
@@ -28,7 +28,7 @@ class Node:
         self.doorbell, self._button = socket.socketpair()
         self._button.setblocking(False)
         self._worker = worker
-        self._gives_way = gives_way
+        self._reserves_slot_for = reserves_slot_for
 
     def queues(self) -> set[str]:
         """Empty while the broker is away. It follows -Q, and queues that are added or cancelled at run time."""
@@ -38,7 +38,7 @@ class Node:
 
     def kinds(self) -> list[str]:
         queues = self.queues()
-        return sorted(name for name, kind in IMPORTED.items() if kind.spec.queue in queues)
+        return sorted(name for name, kind in REGISTRY.items() if kind.spec.queue in queues)
 
     def taking_work(self) -> bool:
         return self.database_ready.is_set() and not self.stopping.is_set() and bool(self.queues())
@@ -49,14 +49,14 @@ class Node:
     def busy(self) -> list[str]:
         """The queue of each wake-up that a process is working on."""
         return [
-            IMPORTED[request.name].spec.queue for request in list(state.requests.values()) if request.name in IMPORTED
+            REGISTRY[request.name].spec.queue for request in list(state.requests.values()) if request.name in REGISTRY
         ]
 
     def has_room(self, kind: str) -> bool:
-        queue, busy, slots = IMPORTED[kind].spec.queue, self.busy(), self.slots()
+        queue, busy, slots = REGISTRY[kind].spec.queue, self.busy(), self.slots()
         if len(busy) >= slots or not self.database_ready.is_set() or self.stopping.is_set():
             return False
-        leaves_one_free = slots > 1 and self._gives_way.get(queue) in self.queues()
+        leaves_one_free = slots > 1 and self._reserves_slot_for.get(queue) in self.queues()
         return busy.count(queue) < slots - leaves_one_free
 
     def ring(self) -> None:

@@ -9,7 +9,7 @@ from celery import Celery
 
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.jobs.celery.events import Events
-from sirius_tasks.jobs.kinds import IMPORTED
+from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.running.runner import Runner
 
 WIND_DOWN = signal.SIGUSR2
@@ -28,7 +28,7 @@ class PoolProcess:
             self._events = Events(self._app, node)
             self._runner = Runner(node, self._events)
         if not self._winding_down:
-            self._runner.drain(IMPORTED[kind])
+            self._runner.drain(REGISTRY[kind])
 
     def listen_for_shutdown(self, **_: Any) -> None:
         signal.signal(WIND_DOWN, self._wind_down)

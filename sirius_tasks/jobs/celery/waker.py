@@ -10,7 +10,7 @@ from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.celery.broker import Publisher
 from sirius_tasks.jobs.celery.node import Node
-from sirius_tasks.jobs.kinds import IMPORTED
+from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.store.concurrency_keys import give_turns
 from sirius_tasks.jobs.store.connection import Connection, Statement
 from sirius_tasks.jobs.store.wakeups import CHANNEL, TURNS
@@ -69,7 +69,7 @@ class Waker:
             driver.poll()
             heard = [notification.payload for notification in driver.notifies]
             driver.notifies.clear()
-            self._wanted |= dict.fromkeys(kind for kind in heard if kind in IMPORTED)
+            self._wanted |= dict.fromkeys(kind for kind in heard if kind in REGISTRY)
             if TURNS in heard:
                 give_turns(self._connection)
             self._send()
@@ -84,14 +84,14 @@ class Waker:
         node = self._node
         while node.unserved:
             kind, queue, hops = node.unserved.popleft()
-            if kind in IMPORTED:
+            if kind in REGISTRY:
                 self._wanted[kind] = None
             if hops > 0:
                 self._publish(kind, queue, hops - 1)
         queues = node.queues() if self._wanted else set()
         room = node.slots() - len(node.busy())
         for kind in list(self._wanted):
-            queue = IMPORTED[kind].spec.queue
+            queue = REGISTRY[kind].spec.queue
             if queue not in queues:
                 del self._wanted[kind]
             elif room > 0 and node.has_room(kind):

@@ -19,17 +19,19 @@ from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.celery.node import Node
 from sirius_tasks.jobs.celery.process import PoolProcess, wind_down_pool
 from sirius_tasks.jobs.celery.waker import Waker
-from sirius_tasks.jobs.kinds import IMPORTED, import_kinds
+from sirius_tasks.jobs.kinds import REGISTRY, import_kinds
 from sirius_tasks.jobs.upkeep.rounds import Upkeep
 
 _TASK_OPTIONS = {"shared": False, "lazy": False, "send_events": False, "ignore_result": True, "typing": False}
 _POOLS = ("celery.concurrency.prefork", "celery.concurrency.solo")
 
 
-def install(app: Celery, queues: tuple[str, ...], gives_way: Mapping[str, str], open_kinds: Container[str]) -> None:
+def install(
+    app: Celery, queues: tuple[str, ...], reserves_slot_for: Mapping[str, str], open_kinds: Container[str]
+) -> None:
     """Makes a task of each imported kind, and has the app's workers run upkeep and wake-ups.
 
-    `gives_way` maps a queue of long jobs to a queue for which it leaves one of a worker's processes free.
+    `reserves_slot_for` maps a queue of long jobs to a queue for which it leaves one of a worker's processes free.
     `open_kinds` may be submitted through the broker although they have a scope.
     """
     process = PoolProcess(app)
@@ -42,7 +44,7 @@ def install(app: Celery, queues: tuple[str, ...], gives_way: Mapping[str, str], 
     app.conf.update(
         task_queues=[*map(_wakeup_queue, queues), Queue(name, Exchange(name), name)],
         task_routes={name: {"queue": name}},
-        sirius_tasks_gives_way=gives_way,
+        sirius_tasks_reserves_slot_for=reserves_slot_for,
         worker_consumer=f"{consumer.__name__}:Consumer",
     )
     _add_kinds(app, process)
@@ -64,7 +66,7 @@ def _add_kinds(app: Celery, process: PoolProcess) -> None:
     def drain(self: Any, *_: Any, **__: Any) -> None:
         process.drain(self.name, self.request.hostname)
 
-    for name, kind in IMPORTED.items():
+    for name, kind in REGISTRY.items():
         if name in app.conf.task_routes:
             continue
         queue = kind.spec.queue
@@ -90,7 +92,7 @@ class _Engine(bootsteps.StartStopStep):  # type: ignore[misc]
             raise BadSetting("Only a process can be stopped at a job's timeout. Run the worker with --pool prefork.")
         replace_revoke()
         gc.freeze()  # the pool's processes then share what is loaded, and no collection walks it again
-        worker.node = self.node = Node(worker, worker.app.conf.sirius_tasks_gives_way)
+        worker.node = self.node = Node(worker, worker.app.conf.sirius_tasks_reserves_slot_for)
 
     def start(self, worker: Any) -> None:
         def wind_down(**_: Any) -> None:

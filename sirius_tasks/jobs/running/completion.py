@@ -4,14 +4,14 @@ from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.outcomes import WORKER_LOST, Outcome, from_exception, resolve
 from sirius_tasks.jobs.running import fence
-from sirius_tasks.jobs.running.run import Attempt
+from sirius_tasks.jobs.running.run import ActiveAttempt
 from sirius_tasks.jobs.store.records import Job, get_job
-from sirius_tasks.jobs.store.transitions import Overtaken, move
+from sirius_tasks.jobs.store.transitions import JobChanged, move
 
 log = get_logger(__name__)
 
 
-def settle(attempt: Attempt, outcome: Outcome, in_doubt: bool = False) -> Job | None:
+def settle(attempt: ActiveAttempt, outcome: Outcome, in_doubt: bool = False) -> Job | None:
     """The job as the attempt left it, or None where it is no longer ours.
 
     `in_doubt` says that a statement's answer was lost, so the job may already have moved.
@@ -30,7 +30,7 @@ def settle(attempt: Attempt, outcome: Outcome, in_doubt: bool = False) -> Job | 
             if (job.worker, job.attempt) != (owner.name, attempt.job.attempt):
                 return None
             return _store(attempt, job, outcome) if job.in_attempt else job
-        except Overtaken:
+        except JobChanged:
             # Either a cancel came between the read and the fence, or the lease has run out.
             if job is None or job.state == "cancelling" or not _is_cancelling(attempt):
                 return None
@@ -51,7 +51,7 @@ def settle(attempt: Attempt, outcome: Outcome, in_doubt: bool = False) -> Job | 
     return None
 
 
-def _store(attempt: Attempt, job: Job, outcome: Outcome) -> Job:
+def _store(attempt: ActiveAttempt, job: Job, outcome: Outcome) -> Job:
     resolved = resolve(job, outcome)
     if outcome.state == "completed" and resolved.state != "completed":
         attempt.close_transaction()  # a cancel has won, so the handler's writes go
@@ -61,6 +61,6 @@ def _store(attempt: Attempt, job: Job, outcome: Outcome) -> Job:
     return moved
 
 
-def _is_cancelling(attempt: Attempt) -> bool:
+def _is_cancelling(attempt: ActiveAttempt) -> bool:
     attempt.close_transaction()
     return get_job(attempt.open_transaction().session, attempt.job.id).state == "cancelling"

@@ -12,7 +12,7 @@ from sirius_tasks.jobs.outcomes import CANCELLED, HANDED_BACK, WORKER_LOST, Outc
 from sirius_tasks.jobs.running import fence
 from sirius_tasks.jobs.running.claim import Leases
 from sirius_tasks.jobs.running.interrupts import INTERRUPT
-from sirius_tasks.jobs.running.run import Attempt
+from sirius_tasks.jobs.running.run import ActiveAttempt
 
 TICK_SECONDS = 0.1
 # Far more often than a lease needs, because a heartbeat also stores progress and learns of a cancel.
@@ -23,14 +23,14 @@ log = get_logger(__name__)
 
 
 class Heartbeat:
-    def __init__(self, abandon: Callable[[Attempt, Outcome], None]) -> None:
-        self.attempt: Attempt | None = None
+    def __init__(self, abandon: Callable[[ActiveAttempt, Outcome], None]) -> None:
+        self.attempt: ActiveAttempt | None = None
         self.leases: Leases | None = None
         self.hand_back_at: float | None = None  # set at shutdown
         self.awake = threading.Event()
         self._abandon = abandon
         self._renewed_at = 0.0
-        self._interrupted: Attempt | None = None
+        self._interrupted: ActiveAttempt | None = None
         threading.Thread(target=self._beat_forever, name="heartbeat", daemon=True).start()
 
     def _beat_forever(self) -> None:
@@ -44,7 +44,7 @@ class Heartbeat:
             except Exception:
                 log.exception("The heartbeat failed", job_id=attempt.job.id, attempt=attempt.job.attempt)
 
-    def _beat(self, attempt: Attempt) -> None:
+    def _beat(self, attempt: ActiveAttempt) -> None:
         watch, leases = attempt.watch, self.leases
         if leases:
             # This job is not a short one, so the rest of its batch must not wait for it.
@@ -62,7 +62,7 @@ class Heartbeat:
             finally:
                 watch.turn.release()
 
-    def _renew(self, attempt: Attempt) -> Outcome | None:
+    def _renew(self, attempt: ActiveAttempt) -> Outcome | None:
         owner, job, now = attempt.owner, attempt.job, time.monotonic()
         silent = now - max(self._renewed_at, attempt.watch.started_at)
         if silent < min(owner.lease_seconds / 4, MAX_RENEWAL_SECONDS):
@@ -78,7 +78,7 @@ class Heartbeat:
             return WORKER_LOST
         return CANCELLED if rows[0][0] == "cancelling" else None
 
-    def _interrupt(self, attempt: Attempt, reason: Outcome) -> None:
+    def _interrupt(self, attempt: ActiveAttempt, reason: Outcome) -> None:
         watch = attempt.watch
         if self._interrupted is not attempt:
             self._interrupted = attempt

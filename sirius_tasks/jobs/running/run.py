@@ -37,7 +37,7 @@ def _plain(number: float) -> float:
     return number if isinstance(number, int) else float(number)
 
 
-class Attempt:
+class ActiveAttempt:
     """The runner's side of a `Run`."""
 
     def __init__(self, owner: Owner, kind: Kind, job: fence.Started) -> None:
@@ -88,7 +88,7 @@ class Attempt:
 class Run:
     """One attempt at one job."""
 
-    def __init__(self, attempt: Attempt) -> None:
+    def __init__(self, attempt: ActiveAttempt) -> None:
         job = attempt.job
         self._attempt = attempt
         self.kind: str = attempt.kind.spec.name

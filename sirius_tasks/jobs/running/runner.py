@@ -24,7 +24,7 @@ from sirius_tasks.jobs.running.completion import settle
 from sirius_tasks.jobs.running.heartbeat import UNWIND_SECONDS, Heartbeat
 from sirius_tasks.jobs.running.interrupts import INTERRUPT, kill_children
 from sirius_tasks.jobs.running.owner import Owner
-from sirius_tasks.jobs.running.run import Attempt
+from sirius_tasks.jobs.running.run import ActiveAttempt
 from sirius_tasks.jobs.store.concurrency_keys import give_turns
 from sirius_tasks.jobs.store.connection import Statement
 from sirius_tasks.jobs.store.wakeups import wake
@@ -80,7 +80,7 @@ class Runner:
                     return False
                 job = self._start(lease)
                 continue
-            attempt = Attempt(self._owner, kind, job)
+            attempt = ActiveAttempt(self._owner, kind, job)
             outcome = self._call_handler(attempt)
             if _leaves_only_a_result(attempt, outcome):
                 job = self._complete_and_start(attempt, outcome, leases if goes_on() else None)
@@ -98,7 +98,7 @@ class Runner:
             return None
         return fence.Started(*rows[0]) if rows else None
 
-    def _call_handler(self, attempt: Attempt) -> Outcome:
+    def _call_handler(self, attempt: ActiveAttempt) -> Outcome:
         job, watch = attempt.job, attempt.watch
         bind_contextvars(job_id=job.id, kind=attempt.kind.spec.name, attempt=job.attempt)
         self._events.received(job.id, attempt.kind.spec.name, job.attempt)
@@ -116,7 +116,9 @@ class Runner:
             kill_children()
         return watch.outcome or outcome
 
-    def _complete_and_start(self, attempt: Attempt, outcome: Outcome, leases: Leases | None) -> fence.Started | None:
+    def _complete_and_start(
+        self, attempt: ActiveAttempt, outcome: Outcome, leases: Leases | None
+    ) -> fence.Started | None:
         owner, job, lease = self._owner, attempt.job, None
         seconds = time.monotonic() - attempt.watch.started_at
         completion = (job.id, job.attempt, outcome.result, attempt.encoded_progress())
@@ -150,7 +152,7 @@ class Runner:
                 self._owner.control.run(fence.UNDO_START, self._owner.name, *lease)
                 return
 
-    def _settle(self, attempt: Attempt, outcome: Outcome, in_doubt: bool = False) -> None:
+    def _settle(self, attempt: ActiveAttempt, outcome: Outcome, in_doubt: bool = False) -> None:
         job = settle(attempt, outcome, in_doubt)
         self._heartbeat.attempt = None
         if job is None:
@@ -164,13 +166,13 @@ class Runner:
         if job.ended and job.concurrency_key:
             give_turns(attempt.owner.control)
 
-    def _abandon(self, attempt: Attempt, outcome: Outcome) -> NoReturn:
+    def _abandon(self, attempt: ActiveAttempt, outcome: Outcome) -> NoReturn:
         """From the heartbeat's thread, when a handler will not unwind. Celery replaces the process."""
         try:
             bind_contextvars(job_id=attempt.job.id, kind=attempt.kind.spec.name, attempt=attempt.job.attempt)
             log.error("The handler does not stop, so its process ends")
             # A fresh attempt, because the handler's thread still has the old one's connection.
-            self._settle(Attempt(attempt.owner, attempt.kind, attempt.job), outcome, in_doubt=True)
+            self._settle(ActiveAttempt(attempt.owner, attempt.kind, attempt.job), outcome, in_doubt=True)
             kill_children()
             attempt.remove_folders()
             self._events.flush()
@@ -215,7 +217,7 @@ class Runner:
                 signal.raise_signal(signal.SIGTERM)
 
 
-def _leaves_only_a_result(attempt: Attempt, outcome: Outcome) -> bool:
+def _leaves_only_a_result(attempt: ActiveAttempt, outcome: Outcome) -> bool:
     job = attempt.job
     more_to_write = attempt.transaction or attempt.kind.on_end or job.input_id or job.concurrency_key
     return outcome.state == "completed" and not more_to_write

@@ -16,7 +16,7 @@ from sirius_tasks.jobs.store.models import jobs
 from sirius_tasks.jobs.store.records import JOB_COLUMNS, RETURNING_JOB, Job, get_job
 from sirius_tasks.jobs.store.states import may_become
 from sirius_tasks.jobs.store.submission import Command, insert_job
-from sirius_tasks.jobs.store.transitions import Overtaken, move_from_outside
+from sirius_tasks.jobs.store.transitions import JobChanged, move_from_outside
 
 # A running job stays its owner's, whose next heartbeat sees the request. Any other is left to upkeep, as expired.
 _REQUEST_CANCEL = text(f"""
@@ -44,7 +44,7 @@ def cancel_job(session: Session, id: UUID | str) -> Job:
             raise Conflict(
                 f"Job {job.id} is past its protected boundary. Wait for it to finish.", code="cancel_too_late"
             )
-        with suppress(Overtaken):
+        with suppress(JobChanged):
             if not job.in_attempt and can_end_here(find_kind(session, job.kind)):
                 return move_from_outside(session, job, CANCELLED)
             return _request_cancel(session, job)
@@ -73,7 +73,7 @@ def retry_job(session: Session, id: UUID | str) -> Job:
 def _request_cancel(session: Session, job: Job) -> Job:
     row = session.execute(_REQUEST_CANCEL, {"id": job.id}).first()
     if row is None:
-        raise Overtaken
+        raise JobChanged
     if job.concurrency_key:
         request_turn(session, job.concurrency_key)
     return Job(*row)

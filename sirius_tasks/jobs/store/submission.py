@@ -18,7 +18,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.archives import Files
 from sirius_tasks.core.errors import Conflict, Refused, describe_invalid
 from sirius_tasks.jobs import json_limits
-from sirius_tasks.jobs.kinds import IMPORTED, KindSpec, find_kind, list_kinds
+from sirius_tasks.jobs.kinds import REGISTRY, KindSpec, find_kind, list_kinds
 from sirius_tasks.jobs.store import inputs
 from sirius_tasks.jobs.store.concurrency_keys import request_turn
 from sirius_tasks.jobs.store.models import jobs
@@ -121,7 +121,7 @@ def submit(
 def insert_job(session: Session, command: Command, predecessor: Job | None = None) -> Job | None:
     """None where the key, or the place as the predecessor's successor, is taken."""
     id, spec = _new_id(), command.spec
-    kind = IMPORTED.get(spec.name)
+    kind = REGISTRY.get(spec.name)
     protected = predecessor is not None and predecessor.protected
     values = vars(command) | {
         "id": id,
@@ -158,7 +158,7 @@ def _checked(submission: dict[str, Any]) -> dict[str, Any]:
 
 def _validate_and_choose_key(spec: KindSpec, payload: str, given: dict[str, Any]) -> str | None:
     key = spec.concurrency_key
-    if kind := IMPORTED.get(spec.name):
+    if kind := REGISTRY.get(spec.name):
         # From the encoded form, so that what passes here is what the worker will see.
         loaded = kind.load_payload(json.loads(payload))
         if kind.compute_key:

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
-from sirius_tasks.jobs.kinds import IMPORTED
+from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.outcomes import Outcome
 from sirius_tasks.jobs.store.concurrency_keys import request_turn
 from sirius_tasks.jobs.store.inputs import release_input
@@ -39,7 +39,7 @@ WHERE id = :id AND revision = :revision AND {allowed} AND {guard}
 """
 
 
-class Overtaken(Exception):
+class JobChanged(Exception):
     """The job is no longer as it was read. The transaction must be rolled back."""
 
 
@@ -72,7 +72,7 @@ def move(
     }
     row = session.execute(_statement(outcome.state, guard), {**values, **(parameters or {})}).first()
     if row is None:
-        raise Overtaken
+        raise JobChanged
     if spent and outcome.state != "completed":
         _keep_attempt(session, job, outcome)
     if ended and job.input_id:
@@ -97,7 +97,7 @@ def _statement(state: str, guard: str) -> TextClause:
 
 
 def _run_end_hook(session: Session, job: Job, outcome: Outcome) -> None:
-    kind = IMPORTED.get(job.kind)
+    kind = REGISTRY.get(job.kind)
     if kind is None or kind.on_end is None:
         return
     ending = replace(

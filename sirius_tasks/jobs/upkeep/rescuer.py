@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.settings import get_settings
-from sirius_tasks.jobs.kinds import IMPORTED
+from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.outcomes import HANDED_BACK, WORKER_LOST, Outcome, describe, resolve
 from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
 from sirius_tasks.jobs.store.records import Job, get_job
 from sirius_tasks.jobs.store.stats import TAKEOVERS, count
-from sirius_tasks.jobs.store.transitions import Overtaken, move_from_outside
+from sirius_tasks.jobs.store.transitions import JobChanged, move_from_outside
 
 # A runner's connections carry the token that ends its name, which is how they are found when it has frozen.
 BACKEND_PREFIX = "sirius-tasks runner "
@@ -82,11 +82,11 @@ def end_frozen_backends(connection: Connection) -> None:
 
 
 def rescue_expired(connection: Connection, kind: str | None = None) -> int:
-    return _move_each(connection, connection.run(_EXPIRED, list(IMPORTED), kind), _take_over)
+    return _move_each(connection, connection.run(_EXPIRED, list(REGISTRY), kind), _take_over)
 
 
 def fail_overdue(connection: Connection) -> int:
-    return _move_each(connection, connection.run(_OVERDUE, list(IMPORTED)), _fail_if_waiting)
+    return _move_each(connection, connection.run(_OVERDUE, list(REGISTRY)), _fail_if_waiting)
 
 
 def _take_over(session: Session, job: Job) -> None:
@@ -109,7 +109,7 @@ def _move_each(connection: Connection, rows: Iterable[tuple[Any, ...]], move: Ca
     moved = 0
     for (id,) in rows:
         try:
-            with suppress(Overtaken), brief_transaction(lock_seconds=0.2) as session:
+            with suppress(JobChanged), brief_transaction(lock_seconds=0.2) as session:
                 job = get_job(session, id)
                 if not job.ended:
                     move(session, job)

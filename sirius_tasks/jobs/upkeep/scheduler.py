@@ -4,7 +4,7 @@ from sqlalchemy import text
 
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
-from sirius_tasks.jobs.kinds import IMPORTED
+from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.schedules import CHORES
 from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
 from sirius_tasks.jobs.store.submission import enqueue
@@ -49,7 +49,7 @@ def release_due(connection: Connection) -> None:
 
 def fire_schedules(connection: Connection) -> None:
     """The slot is taken in the transaction that makes its job, so there is exactly one."""
-    for (name,) in connection.run(_DUE, list(IMPORTED), []):
+    for (name,) in connection.run(_DUE, list(REGISTRY), []):
         with brief_transaction() as session:
             slot = session.execute(_TAKE_SLOT, {"name": name}).first()
             try:

@@ -12,7 +12,7 @@ from defusedxml.ElementTree import DefusedXMLParser, iterparse
 from sirius_tasks.core.redaction import MARK
 from sirius_tasks.scanner.formats import ratings
 from sirius_tasks.scanner.formats.documents import MAX_DEPTH, unreadable
-from sirius_tasks.scanner.scan.results import Begin, Place, Reading, Rule
+from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult
 from sirius_tasks.schemas.scanner import Severity
 
 _BREAKS_OFF = {
@@ -54,7 +54,7 @@ class _ShallowBuilder(TreeBuilder):
 def read_nmap(data: mmap.mmap, begin: Begin, *, utf8: bool) -> None:
     # A file that was saved in another encoding still declares the one that Nmap wrote.
     parser = DefusedXMLParser(target=_ShallowBuilder(), encoding="utf-8" if utf8 else None)
-    reading: Reading | None = None
+    reading: ToolResult | None = None
     opened: list[Element] = []
     finished = False
     try:
@@ -88,7 +88,7 @@ def read_nmap(data: mmap.mmap, begin: Begin, *, utf8: bool) -> None:
         reading.add_gap("the report does not say that the run finished")
 
 
-def _read_section(element: Element, reading: Reading) -> bool:
+def _read_section(element: Element, reading: ToolResult) -> bool:
     """Reads a child of the root, and tells whether it was the end of the run."""
     _take_credentials(element, reading)
     if element.tag == "host":
@@ -106,7 +106,7 @@ def _read_section(element: Element, reading: Reading) -> bool:
     return False
 
 
-def _take_credentials(section: Element, reading: Reading) -> None:
+def _take_credentials(section: Element, reading: ToolResult) -> None:
     """Scripts such as ftp-brute and http-default-accounts print the passwords that worked."""
     for script in section.iter("script"):
         output = script.get("output", "")
@@ -119,7 +119,7 @@ def _take_credentials(section: Element, reading: Reading) -> None:
         script.set("output", _ACCOUNT.sub(rf"\1{MARK}", output))
 
 
-def _read_host(host: Element, reading: Reading) -> None:
+def _read_host(host: Element, reading: ToolResult) -> None:
     addresses = sorted(host.iterfind("address"), key=lambda address: address.get("addrtype") == "mac")
     address = (addresses[0].get("addr") if addresses else None) or "unknown"
     if host.get("timedout") == "true":
@@ -147,7 +147,7 @@ def _read_host(host: Element, reading: Reading) -> None:
         _add_vulnerabilities(script, place, reading)
 
 
-def _add_vulnerabilities(script: Element, place: Place, reading: Reading) -> None:
+def _add_vulnerabilities(script: Element, place: Place, reading: ToolResult) -> None:
     name = script.get("id") or "script"
     for rule, severity, message in _vulners(script) if name == "vulners" else _states(script, name):
         reading.add(rule, severity, place, message, code=name)

@@ -23,16 +23,16 @@ from sirius_tasks.scanner.formats.sarif_shapes import (
     Reference,
     Region,
     Result,
-    Run,
-    Standing,
+    ResultStatus,
+    SarifRun,
 )
 from sirius_tasks.scanner.scan.fingerprints import stable_message
-from sirius_tasks.scanner.scan.results import Begin, Place, Reading, Rule, too_many_findings
+from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult, too_many_findings
 from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_POSITION, Severity
 
 # Not strict, for an index that is written as 0.0 or "0".
 _RESULT = msgspec.json.Decoder(Result, strict=False)
-_STANDING = msgspec.json.Decoder(Standing)
+_STANDING = msgspec.json.Decoder(ResultStatus)
 _NO_PROBLEM = frozenset({"pass", "notApplicable", "informational"})
 _NOWHERE = PhysicalLocation()
 _NO_REGION = Region()
@@ -58,7 +58,7 @@ def read_sarif(log: Log, begin: Begin) -> None:
         _RunReader(run, reading).read(f"$.runs[{number}]")
 
 
-def _skip_reason(result: Standing) -> str | None:
+def _skip_reason(result: ResultStatus) -> str | None:
     if result.kind in _NO_PROBLEM:
         return result.kind
     if result.baselineState == "absent":
@@ -69,7 +69,7 @@ def _skip_reason(result: Standing) -> str | None:
 
 
 class _RunReader:
-    def __init__(self, run: Run, reading: Reading) -> None:
+    def __init__(self, run: SarifRun, reading: ToolResult) -> None:
         self._run = run
         self._reading = reading
         self._paths = Paths(run)

@@ -5,7 +5,7 @@ import re
 from urllib.parse import unquote
 
 from sirius_tasks.core.text import storable
-from sirius_tasks.scanner.formats.sarif_shapes import ArtifactLocation, Run
+from sirius_tasks.scanner.formats.sarif_shapes import ArtifactLocation, SarifRun
 
 _FILE_SCHEME = re.compile(r"(?i)file:(?://localhost(?=/))?(?://(?=[^/]))?")
 _REMOTE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
@@ -14,7 +14,7 @@ _MAX_BASES = 32
 
 
 class Paths:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: SarifRun) -> None:
         self._artifacts = run.artifacts or []
         self._bases = run.originalUriBaseIds or {}
         self._known: dict[ArtifactLocation, str | None] = {}

@@ -13,7 +13,7 @@ from sirius_tasks.scanner.formats.sarif_shapes import (
     Override,
     Properties,
     Reference,
-    Run,
+    SarifRun,
     Text,
 )
 from sirius_tasks.scanner.scan.results import Rule
@@ -68,7 +68,7 @@ class Described:
 class Descriptors:
     """The rules, or the kinds of notification, of one run's driver and extensions."""
 
-    def __init__(self, run: Run, kind: Literal["rules", "notifications"]) -> None:
+    def __init__(self, run: SarifRun, kind: Literal["rules", "notifications"]) -> None:
         self._run = run
         self._kind = kind
         self._components = [run.tool.driver, *(run.tool.extensions or [])]

@@ -139,7 +139,7 @@ class Provenance(Struct, gc=False):
     invocationIndex: int | None = None
 
 
-class Standing(Struct, gc=False):
+class ResultStatus(Struct, gc=False):
     """As much of a result as decides whether it is a finding."""
 
     kind: str | None = None
@@ -147,7 +147,7 @@ class Standing(Struct, gc=False):
     suppressions: list[Suppression] | None = None
 
 
-class Result(Standing, gc=False):
+class Result(ResultStatus, gc=False):
     ruleId: str | int | None = None
     ruleIndex: int | None = None
     rule: Reference | None = None
@@ -161,7 +161,7 @@ class Result(Standing, gc=False):
     properties: Properties = None
 
 
-class Run(Struct):
+class SarifRun(Struct):
     tool: Tool
     results: list[Raw] | None = None  # decoded one at a time
     invocations: list[Invocation] | None = None
@@ -178,5 +178,5 @@ class Log(Struct):
 
     schema: Any = msgspec.field(default=None, name="$schema")
     version: Any = None
-    runs: list[Run] | UnsetType | None = UNSET
+    runs: list[SarifRun] | UnsetType | None = UNSET
     bomFormat: Any = None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from pathlib import Path
 
 from sirius_tasks.core.trees import REPORT_SUFFIXES, looks_like_a_report
-from sirius_tasks.scanner.scan.results import Gap, Reading
+from sirius_tasks.scanner.scan.results import Gap, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
 from sirius_tasks.scanner.tools.builtin import Tool
 from sirius_tasks.schemas.scanner import Coverage
@@ -16,7 +16,7 @@ GAPS_SHOWN = 5
 _HOW_TO_EXCLUDE = "exclude the files in the project's policy (sirius-tasks policy set)"
 
 
-def describe(reading: Reading, excluded: Excluded) -> Coverage:
+def describe(reading: ToolResult, excluded: Excluded) -> Coverage:
     gaps = list(dict.fromkeys(gap for gap in reading.gaps if not (gap.path and excluded(gap.path))))
     told = [_tell(gap) for gap in gaps[:GAPS_SHOWN]]
     if len(gaps) > GAPS_SHOWN:

@@ -14,7 +14,7 @@ from sirius_tasks.scanner.config import Config
 from sirius_tasks.scanner.formats import read_report
 from sirius_tasks.scanner.scan import coverage
 from sirius_tasks.scanner.scan.fingerprints import Fingerprinter
-from sirius_tasks.scanner.scan.results import Collection, Reading
+from sirius_tasks.scanner.scan.results import Collection, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree, gather
 from sirius_tasks.scanner.tools import running
 from sirius_tasks.scanner.tools.builtin import SECRET_SCANNERS, Tool, all_tools
@@ -26,7 +26,7 @@ MAX_READINGS = 2000
 @dataclass(frozen=True)
 class Examined:
     collection: Collection
-    readings: list[Reading]
+    readings: list[ToolResult]
     tools: list[Coverage]
     gaps: list[str]
     files: int
@@ -42,7 +42,7 @@ class Examination:
         self._tools = all_tools(config.tools)
         self._excluded = path_matcher(request.excluded_paths)
         self._collection = Collection(Fingerprinter(request.salt))
-        self._readings: dict[tuple[str, str | None], Reading] = {}
+        self._readings: dict[tuple[str, str | None], ToolResult] = {}
 
     def run(self) -> Examined:
         sources = sorted((self._folder / "sources").iterdir())
@@ -63,7 +63,7 @@ class Examination:
         excluded = {it: sum(map(path_matcher([it]), tree.files)) for it in self._request.excluded_paths}
         return Examined(self._collection, [*self._readings.values()], described, gaps, len(tree.files), excluded)
 
-    def _begin(self, name: str, version: str | None = None, source: str | None = None) -> Reading:
+    def _begin(self, name: str, version: str | None = None, source: str | None = None) -> ToolResult:
         """All runs of one tool in one report make one reading."""
         if (name.casefold(), source) in self._readings:
             return self._readings[name.casefold(), source]
@@ -71,7 +71,7 @@ class Examination:
             raise Refused(f"a scan may have at most {MAX_READINGS:,} reports and tools. Split it.", code="too_large")
         tool = self._tools.get(name.casefold())
         finds_secrets = bool((tool and tool.settings.secrets) or SECRET_SCANNERS.search(name))
-        reading = Reading(self._collection, tool.name if tool else name, finds_secrets, version, source)
+        reading = ToolResult(self._collection, tool.name if tool else name, finds_secrets, version, source)
         self._readings[name.casefold(), source] = reading
         return reading
 

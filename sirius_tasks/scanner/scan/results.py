@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.scanner.scan.fingerprints import Fingerprinter, stable_message
 from sirius_tasks.scanner.scan.known_secrets import KnownSecrets
-from sirius_tasks.scanner.tools.tool_workdir import View
+from sirius_tasks.scanner.tools.tool_workdir import ToolWorkdir
 from sirius_tasks.schemas.scanner import MAX_FINDINGS, Finding, Outcome, Severity
 
 CREDENTIAL_CWES = frozenset({"CWE-259", "CWE-321", "CWE-798"})
@@ -51,7 +51,7 @@ class Collection:
 
 
 @dataclass
-class Reading:
+class ToolResult:
     """One tool's output, or one tool's part of a report."""
 
     collection: Collection
@@ -59,7 +59,7 @@ class Reading:
     finds_secrets: bool = False
     version: str | None = None
     source: str | None = None
-    view: View | None = None  # of a tool that the scanner ran
+    view: ToolWorkdir | None = None  # of a tool that the scanner ran
     outcome: Outcome | None = None  # where the gaps do not say it all
     files: int | None = None
     inline_suppressions: int = 0
@@ -126,7 +126,7 @@ class Reading:
 
 
 # A reader calls this with the name and version of each tool that it meets.
-Begin = Callable[[str, str | None], Reading]
+Begin = Callable[[str, str | None], ToolResult]
 
 
 def too_many_findings() -> Refused:

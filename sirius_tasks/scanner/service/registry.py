@@ -19,7 +19,7 @@ _LEAST_ROOM = 64 << 10
 
 
 @dataclass(eq=False)
-class Run:
+class ScanRun:
     key: Key
     folder: Path
     status: RunStatus
@@ -32,17 +32,17 @@ class Registry:
     def __init__(self, spool: Spool, config: Config) -> None:
         self.spool = spool
         self.config = config
-        self._runs: dict[Key, Run] = {}
+        self._runs: dict[Key, ScanRun] = {}
         self._changed = threading.Condition()
 
-    def find(self, key: Key) -> Run:
+    def find(self, key: Key) -> ScanRun:
         self.expire()
         with self._changed:
             if key not in self._runs:
                 raise NotFound("This scanner does not have that run.", code="unknown_run")
             return self._runs[key]
 
-    def admit(self, key: Key) -> tuple[Run, bool]:
+    def admit(self, key: Key) -> tuple[ScanRun, bool]:
         """The run under this key, and whether it is new and waits for its input."""
         self.expire()
         with self._changed:
@@ -62,11 +62,11 @@ class Registry:
                 if is_out_of_space(error):
                     raise self._file_system_full() from None
                 raise
-            run = Run(key, folder, RunStatus(state="running", note="Unpacking"), _LEAST_ROOM)
+            run = ScanRun(key, folder, RunStatus(state="running", note="Unpacking"), _LEAST_ROOM)
             self._runs[key] = run
             return run, True
 
-    def reserve(self, run: Run, room: int) -> None:
+    def reserve(self, run: ScanRun, room: int) -> None:
         """Sets what a run takes up. No other run's result ever makes way for it."""
         room = max(room, _LEAST_ROOM)
         with self._changed:
@@ -80,7 +80,7 @@ class Registry:
                 raise _busy("The scanner's spool is full.")
             run.room = room
 
-    def out_of_space(self, run: Run) -> TaskError:
+    def out_of_space(self, run: ScanRun) -> TaskError:
         """For a file system that filled up before the spool's own limit, while the run's files are still there.
 
         Other scanners and programs share it, so waiting helps unless the run itself has nearly all the room.
@@ -89,7 +89,7 @@ class Registry:
             return self._never_fits()
         return self._file_system_full()
 
-    def update(self, run: Run, status: RunStatus) -> None:
+    def update(self, run: ScanRun, status: RunStatus) -> None:
         if status.state in ("refused", "failed"):
             shutil.rmtree(run.folder, ignore_errors=True)
             run.room = _LEAST_ROOM
@@ -99,13 +99,13 @@ class Registry:
             run.status = status
             self._changed.notify_all()
 
-    def wait(self, run: Run, seconds: float) -> None:
+    def wait(self, run: ScanRun, seconds: float) -> None:
         with self._changed:
             before = run.status
             if before.state == "running":
                 self._changed.wait_for(lambda: run.status != before or self._runs.get(run.key) is not run, seconds)
 
-    def drop(self, run: Run) -> None:
+    def drop(self, run: ScanRun) -> None:
         with self._changed:
             if self._runs.get(run.key) is run:
                 del self._runs[run.key]

@@ -17,7 +17,7 @@ from sirius_tasks.core.errors import Conflict, NotFound, Refused, TaskError, Una
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.scanner.service import supervision
 from sirius_tasks.scanner.service.cursors import Cursors
-from sirius_tasks.scanner.service.registry import Registry, Run
+from sirius_tasks.scanner.service.registry import Registry, ScanRun
 from sirius_tasks.scanner.service.spool import page_file
 from sirius_tasks.schemas import scanner as protocol
 
@@ -29,14 +29,14 @@ def create_app(registry: Registry, token: str) -> Flask:
     app = Flask(__name__)
     cursors = Cursors()
 
-    def answer(run: Run, code: int) -> Response:
+    def answer(run: ScanRun, code: int) -> Response:
         status = run.status
         if status.manifest and run.expires_at:
             left = max(0, math.ceil(run.expires_at - time.monotonic()))
             status = msgspec.structs.replace(status, cursor=cursors.make(status.manifest, 0), expires_in=left)
         return Response(protocol.canonical(status), code, mimetype="application/json")
 
-    def sealed(run_id: str, digest: str) -> tuple[Run, protocol.Manifest]:
+    def sealed(run_id: str, digest: str) -> tuple[ScanRun, protocol.Manifest]:
         run = registry.find((run_id, digest))
         if run.status.manifest is None:
             raise Conflict("The run has no sealed result.", code="result_mismatch")
@@ -128,7 +128,7 @@ def _drain(body: IO[bytes]) -> None:
             pass
 
 
-def _read(run: Run, name: str) -> bytes:
+def _read(run: ScanRun, name: str) -> bytes:
     try:
         with open(run.folder / name, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NOFOLLOW)) as file:
             return file.read()

@@ -17,7 +17,7 @@ from sirius_tasks.core.errors import Refused, TaskError
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.trees import MAX_REPORT_BYTES
 from sirius_tasks.scanner.service.messages import Order, Update
-from sirius_tasks.scanner.service.registry import Registry, Run
+from sirius_tasks.scanner.service.registry import Registry, ScanRun
 from sirius_tasks.scanner.service.spool import is_out_of_space, room_for
 from sirius_tasks.schemas.scanner import Request, RunStatus
 
@@ -65,7 +65,7 @@ class ScanProcess:
             self.orders.close()
 
 
-def start(registry: Registry, run: Run, request: Request, archive: IO[bytes]) -> None:
+def start(registry: Registry, run: ScanRun, request: Request, archive: IO[bytes]) -> None:
     """Returns once the input is in the spool. If it raises, nothing of the run is left."""
     process = None
     try:
@@ -88,7 +88,7 @@ def start(registry: Registry, run: Run, request: Request, archive: IO[bytes]) ->
         raise
 
 
-def _unpack(registry: Registry, run: Run, request: Request, archive: IO[bytes]) -> None:
+def _unpack(registry: Registry, run: ScanRun, request: Request, archive: IO[bytes]) -> None:
     sources = run.folder / "sources"
     sources.mkdir()
     root = sources / "tree" if request.tree else sources
@@ -106,7 +106,7 @@ def _unpack(registry: Registry, run: Run, request: Request, archive: IO[bytes]) 
             shutil.copyfileobj(content, file)
 
 
-def _supervise(registry: Registry, run: Run, request: Request, process: ScanProcess) -> None:
+def _supervise(registry: Registry, run: ScanRun, request: Request, process: ScanProcess) -> None:
     try:
         status = _follow(registry, run, request, process)
     except TaskError as error:
@@ -119,7 +119,7 @@ def _supervise(registry: Registry, run: Run, request: Request, process: ScanProc
     registry.update(run, status)
 
 
-def _follow(registry: Registry, run: Run, request: Request, process: ScanProcess) -> RunStatus:
+def _follow(registry: Registry, run: ScanRun, request: Request, process: ScanProcess) -> RunStatus:
     with suppress(BrokenPipeError, msgspec.DecodeError):
         process.orders.write(msgspec.json.encode(Order(request, registry.config, str(run.folder))) + b"\n")
         process.orders.flush()

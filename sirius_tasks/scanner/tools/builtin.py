@@ -10,7 +10,7 @@ from sirius_tasks.core.trees import path_matcher
 from sirius_tasks.scanner.config import ToolConfig
 from sirius_tasks.scanner.formats import read_report
 from sirius_tasks.scanner.formats.bandit import read_bandit
-from sirius_tasks.scanner.scan.results import Begin, Reading
+from sirius_tasks.scanner.scan.results import Begin, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
 from sirius_tasks.scanner.tools.manifests import as_requirements, is_manifest
 
@@ -42,7 +42,7 @@ class Tool:
     read: Callable[[Path, Begin], None] = read_report
     package: str | None = None  # whose version is the tool's
     as_input: Callable[[Path], str] | None = None  # what each file adds to its standard input
-    finish: Callable[[str, Reading], None] | None = None  # gets the tool's log, once its output has been read
+    finish: Callable[[str, ToolResult], None] | None = None  # gets the tool's log, once its output has been read
 
 
 def all_tools(configured: dict[str, ToolConfig]) -> dict[str, Tool]:
@@ -75,7 +75,7 @@ def _python_files(tree: Tree) -> dict[str, str]:
     return _numbered((name for name, language in tree.languages.items() if language == "python"), "file{}.py")
 
 
-def _check_bandit_log(log: str, reading: Reading) -> None:
+def _check_bandit_log(log: str, reading: ToolResult) -> None:
     for test, alias in dict.fromkeys(re.findall(r"internal error running: (\w+) on file (\S+) at line", log)):
         reading.add_gap(f"crashed the check {test}", alias)
 
@@ -94,7 +94,7 @@ def _all_files(tree: Tree) -> dict[str, str]:
     return aliases
 
 
-def _describe_secrets(_log: str, reading: Reading) -> None:
+def _describe_secrets(_log: str, reading: ToolResult) -> None:
     """Kingfisher's message only repeats rule and path. What it found is in the rule's description."""
     findings = reading.collection.findings
     for finding in findings[len(findings) - reading.findings :]:
@@ -118,7 +118,7 @@ def _workflows(tree: Tree) -> dict[str, str]:
     return aliases | _numbered((name for name in actions if name not in taken), "action{}/action.yml")
 
 
-def _check_zizmor_log(log: str, reading: Reading) -> None:
+def _check_zizmor_log(log: str, reading: ToolResult) -> None:
     """zizmor only warns of a file that it cannot read, unless it is told to give up on all of them."""
     completed = set(re.findall(r"completed (?:\./)?(\S+)", log))
     for alias in sorted(reading.view.names.keys() - completed) if reading.view else ():

@@ -17,10 +17,10 @@ from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.text import storable
 from sirius_tasks.core.trees import MAX_REPORT_BYTES
 from sirius_tasks.scanner.config import Config
-from sirius_tasks.scanner.scan.results import Gap, Reading
+from sirius_tasks.scanner.scan.results import Gap, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
 from sirius_tasks.scanner.tools.builtin import Tool
-from sirius_tasks.scanner.tools.tool_workdir import View
+from sirius_tasks.scanner.tools.tool_workdir import ToolWorkdir
 
 # The limits are set by a shell, because Python cannot run code between fork and exec beside other threads.
 _LIMITED = 'ulimit -c 0; ulimit -d "$1"; ulimit -f "$2"; shift 2; exec "$@"'
@@ -29,7 +29,7 @@ _LEAST_FREE_BYTES = 64 << 10
 
 @dataclass(frozen=True)
 class Execution:
-    view: View
+    view: ToolWorkdir
     output: Path
     log: Path
     failure: str | None
@@ -41,7 +41,7 @@ def find_program(tool: Tool) -> str | None:
 
 
 def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folder: Path, config: Config) -> Execution:
-    view = View(folder / "tree", tree.files, aliases)
+    view = ToolWorkdir(folder / "tree", tree.files, aliases)
     if tool.name.casefold() in ("semgrep", "opengrep"):
         # Where a tree has no such file, Semgrep passes over tests/, build/, vendor/ and more.
         (view.folder / ".semgrepignore").touch()
@@ -78,12 +78,12 @@ def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folde
     return Execution(view, output, log, failure, unread)
 
 
-def read_output(tool: Tool, execution: Execution, reading: Reading) -> None:
+def read_output(tool: Tool, execution: Execution, reading: ToolResult) -> None:
     """Keeps what even a failed tool found. Its log is never passed on: it quotes the files."""
     reading.view = execution.view
     reading.gaps += execution.unread
 
-    def begin(_name: str, version: str | None) -> Reading:
+    def begin(_name: str, version: str | None) -> ToolResult:
         reading.version = reading.version or version
         return reading
 

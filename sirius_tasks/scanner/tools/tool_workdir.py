@@ -11,7 +11,7 @@ MAX_QUOTED_LINES = 200
 MAX_QUOTED_CHARACTERS = 128 << 10
 
 
-class View:
+class ToolWorkdir:
     def __init__(self, folder: Path, files: Mapping[str, Path], aliases: Mapping[str, str]) -> None:
         """`aliases` maps each name in the view to the file's name in `files`."""
         self.folder = folder
