@@ -1,7 +1,7 @@
 """The protocol between a worker and its scanner.
 
 Every route but /healthz needs `Authorization: Bearer <SCANNER_TOKEN>`. Errors are application/problem+json with `code`
-and `detail`. RUN is `run_path(run_id, request_digest)`, so two requests under one run id never meet.
+and `detail`. RUN is `run_path(run_id, request_digest)`, so different requests with one run id stay apart.
 
     GET    /healthz                     200 {"status": "ok", "spool": {"tmpfs": bool}}
     PUT    RUN                          The body is `request_line(request)` and then the .tar.gz, chunked or not.
@@ -56,11 +56,11 @@ class Request(Struct, frozen=True, kw_only=True):
 
     run_id: str
     salt: str  # the project's key for fingerprints
-    input_id: str = ""  # whatever tells two archives of one run apart, such as a commit
-    sources: list[str] = []  # a name without an entry is an empty tree, which an archive cannot hold
+    input_id: str = ""  # distinguishes two archives of one run; a commit, for example
+    sources: list[str] = []  # the sources' names. One that the archive lacks is an empty folder
     tree: str | None = None  # if set, the whole archive is one tree of this name
     tools: list[str] = []  # the user's choice; none means all that apply
-    required_tools: list[str] = []  # of policy and baseline, in any letter case
+    required_tools: list[str] = []  # tools that the policy or the baseline demands, in any letter case
     excluded_paths: list[str] = []  # these files need no coverage; their findings are still reported
 
 
@@ -146,9 +146,9 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     note: str = ""  # what is going on, for a progress line
     code: str | None = None  # code and detail: when refused or failed
     detail: str | None = None
-    manifest: Manifest | None = None  # this and the rest: when sealed
+    manifest: Manifest | None = None  # manifest, cursor and expires_in: when sealed
     cursor: str | None = None  # of the first page, if there is one
-    expires_in: int | None = None  # seconds, so that no two clocks need agree
+    expires_in: int | None = None  # in seconds, so that the worker's and the scanner's clocks need not agree
 
 
 class PageHeader(Struct, frozen=True, kw_only=True):
@@ -163,7 +163,7 @@ class PageHeader(Struct, frozen=True, kw_only=True):
 class Page(Struct, frozen=True):
     header: PageHeader
     actual: PageEntry  # measured from the bytes that came, to compare with the header's and the manifest's
-    canonical: bool  # whether those bytes are the findings' one canonical form
+    canonical: bool  # whether those bytes equal `canonical_findings(findings)`
     findings: list[Finding]
 
 
@@ -342,12 +342,12 @@ _FINDINGS = msgspec.json.Decoder(list[Finding])
 
 
 def canonical(value: object) -> bytes:
-    """The one form of a struct that is hashed: compact UTF-8 JSON with sorted keys."""
+    """The encoding of a struct that is hashed: compact UTF-8 JSON with sorted keys."""
     return msgspec.json.encode(value, order="sorted")
 
 
 def canonical_findings(findings: Sequence[Finding]) -> bytes:
-    """Findings keep the order of their fields: it is as fixed, and needs no sorting."""
+    """Like `canonical`, with keys in the struct's field order, which is just as fixed and faster to write."""
     return msgspec.json.encode(findings)
 
 
@@ -361,12 +361,12 @@ def digest_of(value: object) -> str:
 
 
 def result_digest(manifest: Manifest) -> str:
-    """Covers all the rest of the manifest, and through its entries every page and artifact."""
+    """The digest of the manifest's other fields. They include the digest of every page and artifact."""
     return digest_of(msgspec.structs.replace(manifest, result_digest=""))
 
 
 def order_key(finding: Finding) -> tuple[int, str, int, str]:
-    """Rises strictly through a result: worst first, then by place."""
+    """The sort key of a result: worst severity first, then path and line. No two findings have the same key."""
     return RANK[finding.severity], finding.path or "", finding.line or 0, finding.fingerprint
 
 
@@ -379,7 +379,7 @@ def request_line(request: Request) -> bytes:
 
 
 def decode(schema: Schema, data: bytes) -> Any:
-    """The struct in a JSON document. Like every decoder here, it raises ValidationError alone."""
+    """Loads a JSON document with the schema. Like every decoder here, it raises only ValidationError."""
     try:
         return schema.load(msgspec.json.decode(data))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

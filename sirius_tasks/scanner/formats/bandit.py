@@ -52,7 +52,7 @@ def read_bandit(file: Path, begin: Begin) -> None:
         unparsed = error.reason.startswith("syntax error")
         reading.add_gap(f"could not be parsed{grammar}" if unparsed else error.reason, error.filename)
     seen = {name.removeprefix("./") for name in (*output.metrics, *(error.filename for error in output.errors))}
-    for alias in sorted(reading.view.names.keys() - seen) if reading.view else ():
+    for alias in sorted(reading.workdir.names.keys() - seen) if reading.workdir else ():
         reading.add_gap("was passed over", alias)
     for issue in output.results:
         cwe = [f"CWE-{issue.issue_cwe.id}"] if issue.issue_cwe.id else []

@@ -110,7 +110,7 @@ class _RunReader:
                 level = (note.level or levels.get(kind.rule.id) or kind.level or "warning").lower()
                 text = kind.message(note.message or (note.exception.message if note.exception else None))
                 # A tool that we ran must have read every file, however mildly it puts its failure.
-                if level == "error" or (reading.view and level == "warning" and _UNPARSED.search(text)):
+                if level == "error" or (reading.workdir and level == "warning" and _UNPARSED.search(text)):
                     # The lines after the first tend to quote code.
                     reason = text.strip().partition("\n")[0]
                     named = _NAMES_ITS_FILE.fullmatch(reason)
@@ -146,7 +146,7 @@ class _RunReader:
             snippet = _flagged_lines(physical.contextRegion, place, snippet)
         hidden = self._reading.collection.secrets.take_properties(result.properties) if result.properties else []
         code = None
-        if not snippet and not (self._reading.view and place.line):
+        if not snippet and not (self._reading.workdir and place.line):
             line_hash = str((result.partialFingerprints or {}).get("primaryLocationLineHash", "")).partition(":")[0]
             code = f"{stable_message(message, path)} {line_hash} {self._logical_name(location)} {sorted(hidden)}"
         severity = self._severity(result, described, rule)

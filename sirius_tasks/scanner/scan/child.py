@@ -1,6 +1,6 @@
-"""The process in which one scan runs, so that a hostile report or tree can exhaust or crash nothing else.
+"""The process in which one scan runs, so that a hostile report or tree cannot crash the service or use up its memory.
 
-It leads a process group that holds its tools, has neither the service's token nor a network, and ends with the service.
+It leads the process group that its tools run in. It has no token and no network, and exits when the service does.
 """
 
 import ctypes
@@ -21,7 +21,7 @@ from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.scanner.scan.examining import Examination
 from sirius_tasks.scanner.scan.sealing import seal
-from sirius_tasks.scanner.service.messages import Order, Update
+from sirius_tasks.scanner.service.messages import ScanOrder, Update
 from sirius_tasks.scanner.service.spool import is_out_of_space, size_of
 from sirius_tasks.schemas.scanner import RunStatus
 
@@ -30,32 +30,32 @@ _CLONE_NEWNET = 0x40000000
 
 
 def main() -> None:
-    _leave_the_network()
+    _disable_network()
     line = sys.stdin.buffer.readline()
     if not line:
         return
-    order = msgspec.json.decode(line, type=Order)
-    threading.Thread(target=_end_with_the_service, daemon=True).start()
+    order = msgspec.json.decode(line, type=ScanOrder)
+    threading.Thread(target=_exit_with_service, daemon=True).start()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # macOS has no such limit, and a lower one may be in force
         resource.setrlimit(resource.RLIMIT_DATA, (order.config.memory_mib << 20,) * 2)
-    # Collecting would walk half a million findings again and again, and they hold no cycles.
+    # Findings hold no reference cycles, and the garbage collector would walk half a million of them repeatedly.
     gc.disable()
-    _tell(_outcome(order), size_of(Path(order.folder)))
+    _send_update(_outcome(order), size_of(Path(order.folder)))
     os._exit(0)
 
 
-def _outcome(order: Order) -> RunStatus:
+def _outcome(order: ScanOrder) -> RunStatus:
     try:
         return _scan(order)
     except Refused as refusal:
         return RunStatus(state="refused", code=refusal.code, detail=redact(refusal.detail))
     except MemoryError:
-        pass  # The answer needs the memory that the traceback holds.
+        pass  # Leave the handler first: that frees the traceback, and with it the memory to build the answer.
     except Exception as error:
         if is_out_of_space(error):
             return RunStatus(state="failed", code="spool_full")
-        # An exception's own text may quote the report.
+        # Give only the exception's type and place. Its text may quote a secret from the report.
         frame = traceback.extract_tb(error.__traceback__)[-1]
         detail = f"The scan failed with {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}."
         return RunStatus(state="failed", code="scanner_failed", detail=detail)
@@ -63,17 +63,17 @@ def _outcome(order: Order) -> RunStatus:
     return RunStatus(state="refused", code="too_large", detail=detail)
 
 
-def _scan(order: Order) -> RunStatus:
+def _scan(order: ScanOrder) -> RunStatus:
     folder = Path(order.folder)
     written = 0
 
     def note(text: str) -> None:
-        _tell(RunStatus(state="running", note=redact(text)), size_of(folder))
+        _send_update(RunStatus(state="running", note=redact(text)), size_of(folder))
 
     def write(name: str, data: bytes) -> None:
         nonlocal written
         written += len(data)
-        _tell(RunStatus(state="running", note="Sealing the result"), written)
+        _send_update(RunStatus(state="running", note="Sealing the result"), written)
         (folder / name).write_bytes(data)
 
     examined = Examination(order.request, order.config, folder, note).run()
@@ -81,13 +81,16 @@ def _scan(order: Order) -> RunStatus:
     return RunStatus(state="sealed", manifest=seal(order.request, examined, write))
 
 
-def _tell(status: RunStatus, spooled: int) -> None:
+def _send_update(status: RunStatus, spooled: int) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(Update(status, spooled)) + b"\n")
     sys.stdout.buffer.flush()
 
 
-def _leave_the_network() -> None:
-    """Where the kernel allows it. Elsewhere, as in a default Docker container, only the tools' flags keep them off."""
+def _disable_network() -> None:
+    """Moves this process into an empty network namespace, if the kernel allows it.
+
+    Where it does not, as in a default Docker container, only the tools' own flags keep them offline.
+    """
     if sys.platform != "linux":
         return
     unshare = ctypes.CDLL(None).unshare
@@ -99,7 +102,8 @@ def _leave_the_network() -> None:
             Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
 
 
-def _end_with_the_service() -> None:
+def _exit_with_service() -> None:
+    """Kills this process and its tools when the service closes the pipe, which also happens if it dies."""
     os.read(sys.stdin.fileno(), 1)
     os.killpg(os.getpid(), signal.SIGKILL)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from sirius_tasks.core.trees import REPORT_SUFFIXES, looks_like_a_report
 from sirius_tasks.scanner.scan.results import Gap, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
-from sirius_tasks.scanner.tools.builtin import Tool
+from sirius_tasks.scanner.tools.tool import Tool
 from sirius_tasks.schemas.scanner import Coverage
 
 Excluded = Callable[[str], bool]
@@ -16,22 +16,22 @@ GAPS_SHOWN = 5
 _HOW_TO_EXCLUDE = "exclude the files in the project's policy (sirius-tasks policy set)"
 
 
-def describe(reading: ToolResult, excluded: Excluded) -> Coverage:
-    gaps = list(dict.fromkeys(gap for gap in reading.gaps if not (gap.path and excluded(gap.path))))
-    told = [_tell(gap) for gap in gaps[:GAPS_SHOWN]]
+def describe(result: ToolResult, excluded: Excluded) -> Coverage:
+    gaps = list(dict.fromkeys(gap for gap in result.gaps if not (gap.path and excluded(gap.path))))
+    texts = [_gap_text(gap) for gap in gaps[:GAPS_SHOWN]]
     if len(gaps) > GAPS_SHOWN:
-        told.append(f"and {len(gaps) - GAPS_SHOWN:,} more")
-    advice = f" Mend or {_HOW_TO_EXCLUDE}." if reading.view and any(gap.path for gap in gaps) else ""
+        texts.append(f"and {len(gaps) - GAPS_SHOWN:,} more")
+    advice = f" Mend or {_HOW_TO_EXCLUDE}." if result.workdir and any(gap.path for gap in gaps) else ""
     return Coverage(
-        name=reading.tool,
-        version=reading.version,
-        source=reading.source,
-        outcome=reading.outcome or ("incomplete" if gaps else "complete"),
-        detail=f"{'; '.join(told)}.{advice}" if gaps else None,
-        files=reading.files,
-        findings=reading.findings,
-        skipped=reading.skipped.total(),
-        inline_suppressions=reading.inline_suppressions,
+        name=result.tool,
+        version=result.version,
+        source=result.source,
+        outcome=result.outcome or ("incomplete" if gaps else "complete"),
+        detail=f"{'; '.join(texts)}.{advice}" if gaps else None,
+        files=result.files,
+        findings=result.findings,
+        skipped=result.skipped.total(),
+        inline_suppressions=result.inline_suppressions,
     )
 
 
@@ -60,7 +60,7 @@ def language_gaps(tree: Tree, tools: Sequence[Tool], excluded: Excluded) -> Iter
 
 
 def report_gaps(tree: Tree, folders: Sequence[Path], given: Container[str], excluded: Excluded) -> Iterator[str]:
-    """A folder of reports would pass as a tree in which nothing was found."""
+    """Finds folders that hold reports and no source files. They would otherwise pass as trees without findings."""
     for folder in folders:
         prefix = f"{folder.name}/" if len(folders) > 1 else ""
         files = {name: file for name, file in tree.files.items() if name.startswith(prefix)}
@@ -77,6 +77,6 @@ def report_gaps(tree: Tree, folders: Sequence[Path], given: Container[str], excl
                         break
 
 
-def _tell(gap: Gap) -> str:
+def _gap_text(gap: Gap) -> str:
     reason = gap.reason.rstrip(".")
     return f"{gap.path}: {reason}" if gap.path else reason

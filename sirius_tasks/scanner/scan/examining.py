@@ -17,16 +17,17 @@ from sirius_tasks.scanner.scan.fingerprints import Fingerprinter
 from sirius_tasks.scanner.scan.results import Collection, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree, gather
 from sirius_tasks.scanner.tools import running
-from sirius_tasks.scanner.tools.builtin import SECRET_SCANNERS, Tool, all_tools
+from sirius_tasks.scanner.tools.registry import SECRET_SCANNERS, all_tools
+from sirius_tasks.scanner.tools.tool import Tool
 from sirius_tasks.schemas.scanner import Coverage, Request
 
-MAX_READINGS = 2000
+MAX_TOOL_RESULTS = 2000
 
 
 @dataclass(frozen=True)
 class Examined:
     collection: Collection
-    readings: list[ToolResult]
+    results: list[ToolResult]
     tools: list[Coverage]
     gaps: list[str]
     files: int
@@ -42,7 +43,7 @@ class Examination:
         self._tools = all_tools(config.tools)
         self._excluded = path_matcher(request.excluded_paths)
         self._collection = Collection(Fingerprinter(request.salt))
-        self._readings: dict[tuple[str, str | None], ToolResult] = {}
+        self._results: dict[tuple[str, str | None], ToolResult] = {}
 
     def run(self) -> Examined:
         sources = sorted((self._folder / "sources").iterdir())
@@ -54,26 +55,28 @@ class Examination:
         tree = gather(folders)
         tools = self._chosen_tools(tree)
         self._run_tools(tools, tree)
-        described = [coverage.describe(reading, self._excluded) for reading in self._readings.values()]
+        described = [coverage.describe(result, self._excluded) for result in self._results.values()]
         gaps = [*self._source_gaps(sources, tree), *coverage.tool_gaps(described, self._request.required_tools)]
         if not self._request.tools and not reports:
             gaps += coverage.language_gaps(tree, tools, self._excluded)
         if not self._request.tools:
             gaps += coverage.report_gaps(tree, folders, {report.name for report in reports}, self._excluded)
         excluded = {it: sum(map(path_matcher([it]), tree.files)) for it in self._request.excluded_paths}
-        return Examined(self._collection, [*self._readings.values()], described, gaps, len(tree.files), excluded)
+        return Examined(self._collection, [*self._results.values()], described, gaps, len(tree.files), excluded)
 
     def _begin(self, name: str, version: str | None = None, source: str | None = None) -> ToolResult:
-        """All runs of one tool in one report make one reading."""
-        if (name.casefold(), source) in self._readings:
-            return self._readings[name.casefold(), source]
-        if len(self._readings) >= MAX_READINGS:
-            raise Refused(f"a scan may have at most {MAX_READINGS:,} reports and tools. Split it.", code="too_large")
+        """The result for this tool and report, created on first use. All runs of a tool in one report share it."""
+        if (name.casefold(), source) in self._results:
+            return self._results[name.casefold(), source]
+        if len(self._results) >= MAX_TOOL_RESULTS:
+            raise Refused(
+                f"a scan may have at most {MAX_TOOL_RESULTS:,} reports and tools. Split it.", code="too_large"
+            )
         tool = self._tools.get(name.casefold())
         finds_secrets = bool((tool and tool.settings.secrets) or SECRET_SCANNERS.search(name))
-        reading = ToolResult(self._collection, tool.name if tool else name, finds_secrets, version, source)
-        self._readings[name.casefold(), source] = reading
-        return reading
+        result = ToolResult(self._collection, tool.name if tool else name, finds_secrets, version, source)
+        self._results[name.casefold(), source] = result
+        return result
 
     def _read(self, report: Path) -> None:
         source = storable(report.name)
@@ -86,43 +89,44 @@ class Examination:
 
     def _chosen_tools(self, tree: Tree) -> list[Tool]:
         chosen = {name.casefold(): name for name in self._request.tools}
-        reported = {reading.tool.casefold() for reading in self._readings.values()}
+        reported = {result.tool.casefold() for result in self._results.values()}
         for key, name in chosen.items():
             if key not in reported and not (key in self._tools and tree.files):
                 known = f"this scanner has no such tool, only {', '.join(self._tools)}"
-                reading = self._begin(name)
-                reading.outcome = "missing"
-                reading.add_gap("was chosen, but has no files to run on" if key in self._tools else known)
+                result = self._begin(name)
+                result.outcome = "missing"
+                result.add_gap("was chosen, but has no files to run on" if key in self._tools else known)
         return [tool for key, tool in self._tools.items() if tree.files and (not chosen or key in chosen)]
 
     def _run_tools(self, tools: list[Tool], tree: Tree) -> None:
         with ThreadPoolExecutor(max(2, os.cpu_count() or 2)) as pool:
             started = []
             for tool in tools:
-                reading, aliases, program = self._begin(tool.name), tool.select(tree), running.find_program(tool)
-                reading.files = len(aliases)
-                reading.version = running.installed_version(tool)
+                result, aliases, program = self._begin(tool.name), tool.select(tree), running.find_program(tool)
+                result.files = len(aliases)
+                result.version = running.installed_version(tool)
                 if not aliases:
-                    reading.outcome = "not_applicable"
+                    result.outcome = "not_applicable"
                 elif program is None:
-                    reading.outcome = "missing"
-                    reading.add_gap(f"the program {tool.settings.command[0]} is not installed where the scanner runs")
+                    result.outcome = "missing"
+                    result.add_gap(f"the program {tool.settings.command[0]} is not installed where the scanner runs")
                 else:
-                    started.append((tool, reading, pool.submit(self._execute, tool, program, tree, aliases)))
-                    reading.inline_suppressions = running.count_marks(tool, [tree.files[it] for it in aliases.values()])
-            for number, (tool, reading, execution) in enumerate(started):
+                    started.append((tool, result, pool.submit(self._execute, tool, program, tree, aliases)))
+                    result.inline_suppressions = running.count_marks(tool, [tree.files[it] for it in aliases.values()])
+            for number, (tool, result, execution) in enumerate(started):
                 self._note(f"Running {', '.join(each.name for each, _, _ in started[number:])}")
                 if done := execution.result():
-                    running.read_output(tool, done, reading)
+                    running.read_output(tool, done, result)
                     shutil.rmtree(done.output.parent)
                 else:
-                    reading.outcome, reading.files = "not_applicable", 0
+                    result.outcome, result.files = "not_applicable", 0
 
     def _execute(self, tool: Tool, program: str, tree: Tree, aliases: dict[str, str]) -> running.Execution | None:
-        """None if the tool failed on files that are all excluded."""
+        """Runs the tool. Returns None if it failed and the policy excludes all of its files."""
         folder = self._folder / "tools" / tool.name
         execution = running.execute(tool, program, tree, aliases, folder, self._config)
-        # Excluded files are examined too, to show what an exclusion hides. But it must be a way around a crash.
+        # Excluded files are examined too, to show what an exclusion hides. If the tool fails, run it again without
+        # them, so that excluding a file gets a user past a crash on that file.
         needed = {alias: name for alias, name in aliases.items() if not self._excluded(name)}
         if execution.failure and len(needed) < len(aliases):
             shutil.rmtree(folder)
@@ -138,6 +142,6 @@ class Examination:
             gaps.append("The input is empty: there was nothing to scan.")
         elif tree.files and all(map(self._excluded, tree.files)):
             gaps.append("The policy excludes every file: there was nothing to scan.")
-        elif tree.files and not any(reading.files or reading.source for reading in self._readings.values()):
+        elif tree.files and not any(result.files or result.source for result in self._results.values()):
             gaps.append("None of the tools applies to these files: nothing was examined.")
         return gaps

@@ -16,9 +16,9 @@ class Fingerprinter:
         self._keyed = hashlib.blake2b(key=hashlib.sha256(salt.encode()).digest(), digest_size=16)
 
     def identity(self, tool: str, rule: str, path: str | None, code: str) -> str:
-        """What identical findings share. Indentation and line ends are no part of the code."""
+        """The hash that identical findings share. It ignores indentation and line ends."""
         if path and ABSOLUTE.match(path):
-            # Nothing says where the checkout begins, and a guess from the other paths would change with them.
+            # Use only the file name. The checkout's root is unknown, and a guess would vary with the other findings.
             path = "/" + path.rpartition("/")[2]
         code = " ".join(map(str.strip, code.strip().splitlines()))
         digest = self._keyed.copy()
@@ -27,7 +27,7 @@ class Fingerprinter:
 
 
 def stable_message(message: str, path: str | None) -> str:
-    """Stands in for code that a report does not quote: the message, less what changes when the code only moves."""
+    """The message without paths and line numbers. It identifies a finding whose report quotes no code."""
     if path and (name := path.rpartition("/")[2]) and name in message:
         words = re.split(r"""([\s'"`]+)""", message)
         message = "".join("\0" + word.rpartition(name)[2] if name in word else word for word in words)
@@ -36,7 +36,7 @@ def stable_message(message: str, path: str | None) -> str:
 
 
 def count_occurrences(findings: Iterable[Finding]) -> None:
-    """Turns identities into fingerprints. Identical findings count from the top of the file, not of the report."""
+    """Appends ":N" to each hash. Identical findings are numbered in the file's order, whatever the report's."""
     groups: dict[str, list[Finding]] = {}
     for finding in findings:
         groups.setdefault(finding.fingerprint, []).append(finding)

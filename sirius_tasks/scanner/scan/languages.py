@@ -56,7 +56,7 @@ _INTERPRETERS = {
     b"lua": "lua",
 }
 _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*?\b(%s)[\d.]*(?:\s|$)" % b"|".join(_INTERPRETERS))
-# These may begin like a script without being one.
+# Files with these suffixes are not scripts, even if they start with #!.
 _TEMPLATES_AND_PROSE = (".in", ".j2", ".jinja", ".jinja2", ".mako", ".template", ".tmpl", ".tpl", ".md", ".rst", ".txt")
 
 

@@ -31,7 +31,7 @@ class Place(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """Something that a tool did not examine. An exclusion of `path` excuses it."""
+    """Something that a tool did not examine. It does not count if the policy excludes `path`."""
 
     reason: str
     path: str | None = None
@@ -59,8 +59,8 @@ class ToolResult:
     finds_secrets: bool = False
     version: str | None = None
     source: str | None = None
-    view: ToolWorkdir | None = None  # of a tool that the scanner ran
-    outcome: Outcome | None = None  # where the gaps do not say it all
+    workdir: ToolWorkdir | None = None  # set if the scanner ran the tool, None for a report
+    outcome: Outcome | None = None  # if None, it is "incomplete" with gaps and "complete" without
     files: int | None = None
     inline_suppressions: int = 0
     findings: int = 0
@@ -79,17 +79,21 @@ class ToolResult:
         code: str | None = None,
         skip: str | None = None,
     ) -> None:
-        """Takes one result. `code` is what was flagged, if the snippet is not; `skip` is why it is no finding."""
+        """Adds a finding.
+
+        `code` is the flagged text, where that differs from the snippet. If `skip` gives a reason, the result is only
+        counted as skipped.
+        """
         path, line, end_line, column = place
-        if self.view and path:
-            given, path = path, self.view.real_name(path)
+        if self.workdir and path:
+            given, path = path, self.workdir.real_name(path)
             message = message.replace(f"./{given}", path).replace(given, path) if given != path else message
-            snippet = snippet or self.view.lines(path, line, end_line)
+            snippet = snippet or self.workdir.lines(path, line, end_line)
         code = code or snippet or stable_message(message, path)
         secret = self.finds_secrets or rule.secret
         if secret or (rule.cwe and not CREDENTIAL_CWES.isdisjoint(rule.cwe)):
-            # Also for a skipped result: another finding may quote its secret.
-            around = self.view.lines(path, line, end_line) if self.view and path else None
+            # Record the secret even if this result is skipped, because another finding may quote it.
+            around = self.workdir.lines(path, line, end_line) if self.workdir and path else None
             message, snippet = self.collection.secrets.take(message, snippet, around, f"{path} {rule.id}")
         if skip:
             self.skipped[skip] += 1
@@ -122,7 +126,7 @@ class ToolResult:
         )
 
     def add_gap(self, reason: str, path: str | None = None) -> None:
-        self.gaps.append(Gap(reason, self.view.real_name(path) if self.view and path else path))
+        self.gaps.append(Gap(reason, self.workdir.real_name(path) if self.workdir and path else path))
 
 
 # A reader calls this with the name and version of each tool that it meets.

@@ -24,14 +24,14 @@ CUT_MARK = " [truncated]"
 MAX_HELP_BYTES = 2048
 MAX_DETAIL_BYTES = 2048
 MAX_GAPS = 100
-_PAGE_BYTES = protocol.MAX_PAGE_BYTES // 2  # leaves the header its room, and a worker little to hold
+_PAGE_BYTES = protocol.MAX_PAGE_BYTES // 2  # leaves room for the header, and keeps a worker's memory small
 _BATCH = 2000
 
 Write = Callable[[str, bytes], None]
 
 
 def seal(request: Request, examined: Examined, write: Write) -> Manifest:
-    """Writes pages and artifacts, and gives their manifest. It uses up the findings."""
+    """Writes the pages and artifacts, and returns their manifest. Empties the list of findings."""
     findings, secrets = examined.collection.findings, examined.collection.secrets
     summary = _summarize(examined)
     count_occurrences(findings)
@@ -63,7 +63,7 @@ def seal(request: Request, examined: Examined, write: Write) -> Manifest:
 
 def _summarize(examined: Examined) -> Summary:
     findings = examined.collection.findings
-    skipped: Counter[str] = sum((reading.skipped for reading in examined.readings), Counter())
+    skipped: Counter[str] = sum((result.skipped for result in examined.results), Counter())
     counts = Counter(finding.severity for finding in findings)
     return Summary(
         results=len(findings) + skipped.total(),
@@ -103,7 +103,7 @@ def _bound_metadata(finding: Finding) -> None:
         finding.path = _cut(finding.path, protocol.MAX_PATH)
     if finding.help and len(finding.help) * 4 > MAX_HELP_BYTES:
         finding.help = _cut(finding.help, MAX_HELP_BYTES)
-    # The password "https" takes the scheme out of every link.
+    # Redaction can break a link: if a known password is "https", the scheme is gone. Drop such a link.
     if finding.help_url and (len(finding.help_url) > protocol.MAX_PATH or not web_link(finding.help_url)):
         finding.help_url = None
     finding.path = finding.path or None
@@ -119,7 +119,7 @@ def _cut(text: str, size: int) -> str:
 
 def _fitted(finding: Finding) -> bytes:
     """Encodes a finding, after cutting the longer of message and snippet until it fits."""
-    # The room left over is for a second redaction that finds something at the cut.
+    # Keep 64 bytes free: the worker redacts again, and may replace text at the cut with a longer marker.
     limit = protocol.MAX_FINDING_BYTES - 64
     while len(data := msgspec.json.encode(finding)) > limit:
         finding.truncated = True
@@ -131,7 +131,7 @@ def _fitted(finding: Finding) -> bytes:
 
 
 def _write_pages(last_first: list[Finding], write: Write) -> Iterator[PageEntry]:
-    """Lets go of each finding as it is written, so that memory and spool do not both hold the whole scan."""
+    """Frees each finding as it is written, so that memory and spool do not both hold the whole scan."""
     ordinal = number = 0
     while last_first:
         first, size = ordinal, 0
@@ -149,9 +149,9 @@ def _write_pages(last_first: list[Finding], write: Write) -> Iterator[PageEntry]
 
 
 def _write_artifacts(examined: Examined, write: Write) -> Iterator[Artifact]:
-    sboms = [(reading, reading.sbom) for reading in examined.readings if reading.sbom]
-    for number, (reading, (document, raw_size, raw_digest)) in enumerate(sboms, 1):
-        source = _cut(redact(reading.source or "the tree"), protocol.MAX_PATH)
+    sboms = [(result, result.sbom) for result in examined.results if result.sbom]
+    for number, (result, (document, raw_size, raw_digest)) in enumerate(sboms, 1):
+        source = _cut(redact(result.source or "the tree"), protocol.MAX_PATH)
         known = examined.collection.secrets.remove_from(_texts(document), names=True)
         clean = msgspec.json.encode(redact_structure(_replaced(document, known) if known else document))
         if len(clean) > protocol.MAX_ARTIFACT_BYTES:
@@ -162,7 +162,7 @@ def _write_artifacts(examined: Examined, write: Write) -> Iterator[Artifact]:
             name=name,
             size=len(clean),
             digest=protocol.sha256(clean),
-            tool=_cut(redact(reading.tool), protocol.MAX_NAME),
+            tool=_cut(redact(result.tool), protocol.MAX_NAME),
             source=source,
             raw_size=raw_size,
             raw_digest=raw_digest,

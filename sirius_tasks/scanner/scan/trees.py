@@ -34,7 +34,7 @@ def gather(folders: Sequence[Path]) -> Tree:
 
 
 def _drop_byte_order_mark(file: Path) -> None:
-    """Several tools take a file with such a mark for damaged, or find nothing in UTF-16 and say no more."""
+    """Rewrites the file as plain UTF-8. Several tools reject a byte order mark, or silently find nothing in UTF-16."""
     with open(file, "rb") as content:
         start = content.read(4)
     if start.startswith(_MARKS):

@@ -1,4 +1,4 @@
-"""Signed cursors, each good for one page of one result of this process."""
+"""Signed cursors. Each is valid for one page of one result, until the scanner restarts."""
 
 import secrets
 

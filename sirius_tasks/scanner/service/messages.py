@@ -1,4 +1,4 @@
-"""What the service and a scan's process tell each other, as lines of JSON on a pipe."""
+"""The messages between the service and a scan's process, sent as lines of JSON on a pipe."""
 
 from msgspec import Struct
 
@@ -6,7 +6,7 @@ from sirius_tasks.scanner.config import Config
 from sirius_tasks.schemas.scanner import Request, RunStatus
 
 
-class Order(Struct, frozen=True):
+class ScanOrder(Struct, frozen=True):
     request: Request
     config: Config
     folder: str

@@ -14,7 +14,7 @@ from sirius_tasks.schemas.scanner import RunStatus
 
 Key = tuple[str, str]  # run id and request digest
 
-# Each run counts at least this much, which bounds their number too.
+# Each run reserves at least this many bytes, which also limits the number of runs.
 _LEAST_ROOM = 64 << 10
 
 
@@ -43,11 +43,12 @@ class Registry:
             return self._runs[key]
 
     def admit(self, key: Key) -> tuple[ScanRun, bool]:
-        """The run under this key, and whether it is new and waits for its input."""
+        """Returns the run with this key, and whether it was just created and still needs its input."""
         self.expire()
         with self._changed:
             known = self._runs.get(key)
-            # An upload that is still open may be that of a frozen worker, whose successor is calling now.
+            # Keep a run that is sealed or being scanned. Replace one that is still uploading: its worker may have
+            # frozen, and this call may come from the worker that took over.
             if known and (known.status.state == "sealed" or (known.status.state == "running" and known.stop)):
                 return known, False
             if known:
@@ -67,7 +68,7 @@ class Registry:
             return run, True
 
     def reserve(self, run: ScanRun, room: int) -> None:
-        """Sets what a run takes up. No other run's result ever makes way for it."""
+        """Sets how many bytes the run takes up, or raises if they do not fit. Never evicts another run's result."""
         room = max(room, _LEAST_ROOM)
         with self._changed:
             if self._runs.get(run.key) is not run:
@@ -75,15 +76,15 @@ class Registry:
             if room > self.spool.capacity:
                 raise self._never_fits()
             if room > run.room and self._taken() - run.room + room > self.spool.capacity:
-                # Giving the room back at once lets the last of several that outgrow the spool together go on.
+                # Release this run's room now. If several runs outgrow the spool together, the last can then finish.
                 run.room = _LEAST_ROOM
                 raise _busy("The scanner's spool is full.")
             run.room = room
 
     def out_of_space(self, run: ScanRun) -> TaskError:
-        """For a file system that filled up before the spool's own limit, while the run's files are still there.
+        """The error to raise when the file system is full. Call it before the run's files are removed.
 
-        Other scanners and programs share it, so waiting helps unless the run itself has nearly all the room.
+        Other programs share the file system, so the scan can wait and retry, unless it fills the spool by itself.
         """
         if size_of(run.folder) > 0.9 * self.spool.capacity:
             return self._never_fits()

@@ -122,7 +122,7 @@ def _problem(status: int, code: str, detail: str) -> Response:
 
 
 def _drain(body: IO[bytes]) -> None:
-    """A client that is still sending would see a broken connection instead of the answer."""
+    """Reads the rest of the request. Otherwise a client that is still sending gets a broken connection, no answer."""
     with suppress(OSError, HTTPException):
         while body.read(1 << 16):
             pass

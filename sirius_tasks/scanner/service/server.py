@@ -19,7 +19,7 @@ log = get_logger(__name__)
 
 
 class _Handler(WSGIRequestHandler):
-    timeout = 120  # or a frozen worker's upload would keep its room for ever
+    timeout = 120  # ends a frozen worker's upload, which would otherwise hold spool space for ever
     disable_nagle_algorithm = True
 
 
@@ -35,7 +35,7 @@ def run_server(host: str, port: int) -> None:
         signal.signal(number, lambda *_: stopping.set())
     registry = Registry(Spool(Path(config.spool), port, config.spool_mib << 20), config)
     try:
-        # Not gunicorn: registry and cursor secret belong to one process, and a signal to it must reach just that one.
+        # Werkzeug's server, not gunicorn, because the registry and the cursor secret must live in a single process.
         server = make_server(host, port, create_app(registry, token), threaded=True, request_handler=_Handler)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         log.info("Scanner listening", host=host, port=port, spool=registry.spool.folder, tmpfs=registry.spool.on_tmpfs)

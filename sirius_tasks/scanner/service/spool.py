@@ -19,14 +19,14 @@ _BLOCK = 4096
 
 
 class Spool:
-    """A scanner holds a lock on its folder for as long as it lives. A spool without one is a dead scanner's."""
+    """A running scanner holds a lock on its folder. An unlocked folder was left by a dead scanner, and is removed."""
 
     def __init__(self, parent: Path, port: int, limit: int) -> None:
         try:
             parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             parent = parent.resolve()
             _remove_abandoned(parent)
-            # It gets the name by which others know it only once it is locked.
+            # Lock the folder before giving it its final name, or another scanner could remove it as abandoned.
             fresh = Path(tempfile.mkdtemp(prefix=".new-", dir=parent))
             self._lock = os.open(fresh, os.O_RDONLY)
             fcntl.flock(self._lock, fcntl.LOCK_EX)
@@ -55,12 +55,12 @@ def is_out_of_space(error: BaseException) -> bool:
 
 
 def room_for(size: int) -> int:
-    """What a file of this size takes up."""
+    """The bytes that a file of this size takes up, in whole blocks."""
     return (size // _BLOCK + 1) * _BLOCK
 
 
 def size_of(folder: Path) -> int:
-    """Counts a file with several links once. Files may come and go meanwhile."""
+    """The bytes that a folder takes up, counting hard links once. Files may be added or removed meanwhile."""
     sizes = {}
     for parent, _, names in os.walk(folder):
         for name in names:

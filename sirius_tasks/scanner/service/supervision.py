@@ -16,7 +16,7 @@ from sirius_tasks.core import archives
 from sirius_tasks.core.errors import Refused, TaskError
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.trees import MAX_REPORT_BYTES
-from sirius_tasks.scanner.service.messages import Order, Update
+from sirius_tasks.scanner.service.messages import ScanOrder, Update
 from sirius_tasks.scanner.service.registry import Registry, ScanRun
 from sirius_tasks.scanner.service.spool import is_out_of_space, room_for
 from sirius_tasks.schemas.scanner import Request, RunStatus
@@ -41,7 +41,7 @@ class ScanProcess:
         self._lock = threading.Lock()
 
     def stop(self) -> None:
-        """Ends it and its tools. Until it is waited for, its id cannot pass to another process."""
+        """Kills the process and its tools. The process has not been waited for yet, so its id is still its own."""
         with self._lock:
             if self._process.returncode is None:
                 with suppress(ProcessLookupError, PermissionError):
@@ -49,7 +49,7 @@ class ScanProcess:
                 self._process.wait()
 
     def next_update(self, seconds: float) -> bytes:
-        """Empty once the process has ended, which it is made to if it keeps silent for so long."""
+        """The next line from the process, or b"" once it has ended. Kills it if it sends nothing for `seconds`."""
         timer = threading.Timer(seconds, self.stop)
         timer.daemon = True
         timer.start()
@@ -69,7 +69,7 @@ def start(registry: Registry, run: ScanRun, request: Request, archive: IO[bytes]
     """Returns once the input is in the spool. If it raises, nothing of the run is left."""
     process = None
     try:
-        # It loads its modules while the input arrives.
+        # Start the process first, so that it imports its modules while the input arrives.
         process = ScanProcess()
         _unpack(registry, run, request, archive)
         run.stop = process.stop
@@ -121,9 +121,9 @@ def _supervise(registry: Registry, run: ScanRun, request: Request, process: Scan
 
 def _follow(registry: Registry, run: ScanRun, request: Request, process: ScanProcess) -> RunStatus:
     with suppress(BrokenPipeError, msgspec.DecodeError):
-        process.orders.write(msgspec.json.encode(Order(request, registry.config, str(run.folder))) + b"\n")
+        process.orders.write(msgspec.json.encode(ScanOrder(request, registry.config, str(run.folder))) + b"\n")
         process.orders.flush()
-        # Tools have their own limit, and one may run twice. This one is for a step that hangs outside them.
+        # This timeout catches a hang outside the tools. It allows for a tool that runs twice to its own limit.
         while line := process.next_update(2 * registry.config.timeout_seconds + 60):
             update = msgspec.json.decode(line, type=Update)
             if update.status.code == "spool_full":

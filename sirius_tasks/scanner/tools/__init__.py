@@ -1,1 +1,1 @@
-"""The programs that examine a tree, and how they are run."""
+"""The programs that examine a tree: one module per tool, listed in `registry`, and the code that runs them."""

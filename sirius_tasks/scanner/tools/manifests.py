@@ -1,6 +1,6 @@
-"""Python's dependency files, each as the lines of a requirements file.
+"""Converts Python's dependency files to the lines of a requirements file.
 
-cyclonedx-bom reads a lock file only inside its project's folder, one project at a time. This way a tree has one SBOM.
+cyclonedx-bom reads lock files one project at a time. Given all of them as requirements, it makes one SBOM for the tree.
 """
 
 import posixpath
@@ -59,7 +59,7 @@ def as_requirements(file: Path) -> str:
 
 
 def _check_requirements(file: Path) -> None:
-    """cyclonedx-bom, which uses this parser, leaves a line that it cannot read out of the SBOM without a word."""
+    """Raises ValueError for an invalid line. cyclonedx-bom uses the same parser, and would silently drop the line."""
     from pip_requirements_parser import RequirementsFile
 
     if invalid := RequirementsFile.from_file(str(file), include_nested=False).invalid_lines:
@@ -74,7 +74,10 @@ def _pipenv_packages(text: str) -> Iterator[_Package]:
 
 
 def _requirement(package: _Package) -> str | None:
-    """None for a package of the tree itself. Only one from an index may pass for the public package of its name."""
+    """The package as a requirement, or None if it is part of the tree.
+
+    One from git or a URL keeps its address, so that it is not mistaken for the public package of the same name.
+    """
     origin = package.source or package
     if address := origin.git or (origin.url if origin.type == "git" else None):
         return f"{package.name} @ git+{address.removeprefix('git+')}"

@@ -1,4 +1,4 @@
-"""Runs one tool on its view of the tree, within its limits, and reads what it wrote."""
+"""Runs one tool in its work folder, with limits on time and memory, and reads its output."""
 
 import errno
 import importlib.metadata
@@ -19,7 +19,7 @@ from sirius_tasks.core.trees import MAX_REPORT_BYTES
 from sirius_tasks.scanner.config import Config
 from sirius_tasks.scanner.scan.results import Gap, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
-from sirius_tasks.scanner.tools.builtin import Tool
+from sirius_tasks.scanner.tools.tool import Tool
 from sirius_tasks.scanner.tools.tool_workdir import ToolWorkdir
 
 # The limits are set by a shell, because Python cannot run code between fork and exec beside other threads.
@@ -29,7 +29,7 @@ _LEAST_FREE_BYTES = 64 << 10
 
 @dataclass(frozen=True)
 class Execution:
-    view: ToolWorkdir
+    workdir: ToolWorkdir
     output: Path
     log: Path
     failure: str | None
@@ -41,13 +41,13 @@ def find_program(tool: Tool) -> str | None:
 
 
 def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folder: Path, config: Config) -> Execution:
-    view = ToolWorkdir(folder / "tree", tree.files, aliases)
+    workdir = ToolWorkdir(folder / "tree", tree.files, aliases)
     if tool.name.casefold() in ("semgrep", "opengrep"):
-        # Where a tree has no such file, Semgrep passes over tests/, build/, vendor/ and more.
-        (view.folder / ".semgrepignore").touch()
-    output, log, home, given = folder / "output", folder / "log", folder / "home", folder / "input"
+        # Without this file, Semgrep skips tests/, build/, vendor/ and more.
+        (workdir.folder / ".semgrepignore").touch()
+    output, log, home, input_file = folder / "output", folder / "log", folder / "home", folder / "input"
     home.mkdir()
-    unread = _write_input(tool, {name: tree.files[name] for name in aliases.values()}, given)
+    unread = _write_input(tool, {name: tree.files[name] for name in aliases.values()}, input_file)
     cache = os.path.join(config.cache, tool.name)
     arguments = [part.replace("{output}", str(output)).replace("{cache}", cache) for part in tool.settings.command[1:]]
     writes_file = any("{output}" in part for part in tool.settings.command)
@@ -62,30 +62,34 @@ def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folde
         **tool.settings.environment,
     }
     limits = [str(config.memory_mib << 10), str(MAX_REPORT_BYTES // 512 + 1)]
-    with open(given, "rb") as stdin, open(log, "ab") as stderr, open(log if writes_file else output, "ab") as stdout:
+    with (
+        open(input_file, "rb") as stdin,
+        open(log, "ab") as stderr,
+        open(log if writes_file else output, "ab") as stdout,
+    ):
         process = psutil.Popen(
             ["/bin/sh", "-c", _LIMITED, "sh", *limits, program, *arguments],
-            cwd=view.folder,
+            cwd=workdir.folder,
             env=environment,
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
         )
     failure = _wait(process, tool, config)
-    # A tool that could not write may have passed over files without saying so. That is no outcome of the scan.
+    # On a full disk a tool may silently skip files. Raise, so that the scan is run again when there is room.
     if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    return Execution(view, output, log, failure, unread)
+    return Execution(workdir, output, log, failure, unread)
 
 
-def read_output(tool: Tool, execution: Execution, reading: ToolResult) -> None:
-    """Keeps what even a failed tool found. Its log is never passed on: it quotes the files."""
-    reading.view = execution.view
-    reading.gaps += execution.unread
+def read_output(tool: Tool, execution: Execution, result: ToolResult) -> None:
+    """Reads the tool's output into `result`, even if it failed. Its log is never passed on: it may quote secrets."""
+    result.workdir = execution.workdir
+    result.gaps += execution.unread
 
     def begin(_name: str, version: str | None) -> ToolResult:
-        reading.version = reading.version or version
-        return reading
+        result.version = result.version or version
+        return result
 
     failure = execution.failure
     try:
@@ -97,10 +101,10 @@ def read_output(tool: Tool, execution: Execution, reading: ToolResult) -> None:
             raise Refused(f"{tool.name}: {refusal.detail}", code=refusal.code) from None
         failure = failure or f"wrote a report that cannot be read: {refusal.detail}"
     if tool.finish:
-        tool.finish(execution.log.read_text(errors="replace"), reading)
+        tool.finish(execution.log.read_text(errors="replace"), result)
     if failure:
-        reading.outcome = "failed"
-        reading.add_gap(failure)
+        result.outcome = "failed"
+        result.add_gap(failure)
 
 
 def installed_version(tool: Tool) -> str | None:
@@ -129,7 +133,7 @@ def _write_input(tool: Tool, files: dict[str, Path], target: Path) -> list[Gap]:
 
 
 def _search_path() -> str:
-    # A relative entry would find programs in the tree.
+    # Leave out relative entries of PATH: they would find programs in the scanned tree.
     folders = [sysconfig.get_path("scripts"), *os.environ.get("PATH", os.defpath).split(os.pathsep)]
     return os.pathsep.join(filter(os.path.isabs, folders))
 

@@ -13,7 +13,7 @@ MAX_QUOTED_CHARACTERS = 128 << 10
 
 class ToolWorkdir:
     def __init__(self, folder: Path, files: Mapping[str, Path], aliases: Mapping[str, str]) -> None:
-        """`aliases` maps each name in the view to the file's name in `files`."""
+        """`aliases` maps each name that the tool sees to the file's name in `files`."""
         self.folder = folder
         self.names = {storable(alias): storable(name) for alias, name in aliases.items()}
         self._files = {storable(name): files[name] for name in aliases.values()}
@@ -24,7 +24,7 @@ class ToolWorkdir:
             os.link(files[name], folder / alias)
 
     def real_name(self, given: str) -> str:
-        """The tree's name for a path in the tool's output."""
+        """Translates a path in the tool's output, which may be "archive!member", to the file's name in the tree."""
         alias = given.removeprefix(f"{self.folder}/").removeprefix("./")
         if alias in self.names:
             return self.names[alias]

@@ -1,0 +1,30 @@
+"""The description of a tool: its command, the files that it examines, and how its output is read."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from sirius_tasks.scanner.config import ToolConfig
+from sirius_tasks.scanner.formats import read_report
+from sirius_tasks.scanner.scan.results import Begin, ToolResult
+from sirius_tasks.scanner.scan.trees import Tree
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    settings: ToolConfig
+    # Chooses the files to examine. Maps each alias (the name that the tool sees) to the file's name in the tree.
+    select: Callable[[Tree], dict[str, str]]
+    read: Callable[[Path, Begin], None] = read_report  # reads the tool's output
+    package: str | None = None  # the Python package whose version is reported as the tool's
+    as_input: Callable[[Path], str] | None = None  # turns a selected file into text for the tool's standard input
+    finish: Callable[[str, ToolResult], None] | None = None  # called with the tool's log, after its output is read
+
+
+def numbered(names: Iterable[str], pattern: str) -> dict[str, str]:
+    """Gives each file a numbered alias, such as file3.py for the pattern "file{}.py".
+
+    A number matches none of a tool's default exclusions, and has no character that its output would garble.
+    """
+    return {pattern.format(number): name for number, name in enumerate(names)}
