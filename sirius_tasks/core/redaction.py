@@ -1,7 +1,9 @@
-"""Takes secrets out of text, in linear time.
+"""Replaces secrets in text with [REDACTED], in linear time. It recognises them by shape and by context.
 
-No pattern reads past a NUL, which separates texts in a bulk search, and none reads far without consuming what it read:
-a closing quote or END line is optional. That keeps a whole pass linear, and catches a secret that was cut short.
+Two rules hold for every pattern:
+- It never matches a NUL, because `redact_all` joins many texts with NULs and searches them at once.
+- Its closing delimiter (a quote, an END line) is optional. A match then never fails after reading far ahead, which
+  would make the search quadratic, and a truncated secret is still caught.
 """
 
 from collections.abc import Iterable, Mapping
@@ -55,7 +57,7 @@ _QUOTED = (
     r'|\\"([^"\\\n\0]*))'
 )
 _BARE = r"""[^\s"'`\0]"""
-# Code that fetches a secret, which is no secret itself.
+# Code that refers to a secret and does not contain it, such as os.environ[...] or ${VAR}.
 _REFERENCE = (
     r"""(?:[A-Za-z_.]{1,80}[(\[](?:["')\s\0]|$|[A-Za-z_.]{1,40}[,()\]])|\$[{(]|\$[A-Z_]+\b|[{(]"""
     r"|(?i:none|null|nil|true|false|str|string)(?:[\s,;)}\0]|$))"
@@ -66,16 +68,16 @@ _PROSE = (
     r"|has|have|should|does|needs|expected|invalid|missing|unknown|use|set|give|only|too|option) )"
 )
 _KEY = _SENSITIVE + r"""\\?["']?\]?[ \t]{0,40}"""
-# Before a literal, a name may go on or have a type: passwordForAdmin, password[32], password string.
+# A variable that is assigned a literal may have a suffix or a type: passwordForAdmin, password[32], password string.
 _VARIABLE = _SENSITIVE + r"""(?:[A-Z][a-z]\w*)?\\?["']?\]?(?:\[\w*\]| string)?[ \t]{0,40}"""
 _ASSIGNS = r"(?:(?::[ \t]?[\w\[\]|. ]{1,40}=|[=!]==?|:=|=>|<-|:)[ \t]{0,40}|=\s*(?:(?:new String)?\(\s*)?|\.equals\()"
 _CALLS = rf"""(?i:set_?password\(|(?:get|env|setdefault|put|property|define)\(["'][\w.]{{0,60}}{_SENSITIVE}["'], ?)"""
 
-# In each of these, the one group that takes part is the secret.
+# In each pattern at most one group matches, and that group is the secret.
 _SOURCES = (
     r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----((?:-{0,4}[^-\0])+)",
     f"({'|'.join(_TOKEN_SHAPES)})",
-    # The secret half of an AWS key has no shape of its own, but tends to follow the id.
+    # An AWS secret key has no recognisable prefix, but usually follows the key id.
     r"""A[KS]IA[A-Z0-9]{16}[^\0]{0,60}?["'\s=:,]([A-Za-z0-9/+]{40,})""",
     r"(?:hooks\.slack\.com/(?:services|workflows)|discord(?:app)?\.com/api/webhooks)/([\w/-]{16,})",
     # A password may hold "@" or "/" unescaped. Digits and then "/" are a port.
@@ -117,14 +119,14 @@ _SENSITIVE_KEY = _compile(rf"(?:{_SENSITIVE}|(?i:authorization|cookie))$")
 
 
 def redact(text: str) -> str:
-    """The text without the secrets that we recognise, and fit for PostgreSQL."""
+    """Returns the text with recognised secrets redacted, and without characters that PostgreSQL cannot store."""
     text = storable(text)
     data = text.encode()
     return _settled([data])[0] if _ANY.search(data) else text
 
 
 def redact_all(texts: Iterable[str]) -> dict[str, str]:
-    """Those of the texts that redaction changes, with what each becomes. One search passes over all clean ones."""
+    """Maps each text that redaction changes to its redacted form. Much faster than `redact` on many clean texts."""
     distinct = list(set(texts))
     try:
         data = "\0".join(distinct).encode()
@@ -142,7 +144,10 @@ def redact_all(texts: Iterable[str]) -> dict[str, str]:
 
 
 def _settled(texts: list[bytes]) -> list[str]:
-    """A mark can bring a key and a value together. Go on until nothing changes, so that redacting again is idle."""
+    """Redacts repeatedly until nothing changes, since one replacement can create a new match.
+
+    Redacting the result again therefore changes nothing. A text that is still changing at the end is replaced whole.
+    """
     data = b"\0".join(texts)
     for _ in range(_MAX_ROUNDS):
         before, data = data, _replace_secrets(data)
@@ -184,7 +189,7 @@ def redact_structure(value: Any) -> Any:
 
 
 def redact_findings(findings: Iterable["Finding"]) -> None:
-    """Redacts every text of these findings in place. Give it a page at a time: clean text is passed over in bulk."""
+    """Redacts every text of these findings in place. Pass many at once: it is fastest in bulk."""
     findings = list(findings)
     texts: list[Any] = []
     for each in findings:

@@ -1,6 +1,6 @@
-"""Bandit's own JSON, for the Bandit that we run.
+"""Reads the JSON output of the built-in Bandit. Users cannot submit this format.
 
-Its SARIF writer quotes the wrong line for a call that spans many, and crashes where that call ends the file.
+We avoid Bandit's SARIF: it quotes the wrong line for a multi-line call, and crashes if that call ends the file.
 """
 
 import sys

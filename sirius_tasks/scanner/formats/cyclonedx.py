@@ -1,6 +1,5 @@
-"""CycloneDX JSON: the document is the scan's SBOM, and each vulnerability is a finding per affected component."""
+"""Reads CycloneDX JSON. The document becomes the scan's SBOM, with a finding per vulnerability and component."""
 
-import mmap
 from collections.abc import Iterator
 from urllib.parse import unquote
 
@@ -9,7 +8,7 @@ from msgspec import Struct
 
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.scanner.formats import ratings
-from sirius_tasks.scanner.formats.documents import check_depth
+from sirius_tasks.scanner.formats.documents import Report, check_depth
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule, Sbom
 from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, RANK, Severity
 
@@ -69,23 +68,29 @@ def sbom_too_large(name: str = "an SBOM") -> Refused:
     return Refused(f"{name} is over the limit of {MAX_ARTIFACT_BYTES >> 20} MiB for an artifact.", code="too_large")
 
 
-def read_cyclonedx(data: mmap.mmap, begin: Begin, raw_size: int, raw_digest: str) -> None:
-    # The artifact is made from the whole document, so a fault anywhere in it is a fault of the report.
-    document = msgspec.json.decode(data)
-    check_depth(data)
+def is_cyclonedx(report: Report) -> bool:
+    return report.text_member("bomFormat") == "CycloneDX"
+
+
+def read_cyclonedx(report: Report, begin: Begin) -> None:
+    if report.raw_digest is None:
+        raise sbom_too_large()
+    # Decode the whole document, not only the parts read below: it is stored as the scan's SBOM.
+    document = msgspec.json.decode(report.data)
+    check_depth(report.data)
     bom = msgspec.convert(document, _Bom)
     metadata = bom.metadata or _Metadata()
     tools = list(_nested(metadata.tools))[1:] if isinstance(metadata.tools, _Component) else metadata.tools
     tool = tools[0] if tools else _Component()
     reading = begin(tool.name or "cyclonedx", None if tool.version is None else str(tool.version))
-    reading.sbom = Sbom(document, raw_size, raw_digest)
+    reading.sbom = Sbom(document, report.raw_size, report.raw_digest)
     components = {each.ref: each for top in (bom, metadata.component) if top for each in _nested(top) if each.ref}
     for vulnerability in bom.vulnerabilities or []:
         rule, severity = _rule(vulnerability), _severity(vulnerability)
         state = vulnerability.analysis.state if vulnerability.analysis else None
         summary = vulnerability.description or vulnerability.detail
         for ref in dict.fromkeys(each.ref for each in vulnerability.affects or [_Link()]):
-            # A link into another BOM ends in that BOM's own reference.
+            # A BOM-Link, "urn:cdx:SERIAL/VERSION#REF", has the component's bom-ref as its fragment.
             local = unquote(ref.partition("#")[2]) if ref and ref.startswith("urn:cdx:") else None
             name = _name(components.get(ref or "") or components.get(local or "") or _Component(name=local or ref))
             message = rule.id + (f" in {name}" if name else "") + (f": {summary}" if summary else "")
@@ -99,7 +104,7 @@ def _nested(component: _Component) -> Iterator[_Component]:
 
 
 def _name(component: _Component) -> str | None:
-    """A bom-ref and a purl's qualifiers often differ from one run to the next."""
+    """The purl without qualifiers, else name and version. Qualifiers and bom-refs often differ between runs."""
     name = "/".join(filter(None, (component.group, component.name)))
     if name and component.version is not None:
         name += f"@{component.version}"

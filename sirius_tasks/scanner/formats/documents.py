@@ -1,4 +1,7 @@
-"""A report's bytes: mapped instead of loaded, as UTF-8, with faults told by line and column."""
+"""Opens a report file for the readers, and turns decoding errors into refusals that give line and column.
+
+A report is converted to UTF-8 and memory-mapped, so that a large one is never held in memory whole.
+"""
 
 import codecs
 import json
@@ -7,20 +10,68 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.trees import MAX_REPORT_BYTES
+from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, sha256
 
 MAX_DEPTH = 100
 
 _BLOCK = 1 << 20
 _NEXT_BRACKET = re.compile(rb"""(?s)(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+"?)*+(?:([\[{])|[\]}]|\Z)""")
 _SUSPECT = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
-# An escaped backslash and a whole pair are matched so as to be passed over.
+# The group is an escaped NUL or lone surrogate. The other branches consume escaped backslashes and valid pairs.
 _ESCAPE = re.compile(rb"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f][0-9a-f]{2}|(\\u(?:0000|d[89a-f][0-9a-f]{2}))")
+
+
+@dataclass
+class Report:
+    """A report file that is not empty, before its format is known."""
+
+    data: mmap.mmap  # UTF-8, unless it is XML that declares another encoding
+    transcoded: bool  # whether the file had a byte order mark or was UTF-16 or UTF-32
+    start: int  # the offset of the first character that is not white space
+    # Of the file as it was submitted, for an SBOM's provenance. A file too large to be an artifact has no digest.
+    raw_size: int
+    raw_digest: str | None
+
+    @property
+    def is_xml(self) -> bool:
+        return self.data[self.start] == ord("<")
+
+    @cached_property
+    def members(self) -> dict[str, msgspec.Raw]:
+        """The top-level members of a JSON object, not yet decoded. Empty for any other content."""
+        if self.data[self.start] != ord("{"):
+            return {}
+        replace_unstorable(self.data)
+        return msgspec.json.decode(self.data, type=dict[str, msgspec.Raw])
+
+    def text_member(self, name: str) -> str:
+        """The top-level member of this name if it is a string, else ""."""
+        return (name in self.members and _as_text(self.members[name])) or ""
+
+
+def _as_text(raw: msgspec.Raw) -> str | None:
+    try:
+        return msgspec.json.decode(raw, type=str)
+    except msgspec.ValidationError:
+        return None
+
+
+def open_report(file: Path) -> Report:
+    size = file.stat().st_size
+    digest = sha256(file.read_bytes()) if size <= MAX_ARTIFACT_BYTES else None
+    data, transcoded = open_utf8(file)
+    first = re.search(rb"\S", data)
+    if first is None:
+        raise unreadable("the file is empty. Check that the tool wrote its report.")
+    return Report(data, transcoded, first.start(), size, digest)
 
 
 def unreadable(detail: str) -> Refused:
@@ -32,7 +83,7 @@ def too_large() -> Refused:
 
 
 def open_utf8(file: Path) -> tuple[mmap.mmap, bool]:
-    """The content, and whether it had a byte order mark or another encoding."""
+    """Maps the file as UTF-8, converting it first if need be. Also returns whether it was converted."""
     if file.stat().st_size > MAX_REPORT_BYTES:
         raise too_large()
     with open(file, "rb") as raw:
@@ -54,13 +105,11 @@ def transcode(file: Path, encoding: str) -> None:
             shutil.copyfileobj(source, target)
 
 
-def first_character(data: mmap.mmap) -> int | None:
-    match = re.search(rb"\S", data)
-    return match.start() if match else None
-
-
 def replace_unstorable(data: mmap.mmap) -> None:
-    """JSON may spell a NUL or half a surrogate pair. Each becomes U+FFFD, which is spelled as long."""
+    """Replaces escaped NULs and lone surrogates, which JSON allows and PostgreSQL does not, with U+FFFD.
+
+    All these escapes are six bytes long, so the replacement works in place.
+    """
     if _SUSPECT.search(data):
         for match in _ESCAPE.finditer(data):
             if match.lastindex:
@@ -80,7 +129,7 @@ def misshapen(error: msgspec.ValidationError, root: str = "$") -> Refused:
 
 @contextmanager
 def faults(data: mmap.mmap) -> Iterator[None]:
-    """Turns the decoder's errors into refusals. They name types and places, and never quote the report."""
+    """Turns JSON decoding errors into refusals. These never quote the report, which may hold secrets."""
     try:
         yield
     except msgspec.ValidationError as error:

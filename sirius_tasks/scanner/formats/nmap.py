@@ -1,6 +1,5 @@
-"""Nmap XML: open ports, host scripts, and the vulnerabilities that scripts report."""
+"""Reads Nmap XML: open ports, host scripts, and the vulnerabilities that scripts report."""
 
-import mmap
 import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
@@ -11,7 +10,7 @@ from defusedxml.ElementTree import DefusedXMLParser, iterparse
 
 from sirius_tasks.core.redaction import MARK
 from sirius_tasks.scanner.formats import ratings
-from sirius_tasks.scanner.formats.documents import MAX_DEPTH, unreadable
+from sirius_tasks.scanner.formats.documents import MAX_DEPTH, Report, unreadable
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult
 from sirius_tasks.schemas.scanner import Severity
 
@@ -36,7 +35,7 @@ class _TooDeep(Exception):
 
 
 class _ShallowBuilder(TreeBuilder):
-    """Stops the parser at the element that is too deep. Its events come later, when it has read on."""
+    """Raises as soon as an element is nested too deeply. iterparse's events come too late to give the right line."""
 
     depth = 0
 
@@ -51,14 +50,18 @@ class _ShallowBuilder(TreeBuilder):
         return super().end(tag)
 
 
-def read_nmap(data: mmap.mmap, begin: Begin, *, utf8: bool) -> None:
-    # A file that was saved in another encoding still declares the one that Nmap wrote.
-    parser = DefusedXMLParser(target=_ShallowBuilder(), encoding="utf-8" if utf8 else None)
+def is_nmap(report: Report) -> bool:
+    return report.is_xml
+
+
+def read_nmap(report: Report, begin: Begin) -> None:
+    # After conversion to UTF-8, the file's encoding declaration is wrong, so override it.
+    parser = DefusedXMLParser(target=_ShallowBuilder(), encoding="utf-8" if report.transcoded else None)
     reading: ToolResult | None = None
     opened: list[Element] = []
     finished = False
     try:
-        for event, element in iterparse(data, ("start", "end"), parser):
+        for event, element in iterparse(report.data, ("start", "end"), parser):
             if reading is None:
                 if element.tag != "nmaprun":
                     raise unreadable("at the root element: this XML is not Nmap's. Write a report with nmap -oX.")
@@ -89,7 +92,7 @@ def read_nmap(data: mmap.mmap, begin: Begin, *, utf8: bool) -> None:
 
 
 def _read_section(element: Element, reading: ToolResult) -> bool:
-    """Reads a child of the root, and tells whether it was the end of the run."""
+    """Reads one child of <nmaprun>. Returns whether it marks the end of the run."""
     _take_credentials(element, reading)
     if element.tag == "host":
         _read_host(element, reading)
@@ -97,7 +100,7 @@ def _read_section(element: Element, reading: ToolResult) -> bool:
         for script in element.iterfind("script"):
             _add_vulnerabilities(script, Place(), reading)
     elif element.tag == "runstats" and (end := element.find("finished")) is not None:
-        # Versions before 5.30 write no `exit`, and no end at all when they fail.
+        # Nmap before 5.30 has no `exit` attribute, and writes <finished> only on success.
         if end.get("exit", "success") != "success":
             reading.add_gap(f"the run failed: {end.get('errormsg') or 'Nmap gives no reason'}")
         elif element.find("hosts[@total='0']") is not None and not reading.findings:
@@ -107,13 +110,13 @@ def _read_section(element: Element, reading: ToolResult) -> bool:
 
 
 def _take_credentials(section: Element, reading: ToolResult) -> None:
-    """Scripts such as ftp-brute and http-default-accounts print the passwords that worked."""
+    """Redacts the working passwords that scripts such as ftp-brute and http-default-accounts print."""
     for script in section.iter("script"):
         output = script.get("output", "")
         for table in (script, *script.iter("table")):
             values = _values(table)
             if reading.collection.secrets.take_properties(values) and values.get("password"):
-                # Also one that is too short or too common to be sought in other texts.
+                # Replace it here too, since KnownSecrets ignores very short and very common passwords.
                 account = f"{values.get('username', '')}:"
                 output = output.replace(account + values["password"], account + MARK)
         script.set("output", _ACCOUNT.sub(rf"\1{MARK}", output))
@@ -135,7 +138,7 @@ def _read_host(host: Element, reading: ToolResult) -> None:
             named = " ".join(filter(None, map(facts.get, ("name", "product", "version", "extrainfo"))))
             output = "\n".join(f"{script.get('id')}: {script.get('output', '').rstrip()}" for script in scripts)
             message = f"Port {number} is open" + (f": {named}" if named else "")
-            # Script output holds dates and nonces, and a version depends on Nmap's options.
+            # Only the port identifies the finding: script output and detected versions vary between runs.
             reading.add(_OPEN_PORT, ("info", "open port"), place, message, output or None, code=number)
         for script in scripts:
             _add_vulnerabilities(script, place, reading)
@@ -176,7 +179,7 @@ def _vulners(script: Element) -> Iterator[tuple[Rule, tuple[Severity, str], str]
 
 
 def _states(script: Element, name: str) -> Iterator[tuple[Rule, tuple[Severity, str], str]]:
-    """The tables of Nmap's `vulns` library, or the word alone from a script that does not use it."""
+    """Reads the tables of Nmap's `vulns` library. Without any, looks for the word VULNERABLE in the output."""
     tables = [table for table in (script, *script.iter("table")) if "VULNERABLE" in _values(table).get("state", "")]
     for table in tables:
         values = _values(table)
@@ -184,7 +187,7 @@ def _states(script: Element, name: str) -> Iterator[tuple[Rule, tuple[Severity, 
             continue
         ids = _texts(table, "ids")
         key = table.get("key", "")
-        # The library numbers a vulnerability that has no id in the order of the run.
+        # A vulnerability without an id gets a key such as "NMAP-1", which differs between runs.
         known_as = key if key and not key.startswith("NMAP-") else next(iter(ids), name).rpartition(":")[2]
         scores = [score for text in _texts(table, "scores") if (score := ratings.score_of(text)) is not None]
         rule = Rule(

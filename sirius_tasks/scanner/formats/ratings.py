@@ -1,4 +1,4 @@
-"""Severities and references, as reports spell them."""
+"""Parses the severities, CWE and CVE ids, and links that reports state."""
 
 import re
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ def from_word(value: object) -> Severity | None:
 
 
 def score_of(value: object) -> float | None:
-    """A number, or a text that begins with one, such as "9.3 (HIGH)"."""
+    """Parses a number, or a text that begins with one, such as "9.3 (HIGH)"."""
     if isinstance(value, int | float) and not isinstance(value, bool):
         return value
     match = _SCORE.match(value) if isinstance(value, str) else None
@@ -46,5 +46,5 @@ def cves_in(texts: Iterable[str]) -> list[str]:
 
 
 def web_link(value: object) -> str | None:
-    """Pages show it as a link, where `javascript:` would run."""
+    """The value if it is an HTTP or HTTPS URL. The console shows it as a link, so `javascript:` must not pass."""
     return value if isinstance(value, str) and value.lower().startswith(("https://", "http://")) else None

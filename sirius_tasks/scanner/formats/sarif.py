@@ -1,11 +1,11 @@
-"""SARIF 2.1.0. No result goes missing: it becomes a finding, or is counted as skipped."""
+"""Reads SARIF 2.1.0. Every result either becomes a finding or is counted as skipped."""
 
 import re
 
 import msgspec
 
 from sirius_tasks.scanner.formats import ratings
-from sirius_tasks.scanner.formats.documents import misshapen, unreadable
+from sirius_tasks.scanner.formats.documents import Report, misshapen, unreadable
 from sirius_tasks.scanner.formats.sarif_paths import Paths
 from sirius_tasks.scanner.formats.sarif_rules import (
     Described,
@@ -30,20 +30,25 @@ from sirius_tasks.scanner.scan.fingerprints import stable_message
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult, too_many_findings
 from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_POSITION, Severity
 
-# Not strict, for an index that is written as 0.0 or "0".
+# strict=False accepts an index that is written as 0.0 or "0".
 _RESULT = msgspec.json.Decoder(Result, strict=False)
 _STANDING = msgspec.json.Decoder(ResultStatus)
 _NO_PROBLEM = frozenset({"pass", "notApplicable", "informational"})
 _NOWHERE = PhysicalLocation()
 _NO_REGION = Region()
 _UNPARSED = re.compile(r"(?i)syntax|pars(e|ing)|time(d )?out")
-# Semgrep gives no location, and without the file no exclusion could excuse the error.
+# Semgrep names the file only in a notification's text. We need the path, so that an exclusion can excuse the error.
 _NAMES_ITS_FILE = re.compile(r"([\w ]{1,40} error) at line (.+):(\d+):")
 # What Semgrep writes in place of every snippet for a user who has not signed in.
 _WITHHELD = "requires login"
 
 
-def read_sarif(log: Log, begin: Begin) -> None:
+def is_sarif(report: Report) -> bool:
+    return "runs" in report.members or "sarif" in report.text_member("$schema").lower()
+
+
+def read_sarif(report: Report, begin: Begin) -> None:
+    log = msgspec.json.decode(report.data, type=Log, strict=False)
     if not str(log.version).startswith("2.1.0"):
         raise unreadable('at $.version: only SARIF of version "2.1.0" is read. Have the tool write that.')
     if not log.runs:
@@ -109,9 +114,9 @@ class _RunReader:
                 kind = kinds.find(note.descriptor or Reference())
                 level = (note.level or levels.get(kind.rule.id) or kind.level or "warning").lower()
                 text = kind.message(note.message or (note.exception.message if note.exception else None))
-                # A tool that we ran must have read every file, however mildly it puts its failure.
+                # For a tool that the scanner ran, a warning about parsing or a timeout is a gap too.
                 if level == "error" or (reading.workdir and level == "warning" and _UNPARSED.search(text)):
-                    # The lines after the first tend to quote code.
+                    # Keep only the first line: the rest often quotes source code.
                     reason = text.strip().partition("\n")[0]
                     named = _NAMES_ITS_FILE.fullmatch(reason)
                     if named and not note.locations:
@@ -202,7 +207,7 @@ def _position(value: Number) -> int | None:
 
 
 def _flagged_lines(context: Region, place: Place, snippet: str | None) -> str | None:
-    """Only those lines of the context that the result is about: its neighbours may change without it."""
+    """Cuts the flagged lines out of a context region, so that edits to the lines around them do not count."""
     text, first = text_of(context.snippet), _position(context.startLine)
     if not text or not first or not place.line or place.line < first:
         return snippet or text

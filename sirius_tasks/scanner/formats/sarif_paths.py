@@ -1,4 +1,4 @@
-"""From SARIF's artifact locations to paths that do not depend on where the checkout lay."""
+"""Turns SARIF's artifact locations into paths relative to the checkout, where the report says where that was."""
 
 import posixpath
 import re
@@ -20,7 +20,7 @@ class Paths:
         self._known: dict[ArtifactLocation, str | None] = {}
         checkouts = [each.mappedTo for each in run.versionControlProvenance or []]
         folders = [each.workingDirectory for each in run.invocations or []]
-        # The outermost root keeps the most of a path, but a checkout is known to be the right one.
+        # The folders to strip from an absolute path, in order: a declared checkout first, then the shortest base.
         self._roots = self._folders(checkouts) + self._folders([*self._bases.values()]) + self._folders(folders)
         self._checkouts = self._folders(checkouts)
 
@@ -42,7 +42,7 @@ class Paths:
         return _clean(path or root)
 
     def _split(self, location: ArtifactLocation) -> tuple[str, str]:
-        """The absolute root at the end of the chain of bases, if there is one, and the path below it."""
+        """Follows `uriBaseId` references. Returns the absolute root that they end in, or "", and the path below it."""
         path = ""
         for _ in range(_MAX_BASES):
             part = _decoded(location.uri or "")
@@ -68,5 +68,5 @@ def _decoded(uri: str) -> str:
 
 
 def _clean(path: str) -> str:
-    # Left in, "tests/../app.py" would fall under an exclusion of tests/.
+    # Resolve "..", or an exclusion of tests/ would also match "tests/../app.py".
     return path if _REMOTE.match(path) else posixpath.normpath(path)

@@ -32,7 +32,7 @@ _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\d{1,4})\}")
 
 @dataclass(frozen=True)
 class Described:
-    """All that a descriptor gives to the results that refer to it."""
+    """A resolved descriptor: the rule, severity, level and message templates that its results inherit."""
 
     rule: Rule
     descriptor: Descriptor
@@ -48,7 +48,7 @@ class Described:
             own, shared = self.descriptor.messageStrings or {}, self.component.globalMessageStrings or {}
             text = text_of(own.get(message.id) or shared.get(message.id))
         elif text and not message.arguments:
-            # Few tools double their braces as the standard asks, and many quote templates such as ${{ x }}.
+            # Without arguments, leave braces alone: few tools escape them, and many quote text such as ${{ x }}.
             return text
         arguments = [str(argument) for argument in message.arguments or []]
         if not text:
@@ -90,7 +90,7 @@ class Descriptors:
         }
 
     def cwes(self, references: Iterable[Reference | None]) -> Iterator[str]:
-        """Taxa in the CWE taxonomy may go by their bare numbers."""
+        """The ids of these taxa. One in the CWE taxonomy gets the prefix "CWE-", since tools give the bare number."""
         taxonomies = self._run.taxonomies or []
         for reference in filter(None, references):
             component = reference.toolComponent or ComponentReference()
@@ -100,7 +100,7 @@ class Descriptors:
     def _look_up(self, reference: Reference) -> tuple[Component, Descriptor]:
         numbers = list(range(len(self._components)))
         if reference.toolComponent:
-            # An index counts the extensions alone, while a name or a guid may mean the driver.
+            # A component's index refers to `extensions`. If no extension matches, search the driver as well.
             numbers = [number + 1 for number in _named(self._components[1:], reference.toolComponent)] or numbers
         component = self._components[numbers[0]]
         descriptors: list[Descriptor] = getattr(component, self._kind) or []
@@ -110,7 +110,7 @@ class Descriptors:
             indexed = descriptors[reference.index]
             if not name or f"{name}/".startswith(f"{indexed.id}/"):
                 return component, indexed
-        # Where index and id disagree, as in merged reports, the id is right. An id may add one part to its rule's.
+        # If index and id disagree, as in merged reports, trust the id. A result's id may be "RULE/suffix".
         for key in (reference.guid, name, name.rpartition("/")[0]):
             for number in numbers:
                 if key in self._by_name[number]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import msgspec
-from msgspec import UNSET, Raw, Struct, UnsetType
+from msgspec import Raw, Struct
 
 Properties = dict[str, Any] | None
 Number = int | float | str | None
@@ -140,7 +140,7 @@ class Provenance(Struct, gc=False):
 
 
 class ResultStatus(Struct, gc=False):
-    """As much of a result as decides whether it is a finding."""
+    """The members of a result that decide whether it is a finding or is skipped."""
 
     kind: str | None = None
     baselineState: str | None = None
@@ -163,7 +163,7 @@ class Result(ResultStatus, gc=False):
 
 class SarifRun(Struct):
     tool: Tool
-    results: list[Raw] | None = None  # decoded one at a time
+    results: list[Raw] | None = None  # decoded one at a time, to keep memory low
     invocations: list[Invocation] | None = None
     artifacts: list[Artifact] | None = None
     logicalLocations: list[LogicalLocation] | None = None
@@ -174,9 +174,5 @@ class SarifRun(Struct):
 
 
 class Log(Struct):
-    """The top of any JSON report, so that a large one is passed through only once."""
-
-    schema: Any = msgspec.field(default=None, name="$schema")
     version: Any = None
-    runs: list[SarifRun] | UnsetType | None = UNSET
-    bomFormat: Any = None
+    runs: list[SarifRun] | None = None

@@ -1,4 +1,7 @@
-"""The secrets that a scan itself has found, so that no other text of that scan quotes them."""
+"""Remembers the secrets that a scan's tools found, and removes them from every other text of that scan.
+
+core/redaction.py recognises secrets by their shape. This module covers those that only a tool recognised.
+"""
 
 import re
 from bisect import bisect
@@ -15,13 +18,13 @@ from sirius_tasks.core.redaction import MARK, is_sensitive_key
 MIN_LENGTH = 4
 MIN_LENGTH_INSIDE_WORDS = 6
 MIN_LENGTH_IN_NAMES = 12
-# Only this much of each secret is searched for, which keeps the automaton small.
+# Only the first characters of each secret are indexed, to keep the Aho-Corasick automaton small.
 _INDEXED = 24
 _MAX_IN_URL = 100
 
 _BANDIT_QUOTES = "Possible hardcoded password: '"
-# A literal that is followed by ":", "]" or "=>" is a key.
-# The closing quote is optional, so that no stretch of text is read twice. An apostrophe in a word opens nothing.
+# A string literal. Group 4 matches if ":", "]" or "=>" follows, which makes the literal a dictionary key.
+# The closing quote is optional, to keep the search linear. An apostrophe inside a word does not start a literal.
 _LITERAL = re.compile(
     r"""(?:"((?:[^"\\\n]++|\\.)*+)"?|(?<![A-Za-z]{3})'((?:[^'\\\n]++|\\.)*+)'?|`([^`\n]*+)`?)( ?(?::|\]|=>))?"""
 )
@@ -29,7 +32,7 @@ _ASSIGNED = re.compile(r"""[=:>] {0,40}([^\s"'`=<][^\s"'`<]*)""")
 _RUN = re.compile(r"[\w+/=~!@#$%^&*-]{8,}")
 _DIGIT = re.compile(r"\d")
 _PUBLIC = re.compile(r"(?i)(?:CVE|CWE|GHSA)-|-----(?:BEGIN|END) [A-Z0-9 ]+-----$|\[?REDACTED\]?$")
-# Tools often flag these as passwords. They protect nothing, and every message is made of them.
+# Tools often flag these words as passwords. Redacting them would hide nothing and damage most messages.
 _VOCABULARY = frozenset(
     {"password", "passwd", "pass", "secret", "token", "credential", "credentials", "none", "null", "true", "false"}
 )
@@ -40,9 +43,10 @@ class KnownSecrets:
         self._values: set[str] = set()
 
     def take(self, message: str, snippet: str | None, around: str | None, public: str) -> tuple[str, str | None]:
-        """Notes the secret of one result, and gives its message and snippet without it.
+        """Remembers the secret in one result. Returns the result's message and snippet with it redacted.
 
-        `around` is the flagged lines, where we have the file. `public` holds the result's path and rule.
+        `around` is the text of the flagged lines, if we have the file. `public` is the result's path and rule id:
+        text that occurs there is not treated as a secret.
         """
         if message.startswith(_BANDIT_QUOTES):
             value = message.removeprefix(_BANDIT_QUOTES).removesuffix("'")
@@ -53,20 +57,21 @@ class KnownSecrets:
             self._note([value])
             if snippet and any(f"{mark}{value}{mark}" in snippet for mark in "'\""):
                 return message, snippet.replace(f'"{value}"', f'"{MARK}"').replace(f"'{value}'", f"'{MARK}'")
-        # Which part of the text is the secret, only the tool knows. So every part that could be one counts.
+        # Reports do not say which part of the text is the secret, so remember every part that could be.
         quoted = [value for value in _literals(message) if value not in public]
         keys = [run for run in _keylike(message) if run.lower() not in public.lower()]
         self._note([*quoted, *keys])
         if snippet:
             literals = _literals(snippet)
             assigned = [] if literals else [value.rstrip(",;)") for value in _ASSIGNED.findall(snippet)]
-            # With literals and spaces it is code, and other findings may well show code that begins like it.
+            # A snippet with literals and spaces is a line of code. Remember only its values, since other
+            # findings may quote code that begins the same way.
             whole = [] if literals and " " in snippet.strip() else [snippet]
             self._note([*whole, *literals, *assigned, *_keylike(snippet)])
             if len(snippet.strip()) < MIN_LENGTH:
                 message = re.sub(rf"(?<!\w){re.escape(snippet.strip() or MARK)}(?!\w)", MARK, message)
         if around:
-            # The other half of a key pair, or the encoded form of what the tool decoded.
+            # The flagged lines may hold the other half of a key pair, or the encoded form of a decoded secret.
             self._note(run for run in _keylike(around) if len(run) >= 20)
         if quoted:
             message = _LITERAL.sub(
@@ -75,15 +80,16 @@ class KnownSecrets:
         return message, snippet and MARK
 
     def take_properties(self, properties: dict[str, Any]) -> list[str]:
-        """Notes and gives the secrets among them. Properties are never kept, but a message may repeat one."""
+        """Remembers and returns the values under sensitive keys. Properties are dropped, but messages quote them."""
         values = list(_under_sensitive_keys(properties))
         self._note(values)
         return values
 
     def remove_from(self, texts: Iterable[str], *, names: bool = False) -> dict[str, str]:
-        """Those of the texts that quote a secret, with what each becomes.
+        """Maps each text that contains a remembered secret to its redacted form.
 
-        Paths and rules are `names`: the password "admin" must not turn admin/views.py into another file.
+        Pass `names` for paths and rule ids. Only long secrets with a digit are then removed, so that the password
+        "admin" does not change the path admin/views.py.
         """
         values = [it for it in self._values if not names or (len(it) >= MIN_LENGTH_IN_NAMES and _DIGIT.search(it))]
         if not values:
@@ -134,7 +140,7 @@ def _literals(text: str) -> list[str]:
 
 
 def _keylike(text: str) -> list[str]:
-    """Runs with letters and digits, or long ones in mixed case with hardly a word in them."""
+    """The substrings that look like keys: letters mixed with digits, or long with evenly mixed case."""
     runs = (part for run in _RUN.findall(text) for part in {run, run.rstrip("=").rpartition("=")[2]})
     return [
         run
@@ -146,7 +152,10 @@ def _keylike(text: str) -> list[str]:
 
 
 def _longest_quote(values: list[str], text: str, start: int) -> int:
-    """How far the text goes on like one of the sorted values. A quote that was cut short is caught too."""
+    """The length of the longest common prefix of text[start:] and any of the sorted values.
+
+    Comparing prefixes also catches a secret that the tool truncated.
+    """
     window = 128
     while True:
         rest = text[start : start + window]
@@ -159,6 +168,6 @@ def _longest_quote(values: list[str], text: str, start: int) -> int:
 
 
 def _is_part_of_a_word(value: str, before: str, after: str) -> bool:
-    """Whether this is "test" in "latest", which gives nothing away."""
+    """Whether a short secret matched only inside a longer word, like "test" in "latest"."""
     ordinary = len(value) < MIN_LENGTH_INSIDE_WORDS or (len(value) < 8 and value.replace("_", "").isalpha())
     return ordinary and any(each.isalnum() or each == "_" for each in (before, after))
