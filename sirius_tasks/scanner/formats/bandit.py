@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from sirius_tasks.scanner.formats import documents, ratings
+from sirius_tasks.core import ratings
+from sirius_tasks.scanner.formats import documents
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule
 
 

@@ -6,8 +6,8 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Struct
 
+from sirius_tasks.core import ratings
 from sirius_tasks.core.errors import Refused
-from sirius_tasks.scanner.formats import ratings
 from sirius_tasks.scanner.formats.documents import Report, check_depth
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule, Sbom
 from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, RANK, Severity

@@ -8,8 +8,8 @@ from xml.parsers import expat
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, iterparse
 
+from sirius_tasks.core import ratings
 from sirius_tasks.core.redaction import MARK
-from sirius_tasks.scanner.formats import ratings
 from sirius_tasks.scanner.formats.documents import MAX_DEPTH, Report, unreadable
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult
 from sirius_tasks.schemas.scanner import Severity

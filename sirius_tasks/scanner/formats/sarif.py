@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from sirius_tasks.scanner.formats import ratings
+from sirius_tasks.core import ratings
 from sirius_tasks.scanner.formats.documents import Report, misshapen, unreadable
 from sirius_tasks.scanner.formats.sarif_paths import Paths
 from sirius_tasks.scanner.formats.sarif_rules import (

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from sirius_tasks.scanner.formats import ratings
+from sirius_tasks.core import ratings
 from sirius_tasks.scanner.formats.sarif_shapes import (
     Component,
     ComponentReference,

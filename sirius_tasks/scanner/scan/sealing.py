@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from sirius_tasks.core.ratings import web_link
 from sirius_tasks.core.redaction import redact, redact_findings, redact_structure, replace_texts
 from sirius_tasks.core.text import storable
 from sirius_tasks.scanner.formats.cyclonedx import sbom_too_large
-from sirius_tasks.scanner.formats.ratings import web_link
 from sirius_tasks.scanner.scan.examining import Examined
 from sirius_tasks.scanner.scan.fingerprints import count_occurrences
 from sirius_tasks.scanner.scan.known_secrets import KnownSecrets

@@ -1,18 +1,22 @@
-"""Parses the severities, CWE and CVE ids, and links that reports state."""
+"""Parses the severities, CWE and CVE ids, and links that reports and advisories state."""
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
-from sirius_tasks.schemas.scanner import MAX_REFERENCES, Severity
+from cvss import CVSS2, CVSS3, CVSS4, CVSSError
+
+from sirius_tasks.schemas.scanner import MAX_REFERENCES, RANK, Severity
 
 _WORDS: dict[str, Severity] = {
     **dict.fromkeys(("critical", "blocker"), "critical"),
     **dict.fromkeys(("high", "important", "error"), "high"),
     **dict.fromkeys(("medium", "moderate", "warning"), "medium"),
     **dict.fromkeys(("low", "note"), "low"),
-    **dict.fromkeys(("info", "informational", "information", "none"), "info"),
+    **dict.fromkeys(("info", "informational", "information", "negligible", "none"), "info"),
 }
 _SCORE = re.compile(r"\s*(\d{1,3}(?:[.,]\d+)?)(?:\s|$)")
+_VECTOR = re.compile(r"(?:CVSS:(\d\.\d)/)?((?:[A-Za-z]{1,3}:[A-Za-z]{1,5}/){5,40}[A-Za-z]{1,3}:[A-Za-z]{1,5})")
 _CWE = re.compile(r"(?i)\bcwe(?:[-_:/ ]|\.mitre\.org/data/definitions/)0*(\d{1,5})\b")
 _CVE = re.compile(r"(?i)\bCVE-\d{4}-\d{4,10}\b")
 
@@ -27,6 +31,39 @@ def score_of(value: object) -> float | None:
         return value
     match = _SCORE.match(value) if isinstance(value, str) else None
     return float(match[1].replace(",", ".")) if match else None
+
+
+def score_of_vector(value: object) -> float | None:
+    """The base score of a CVSS 2, 3 or 4 vector, or None if the value holds no valid one.
+
+    Tools often leave out the "CVSS:3.1/" prefix, or put the vector in parentheses.
+    """
+    return _base_score(value[:300]) if isinstance(value, str) else None
+
+
+@lru_cache(maxsize=4096)
+def _base_score(text: str) -> float | None:
+    if not (match := _VECTOR.search(text)):
+        return None
+    version, metrics = match.groups()
+    try:
+        if "Au:" in metrics:
+            return float(CVSS2(metrics).base_score)
+        if "VC:" in metrics:
+            return float(CVSS4(f"CVSS:4.0/{metrics}").base_score)
+        return float(CVSS3(f"CVSS:{version or '3.1'}/{metrics}").base_score)
+    except CVSSError:
+        return None
+
+
+def cvss_score(value: object) -> float | None:
+    """A CVSS score that is given as a number or as a vector. Tools write 0 for "not scored", so that is None."""
+    score = score_of(value)
+    return score if score and 0 < score <= 10 else score_of_vector(value) or None
+
+
+def highest(severities: Iterable[Severity | None]) -> Severity | None:
+    return min(filter(None, severities), key=RANK.__getitem__, default=None)
 
 
 def from_score(score: float) -> Severity:
