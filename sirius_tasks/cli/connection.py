@@ -1,7 +1,6 @@
 """The server that commands talk to."""
 
 from functools import cache
-from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -22,5 +21,7 @@ def connect() -> "Client":
             f"{PREFIX}URL is not set. Set it and {PREFIX}TOKEN to use a server, "
             "or install sirius-tasks[server] to run a local stack."
         )
-    stack = import_module("sirius_tasks.local").ensure_stack()
-    return Client(stack[PREFIX + "URL"], stack[PREFIX + "TOKEN"])
+    from sirius_tasks.local import stack
+
+    settings = stack.ensure()
+    return Client(settings[PREFIX + "URL"], settings[PREFIX + "TOKEN"])

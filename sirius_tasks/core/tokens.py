@@ -16,6 +16,7 @@ from sirius_tasks.core.database import Base
 from sirius_tasks.core.errors import Conflict, NotFound, Refused, Unauthorized
 
 TOKEN_PREFIX = "sirius_"
+LOCAL_STACK_TOKEN = "local"  # the name of the admin token that `sirius-tasks up` creates
 _NAME = re.compile(r"\w[\w.@:+ -]{0,99}(?<! )")
 
 

@@ -1,18 +1,11 @@
 """Which installation an operator's command is about: the one that its settings name, or else the local stack."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from sqlalchemy import exc
-from sqlalchemy.orm import Session
-
-from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import Unavailable
 from sirius_tasks.core.settings import PREFIX, BadSetting, Settings, get_settings, read_settings
 from sirius_tasks.local import stack
 from sirius_tasks.local.state import find_home, load
-from sirius_tasks.operations import probes
 
 
 def is_local(server: str) -> bool:
@@ -47,17 +40,7 @@ def settings_with(server: str, start: bool = True) -> Settings:
     return read_settings(exports or state.exports(home))
 
 
-@contextmanager
-def database_session(settings: Settings) -> Iterator[Session]:
-    """One transaction, with an error that a person can act on where the server is down."""
-    try:
-        with probes.open_session(settings.require("database_url")) as session, session.begin():
-            yield session
-    except DATABASE_DOWN as error:
-        detail = f"The database is out of reach: {probes.describe(error)}. Start it, or correct {PREFIX}DATABASE_URL."
-        raise Unavailable(detail, code="database_unavailable") from None
-    except exc.DBAPIError as error:
-        detail = (
-            f"The database refused: {probes.describe(error)}. Check the rights of the role in {PREFIX}DATABASE_URL."
-        )
-        raise Unavailable(detail, code="database_unavailable") from None
+def worker_suffixes(settings: Settings) -> list[str]:
+    """How the names of the local stack's workers end, if these settings are a local stack's."""
+    state = load(find_home(settings)) if settings.home else None
+    return [state.node_name("")] if state else []

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from sirius_tasks.local.home import Home, sync_folder
+from sirius_tasks.local.home import Home
+from sirius_tasks.operations.files import sync_folder
 
 # Not "sirius_tasks": the default search path would then put the user's own tables into our schema.
 ROLE = "sirius"

@@ -13,14 +13,13 @@ from sirius_tasks.core.schema_version import migrate
 from sirius_tasks.core.settings import PREFIX, read_settings
 from sirius_tasks.jobs import list_workers
 from sirius_tasks.local.home import Home
-from sirius_tasks.local.installation import database_session
 from sirius_tasks.local.programs import is_store
 from sirius_tasks.local.state import SERVERS, State
 from sirius_tasks.local.supervision import StartFailed, Supervisor
 from sirius_tasks.operations import probes
+from sirius_tasks.operations.database import database_session
 from sirius_tasks.operations.services import ask_service
 
-TOKEN_NAME = "local"
 START_SECONDS = 180
 OTHERS_DATABASE_SECONDS = 5
 _POLL_SECONDS = 0.05
@@ -52,7 +51,7 @@ class Readiness:
                 tokens.verify_token(session, token := self._state.token or "")
                 return token
             # Homes that share a database each have a token of their own.
-            name = TOKEN_NAME if "postgres" in self._state.servers else f"{TOKEN_NAME}-{self._state.id}"
+            name = tokens.LOCAL_STACK_TOKEN + ("" if "postgres" in self._state.servers else f"-{self._state.id}")
             with suppress(NotFound):
                 tokens.revoke_token(session, name)
             return tokens.create_token(session, name, ["admin"])

@@ -12,9 +12,10 @@ from typing import Any
 from sirius_tasks.core.errors import Refused, TaskError
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.local import processes
-from sirius_tasks.local.home import Home, read_note, write_private
+from sirius_tasks.local.home import Home, read_note
 from sirius_tasks.local.state import SERVERS, SUPERVISOR, State, find_home, load, save, unusable, with_settings
 from sirius_tasks.operations.binaries import free_port, is_free
+from sirius_tasks.operations.files import write_private
 
 
 def ensure() -> dict[str, str]:

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.settings import PREFIX, BadSetting, Settings
-from sirius_tasks.local.home import Home, write_private
+from sirius_tasks.local.home import Home
 from sirius_tasks.local.postgres import DATABASE, ROLE
+from sirius_tasks.operations.files import write_private
 
 DEFAULT_WORKERS = 1
 LOOPBACK = "127.0.0.1"

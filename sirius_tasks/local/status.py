@@ -5,17 +5,16 @@ from typing import Any
 
 import httpx
 
-from sirius_tasks.client import Client
-from sirius_tasks.core.errors import Unavailable
 from sirius_tasks.core.settings import PREFIX, Settings, get_settings, read_settings
 from sirius_tasks.local import processes
 from sirius_tasks.local.home import Home
 from sirius_tasks.local.state import SUPERVISOR, State, find_home, is_addressed, load
 from sirius_tasks.operations.services import ask_service
+from sirius_tasks.operations.status import server_status
 
 
 def present_status() -> dict[str, Any]:
-    return local_status() if is_addressed(get_settings()) else _server_status()
+    return local_status() if is_addressed(get_settings()) else server_status()
 
 
 def local_status() -> dict[str, Any]:
@@ -65,16 +64,3 @@ def _find_causes(settings: Settings) -> dict[str, str]:
     checks = probes.check_installation(settings)
     checks.append(probes.check("web", lambda: ask_service(settings.require("url"))))
     return {check.name: check.problem for check in checks if check.problem}
-
-
-def _server_status() -> dict[str, Any]:
-    with Client(token=get_settings().token or "none needed", patience=0) as client:
-        try:
-            answer = client.get("/readyz")
-        except Unavailable as error:
-            if error.code != "database_unavailable":
-                raise
-            answer = {"status": "unavailable", "down": ["database"]}
-    problems = [f"{name}: down. The server's log has the cause." for name in answer["down"]]
-    summary = {"status": answer["status"], "url": client.url, "down": answer["down"]}
-    return {**summary, "processes": [], "problems": problems, "notes": []}

@@ -16,9 +16,10 @@ from xmlrpc.client import Error, Fault, ServerProxy, Transport  # nosec B411  # 
 
 from sirius_tasks.core.errors import Unavailable
 from sirius_tasks.local import processes
-from sirius_tasks.local.home import Home, write_private
+from sirius_tasks.local.home import Home
 from sirius_tasks.local.programs import PYTHON, Program, inherited_environment, is_store, stop_seconds, stop_signal
 from sirius_tasks.local.state import LOOPBACK, SUPERVISOR, State
+from sirius_tasks.operations.files import write_private
 
 _ANSWER_SECONDS = 15
 _POLL_SECONDS = 0.02

@@ -5,11 +5,14 @@ import sys
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sirius_tasks.cli.output import emit, json_mode, note, raw_stdout, say
+
+if TYPE_CHECKING:
+    from sirius_tasks.operations.restore import Restored
 
 _STREAM = Path("-")
 
@@ -21,14 +24,16 @@ def register(app: typer.Typer) -> None:
 
 def backup(file: Annotated[Path, typer.Argument(help="The file to write, or - for stdout.")]) -> None:
     """Save jobs, evidence, triage, tokens and the catalog, while work goes on."""
-    from sirius_tasks.local.backup import back_up, write_dump
+    from sirius_tasks.local.backup import backup_source
+    from sirius_tasks.operations.backup import back_up, check_target, write_dump
 
     if file == _STREAM:
         if json_mode() or sys.stdout.isatty():
             raise typer.BadParameter("A backup is binary: redirect stdout, without --json, or name a file.")
-        write_dump(raw_stdout())
+        write_dump(backup_source(), raw_stdout())
         return
-    made = back_up(file)
+    check_target(file)
+    made = back_up(backup_source(), file)
 
     def show() -> None:
         say(f"Wrote {made.file} ({made.bytes:,} bytes).")
@@ -44,16 +49,14 @@ def restore(
     ],
 ) -> None:
     """Load a backup into an empty home or database. It never overwrites data."""
-    from sirius_tasks.local import restore as restoring
-
     if file.is_file():
-        restored = restoring.restore(file, str(file))
+        restored = _restore(file, str(file))
     else:
         # The file is read twice, which a pipe does not allow.
         with tempfile.NamedTemporaryFile() as copy, open(0 if file == _STREAM else file, "rb") as source:
             shutil.copyfileobj(source, copy)
             copy.flush()
-            restored = restoring.restore(Path(copy.name), "The input")
+            restored = _restore(Path(copy.name), "The input")
 
     def show() -> None:
         say(f"Restored. Unfinished jobs, which carry on: {restored.unfinished_jobs}.")
@@ -63,3 +66,13 @@ def restore(
             note("The catalog returns to Valkey once a worker runs.")
 
     emit(asdict(restored), show)
+
+
+def _restore(file: Path, name: str) -> "Restored":
+    from sirius_tasks.core.settings import get_settings
+    from sirius_tasks.local.installation import is_local
+    from sirius_tasks.local.restore import restore_stack
+    from sirius_tasks.operations.restore import check_backup, restore_database
+
+    check_backup(file, name)
+    return restore_stack(file) if is_local("database_url") else restore_database(get_settings(), file)

@@ -39,10 +39,11 @@ def worker_health(
     ] = None,
 ) -> None:
     """Exit with 0 if the worker is taking work, else name the cause."""
-    from sirius_tasks.local.health import check_workers
-    from sirius_tasks.local.installation import settings_with
+    from sirius_tasks.local.installation import settings_with, worker_suffixes
+    from sirius_tasks.operations.health import check_workers
 
-    health = check_workers(settings_with("database_url", start=False), name)
+    settings = settings_with("database_url", start=False)
+    health = check_workers(settings, name, worker_suffixes(settings))
     emit(health, lambda: say(health["detail"]))
     if not health["healthy"]:
         raise typer.Exit(ExitCode.FAILED)
@@ -87,7 +88,8 @@ def flower(context: typer.Context, host: Host = "127.0.0.1", port: Port = 5555) 
 def migrate() -> None:
     """Bring the database to this release's schema. Several hosts may run it at once."""
     from sirius_tasks.core import schema_version
-    from sirius_tasks.local.installation import database_session, settings_with
+    from sirius_tasks.local.installation import settings_with
+    from sirius_tasks.operations.database import database_session
 
     with database_session(settings_with("database_url")) as session:
         revision = schema_version.migrate(session.get_bind().engine)
@@ -98,7 +100,8 @@ def admin_token(name: Annotated[str, typer.Argument(help="Names the client in jo
     """Make an admin token straight in the database: an installation's first, or a lost one's successor."""
     from sirius_tasks.core.schema_version import check_schema
     from sirius_tasks.core.tokens import create_token
-    from sirius_tasks.local.installation import database_session, settings_with
+    from sirius_tasks.local.installation import settings_with
+    from sirius_tasks.operations.database import database_session
 
     with database_session(settings_with("database_url")) as session:
         check_schema(session.connection())

@@ -1,22 +1,22 @@
 """Whether a worker is taking work. That its process lives, or answers a ping, does not show it."""
 
 import socket
+from collections.abc import Sequence
 from typing import Any
 
 from sirius_tasks.core.settings import Settings
 from sirius_tasks.jobs import list_workers
-from sirius_tasks.local.state import find_home, load
 from sirius_tasks.operations import probes
 
 
-def check_workers(settings: Settings, name: str | None) -> dict[str, Any]:
-    """Of the worker with that node name, or else of those on this host."""
+def check_workers(settings: Settings, name: str | None, suffixes: Sequence[str] = ()) -> dict[str, Any]:
+    """Checks the worker with that node name, or else those whose names end with this host's name or a suffix."""
     checks = probes.check_all(probes.dependencies(settings))
     down = {check.name: check.problem for check in checks if check.problem}
     causes = [f"{dependency.capitalize()} is down: {problem.rstrip('.')}." for dependency, problem in down.items()]
     healthy = False
     if "database" not in down:
-        healthy, verdict = _verdict(settings, name)
+        healthy, verdict = _verdict(settings, name, suffixes)
         causes.insert(0, verdict)
     # The other servers are named, but a restart of the worker would not mend them.
     healthy = healthy and "broker" not in down
@@ -24,11 +24,10 @@ def check_workers(settings: Settings, name: str | None) -> dict[str, Any]:
     return answer if healthy else {**answer, "code": "worker_unhealthy"}
 
 
-def _verdict(settings: Settings, name: str | None) -> tuple[bool, str]:
+def _verdict(settings: Settings, name: str | None, suffixes: Sequence[str]) -> tuple[bool, str]:
     with probes.open_session(settings.require("database_url")) as session:
         everyone = list_workers(session)
-    state = load(find_home(settings)) if settings.home else None
-    here = (f"@{socket.gethostname()}", *([state.node_name("")] if state else []))
+    here = (f"@{socket.gethostname()}", *suffixes)
     workers = [worker for worker in everyone if (worker.name == name if name else worker.name.endswith(here))]
     if not workers:
         return False, f"No worker {f'named {name}' if name else 'of this host'} has reported to the database."
