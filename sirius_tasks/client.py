@@ -28,14 +28,14 @@ class Client:
     """Talks to the API at `url` with `token`, by default SIRIUS_TASKS_URL and SIRIUS_TASKS_TOKEN.
 
     A 4xx answer raises `Refused` or a subclass, with the server's `code` and `detail`. A server that is out of reach
-    raises `Unavailable`. Once the server has answered, requests that are safe to repeat ride out an outage of
+    raises `Unavailable`. Once the server has answered, requests that are safe to repeat are retried for
     `patience` seconds. Before that they give up after five, since the address is more likely wrong.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None, *, patience: float = 120) -> None:
         if url is None:
             url, token = get_settings().require("url"), token or get_settings().token
-        # The token of the environment belongs to the server of the environment, and goes to no other.
+        # Send SIRIUS_TASKS_TOKEN only to the server in SIRIUS_TASKS_URL.
         elif token is None and url == get_settings().url:
             token = get_settings().token
         given = read_settings({PREFIX + "URL": url, PREFIX + "TOKEN": token or ""})
@@ -49,7 +49,7 @@ class Client:
             base_url=self.url,
             headers={"Authorization": f"Bearer {given.token}"},
             timeout=_TIMEOUT,
-            # Loading the certificate authorities takes longer than most commands. This context trusts nobody.
+            # Plain HTTP gets an empty TLS context, since loading the CA certificates takes longer than most commands.
             verify=True if address.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             trust_env=address.scheme == "https" or address.host not in ("127.0.0.1", "::1", "localhost"),
         )
@@ -82,7 +82,7 @@ class Client:
             "run_at": run_at and run_at.isoformat(),
             "concurrency_key": concurrency_key,
         }
-        # With a key of our own, a request whose answer was lost can be sent again without making a second job.
+        # Generate a key if there is none, so that resending after a lost response cannot create a second job.
         headers = {"Idempotency-Key": _header_text(f"auto-{uuid4()}" if key is None else key)}
         if input is not None:
             with tempfile.SpooledTemporaryFile(_ARCHIVE_IN_MEMORY) as archive:
@@ -172,7 +172,7 @@ class Client:
         raise (errors.Unavailable if response.status_code == 503 else errors.TaskError)(detail, code=code)
 
     def _foreign(self, response: httpx.Response) -> errors.TaskError:
-        """An answer from a proxy, or from another service."""
+        """The error for a response that is not from our API, such as a proxy's."""
         kind = errors.Unavailable if response.status_code in (429, 502, 503, 504) else errors.TaskError
         return kind(
             f"{self.url} answered {response.status_code} {response.reason_phrase}, and not as sirius-tasks does. "
@@ -215,7 +215,7 @@ class RemoteJob(dict[str, Any]):
         return self.state in ("completed", "failed", "cancelled")
 
     def wait(self, timeout: float | None = None, *, watch: Callable[[Self], None] | None = None) -> Self:
-        """Returns the job once it has ended, however it ended, or raises `TimeoutError`, and the job goes on.
+        """Returns the job once it has ended in any state. After `timeout` it raises `TimeoutError`; the job goes on.
 
         `watch` is called with the job about twice a second.
         """

@@ -46,7 +46,7 @@ def _options(
 
 
 def main() -> None:
-    # httpx imports its own command line, with Click, Rich and Pygments, unless that import fails: half its start-up.
+    # Stop httpx from importing its own command line (Click, Rich, Pygments), which is half of its import time.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     arguments = sys.argv[1:] or ["--help"]
     end = arguments.index("--") if "--" in arguments else len(arguments)
@@ -59,15 +59,15 @@ def main() -> None:
         output.emit({})
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        # The pipe was closed, as by `head`. Redirect stdout, or Python reports the error again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         code = 128 + signal.SIGPIPE
-    gc.freeze()  # spares the interpreter a last collection of all that was imported
+    gc.freeze()  # skips the slow garbage collection of all imported modules at exit
     sys.exit(code)
 
 
 def _run(arguments: list[str]) -> int:
-    # Typer's own main() and an uncaught exception both exit with 1, which here means that a gate failed.
+    # Handle every error here: Typer and uncaught exceptions would exit with 1, which means that a gate failed.
     try:
         command = typer.main.get_command(build_app())
         with command.make_context(PROGRAM, arguments) as context:

@@ -1,4 +1,4 @@
-"""What commands print: one JSON document with --json, else text and tables. Users' text never steers the terminal."""
+"""What commands print: one JSON document with --json, else text and tables. Control characters are escaped."""
 
 import json
 import sys

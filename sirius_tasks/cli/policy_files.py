@@ -33,7 +33,7 @@ def read_policy(file: Path) -> dict[str, Any]:
 
 
 def _unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """Both parsers would keep the last of two `limits`, and so drop a limit without a word."""
+    """Refuses a repeated key. The YAML and JSON parsers would keep the last one, and silently drop a limit."""
     mapping: dict[str, Any] = {}
     for name, value in pairs:
         if name in mapping:

@@ -38,7 +38,7 @@ def collect(arguments: list[str]) -> Sources:
 
 
 def origin(sources: Sources) -> dict[str, str | None]:
-    """The project, ref and commit that hold unless the user names them. A worker describes a clone itself."""
+    """The default project, ref and commit. For a git URL, the worker reads them from its clone."""
     if sources.urls:
         return {"project": _repository_name(sources.urls[0])}
     paths = list(sources.paths.values())

@@ -70,7 +70,7 @@ def place(finding: Document) -> str:
 
 
 def columns(rows: Iterable[Sequence[Cell]]) -> None:
-    """One line a row. A long cell loses its start, since a path or rule is told by its end; the last loses its end."""
+    """Prints one line per row. Long cells are cut at the start, to keep file names; the last is cut at the end."""
     lines = [[(printable(" ".join(text[:2000].split())), style) for text, style in row] for row in rows]
     room = _terminal().width if sys.stdout.isatty() else _PIPED_WIDTH
     widest = max(16, min(_WIDEST_COLUMN, room // 3)) if sys.stdout.isatty() else room

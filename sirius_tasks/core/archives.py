@@ -53,7 +53,7 @@ def walk(folder: Path) -> dict[str, Path]:
 
 
 def collect(files: Files) -> Mapping[str, Path | bytes]:
-    """Names what `input=` was given: one folder gives its content, and other paths go by their last part."""
+    """Maps archive names to files. A single folder adds its contents, and other paths keep their base names."""
     if isinstance(files, Mapping):
         return files
     if isinstance(files, str | os.PathLike):
@@ -112,7 +112,7 @@ def members(archive: IO[bytes], limit: int = MAX_UNPACKED_BYTES) -> Iterator[tup
                 files.add(name)
                 folders |= parents
                 yield name, member.size, content
-            # Reading on to the end has gzip check its sum.
+            # Read to the end, so that gzip verifies its checksum.
             while rest := tar.fileobj.read(_BLOCK):
                 if rest.strip(b"\0"):
                     raise _damaged("data follows its end")
@@ -154,7 +154,7 @@ class _StrictHeader(tarfile.TarInfo):
 
 
 class _Inflated(io.RawIOBase):
-    """The unzipped stream. tarfile reads an extended header into memory whole, so what it may read is rationed."""
+    """The unzipped stream, with a cap on reads, since tarfile loads an extended header of any size into memory."""
 
     def __init__(self, archive: IO[bytes]) -> None:
         self._file = IGzipFile(fileobj=archive, mode="rb")

@@ -19,7 +19,7 @@ SCHEMA = "sirius_tasks"
 # Statements on a raw cursor, such as COPY, raise the driver's errors and not SQLAlchemy's.
 DATABASE_DOWN = (exc.OperationalError, exc.InterfaceError, psycopg2.OperationalError, psycopg2.InterfaceError)
 
-# Without these, a cut cable leaves a call hanging for a quarter of an hour. The URL may override each.
+# Without these, a network failure blocks a query for about 15 minutes. The URL can override each.
 _CONNECTION_DEFAULTS = {
     "connect_timeout": "5",
     "keepalives_idle": "10",
@@ -68,7 +68,7 @@ def transaction() -> Iterator[Session]:
 
 
 def database_time(session: Session) -> datetime:
-    """The one clock that all hosts share. Unlike now(), it runs on inside a transaction."""
+    """The database's clock, which all hosts share. Unlike now(), it advances during a transaction."""
     time: datetime = session.execute(select(func.clock_timestamp())).scalar_one()
     return time
 

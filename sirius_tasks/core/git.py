@@ -22,7 +22,7 @@ CLONE_SECONDS = 300
 
 _DEFAULT_PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
 _SCP_FORM = re.compile(r"([\w.-]+@[\w.-]+):/?(.+)", re.ASCII)
-# Narrower than any URL parser, so that git, curl, the server and we can't read one URL in different ways.
+# Deliberately strict, so that this check, git, curl and the git server all parse a URL the same way.
 _URL = re.compile(
     r"(?P<scheme>https?|ssh|git)://(?:(?P<user>\w[\w.~%:+=-]*)@)?"
     r"(?P<host>\w[\w.-]*|\[[0-9a-f:]+\])(?::(?P<port>\d{1,5}))?(?P<path>(?:/(?:[\w.~@+-]|%20)+)*)/?",
@@ -227,7 +227,7 @@ class _Clone:
             raise self._failure(fault)
 
     def _run(self, *arguments: str, watch_folder: bool = True) -> tuple[bytes, str]:
-        """The command's output, and its complaint if it failed."""
+        """Returns the command's stdout, and its stderr if it failed."""
         with TemporaryFile() as output, TemporaryFile() as errors:
 
             def too_large() -> bool:

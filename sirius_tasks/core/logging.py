@@ -19,7 +19,7 @@ _CONTEXT: list[Processor] = [
 
 
 def get_logger(name: str) -> structlog.stdlib.BoundLogger:
-    """A logger of our own make, so that the structlog set-up of a service that imports us is left alone."""
+    """A logger that neither uses nor changes the global structlog configuration of a service that imports us."""
     return structlog.stdlib.BoundLogger(
         logging.getLogger(name),
         [structlog.stdlib.filter_by_level, structlog.stdlib.render_to_log_kwargs],

@@ -42,7 +42,7 @@ class Settings:
     given: Mapping[str, str] = field(default_factory=dict)  # the variables as they were set, by full name
 
     def require(self, name: str) -> str:
-        """The value of a setting that this process cannot do without."""
+        """Returns a setting's value, or raises `BadSetting` if it is not set."""
         value = getattr(self, name)
         if value is None:
             raise BadSetting(
@@ -129,7 +129,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
 
 
 def _refuse_misspelt(environ: Mapping[str, str]) -> None:
-    """Other unknown names pass: Kubernetes sets SIRIUS_TASKS_SERVICE_HOST and more for a service of our name."""
+    """Refuses only near misses of a setting's name: Kubernetes sets others, such as SIRIUS_TASKS_SERVICE_HOST."""
     names = {variable.removeprefix(PREFIX) for variable in environ if variable.startswith(PREFIX)}
     known = {name.upper() for name in _READERS}
     for name in sorted(names - known):

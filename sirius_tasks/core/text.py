@@ -12,7 +12,7 @@ def storable(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Spells out the characters that would steer a terminal or reorder a line. Tabs and newlines stay."""
+    """Escapes terminal control characters and bidirectional overrides. Tabs and newlines stay."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

@@ -1,4 +1,4 @@
-"""TLS for kombu, which by itself takes any certificate on rediss:// and any host's certificate on amqps://."""
+"""TLS options for kombu, which by default verifies no certificate on rediss:// and no host name on amqps://."""
 
 import ssl
 from typing import Any

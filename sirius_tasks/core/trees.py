@@ -1,4 +1,4 @@
-"""Which files of a folder make its tree, and which of them an exclusion names."""
+"""Lists the files of a folder that are scanned, and matches paths against exclusion patterns."""
 
 import os
 import re
@@ -83,7 +83,7 @@ def _expression(pattern: str, absolute: bool) -> str:
 
 
 def looks_like_a_report(name: str, content: IO[bytes]) -> bool:
-    """A guess from its start, in any encoding, for a file that nobody has called a report."""
+    """Guesses from its name and first bytes, in any encoding, whether a file is a scanner's report."""
     return name.lower().endswith(".sarif") or bool(_REPORT_START.match(content.read(1 << 16).replace(b"\0", b"")))
 
 
@@ -100,7 +100,7 @@ def _plain_files(folder: Path) -> dict[str, Path]:
 
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-    # Inside a git hook, GIT_DIR and its kin would point at another checkout. core.fsmonitor names a program to run.
+    # Inside a git hook, GIT_DIR and similar variables point at another checkout. core.fsmonitor could run a program.
     # In CI, the checkout often belongs to another user.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     return subprocess.run(

@@ -19,7 +19,7 @@ class Home:
 
     @property
     def run(self) -> Path:
-        """What is written anew at each start. It is also the processes' current folder, so it holds no Python."""
+        """Files that each start rewrites. It is the programs' working directory, so it must hold no Python module."""
         return self.path / "run"
 
     @property
@@ -33,13 +33,13 @@ class Home:
         return self.logs / f"{name}.log"
 
     def create(self) -> None:
-        # A folder that the user made keeps its permissions, so nothing secret relies on them.
+        # An existing folder keeps its permissions, so each secret file sets its own.
         for folder in (self.path, self.run, self.logs, self.path / "data"):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """One command at a time changes the stack. The kernel frees the lock of a command that is killed."""
+        """Lets one command at a time change the stack. The kernel releases the lock if the command is killed."""
         with open(self.run / "command.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield

@@ -1,4 +1,4 @@
-"""Which installation an operator's command is about: the one that its settings name, or else the local stack."""
+"""Chooses the installation for an operator's command: the one in the settings, or else the local stack."""
 
 import os
 
@@ -9,7 +9,7 @@ from sirius_tasks.local.state import find_home, load
 
 
 def is_local(server: str) -> bool:
-    """Whether the setting, such as "database_url", is the local stack's to give."""
+    """Whether this setting, such as "database_url", comes from the local stack."""
     settings = get_settings()
     named = getattr(settings, server) or settings.url
     if named is None:
@@ -35,7 +35,7 @@ def settings_with(server: str, start: bool = True) -> Settings:
         raise Unavailable(
             f"There is no local stack in {home.path}. Run `sirius-tasks up`, or set {PREFIX}DATABASE_URL."
         )
-    # For the servers that we go on to start, which import the same job kinds as the stack's own.
+    # A server that this command starts must find the same job kinds as the stack's own servers.
     os.environ.update(state.python)
     return read_settings(exports or state.exports(home))
 

@@ -1,6 +1,6 @@
 """The first step of each of the stack's programs: `python -m sirius_tasks.local.launch NAME`, in the home's run/.
 
-It clears away what the program's last life left behind, and reads the program's secrets from a private file.
+It kills any process left from the program's previous run, and reads the program's secrets from a private file.
 """
 
 import json

@@ -30,7 +30,7 @@ def major_version(home: Home) -> str | None:
 
 
 def prepare(home: Home, command: Sequence[str], password: str, environment: Mapping[str, str]) -> list[str]:
-    """Leaves this process as the server's user, and returns the command with its data folder."""
+    """Creates the data folder if needed, drops root, and returns the server's command with that folder added."""
     folder = home.data("postgres")
     folder.mkdir(mode=0o700, exist_ok=True)
     if os.geteuid() == 0:
@@ -49,7 +49,7 @@ def _leave_root(folder: Path) -> Path:
         for path in (*folder.rglob("*"), folder):
             os.chown(path, owner.pw_uid, owner.pw_gid, follow_symlinks=False)
     if sys.platform == "linux":
-        # The folders above may be closed to that user, as /root is. A descriptor leads past them, to this one alone.
+        # That user may have no access to a parent folder, such as /root. An open descriptor bypasses the parents.
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         os.dup2(descriptor, _FOLDER_DESCRIPTOR)
         folder = Path(f"/proc/self/fd/{_FOLDER_DESCRIPTOR}")
@@ -68,7 +68,7 @@ def _unprivileged_user() -> pwd.struct_passwd:
 
 
 def _create_cluster(initdb: Path, cluster: Path, password: str, environment: Mapping[str, str]) -> None:
-    # Made under another name, so that a cluster is either whole or absent.
+    # Create it under another name and rename it, so that a crash never leaves half a cluster.
     draft = cluster.with_name("draft")
     shutil.rmtree(draft, ignore_errors=True)
     password_file = cluster.with_name("password")
@@ -85,7 +85,7 @@ def _create_cluster(initdb: Path, cluster: Path, password: str, environment: Map
 
 
 def _remove_stale_pid_file(pid_file: Path) -> None:
-    """PostgreSQL takes any process with that pid for a running server, also a zombie or a stranger."""
+    """PostgreSQL refuses to start while any process has the old pid, even a zombie or an unrelated one."""
     with suppress(OSError, ValueError, psutil.Error):
         server = psutil.Process(int(pid_file.read_text().partition("\n")[0]))
         if server.name() == "postgres" and os.path.samefile(f"/proc/{server.pid}/cwd", pid_file.parent):

@@ -1,4 +1,4 @@
-"""Telling the stack's processes from all others, whatever was killed and whichever pids were reused.
+"""Identifies the stack's processes, even after some were killed and their pids reused.
 
 Each program holds a lock file open, and so does every child that it forks. The kernel frees the lock when the last
 of them has gone, so a free lock proves that nothing is left, and an open descriptor proves whose process one is.
@@ -17,14 +17,14 @@ import psutil
 
 from sirius_tasks.local.home import Home, read_note
 
-# A fixed number tells the holders from whoever else has the file open for a moment.
+# Programs hold the lock file under this descriptor number, unlike commands that only open it to test the lock.
 _HOLDER_DESCRIPTOR = 100
 _PATIENCE_SECONDS = 60
 _POLL_SECONDS = 0.02
 
 
 def claim(home: Home, name: str) -> None:
-    """Makes this process the program `name`, once nothing is left of its predecessor. It lasts through exec."""
+    """Kills what is left of the program `name`, then registers this process as it. The lock survives exec."""
     descriptor = os.open(_lock_file(home, name), os.O_RDWR | os.O_CREAT, 0o600)
     while not _try_lock(descriptor, fcntl.LOCK_EX):
         kill_leftovers(home, name)
@@ -68,7 +68,7 @@ def kill_leftovers(home: Home, name: str) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while _is_held(home, name):
         if time.monotonic() > deadline:
-            from sirius_tasks.core.errors import Unavailable  # not at the top: each program's start would pay for it
+            from sirius_tasks.core.errors import Unavailable  # imported late, to keep each program's start fast
 
             detail = f"A process that cannot be killed holds {_lock_file(home, name)}. End it, and try again."
             raise Unavailable(detail, code="stack_failed")
@@ -113,7 +113,7 @@ def _try_lock(descriptor: int, kind: int) -> bool:
 
 
 def _started(process: psutil.Process) -> float:
-    # Linux derives both times from the clock, so only their difference survives the clock being set.
+    # Use the time since boot: on Linux, both timestamps shift when the system clock is set.
     return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
 
 

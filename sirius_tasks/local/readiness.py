@@ -1,4 +1,4 @@
-"""Waiting until the stack's programs work, and giving up at once on one that dies."""
+"""Waits until the stack's programs are ready, and fails at once if one of them exits."""
 
 import time
 from contextlib import suppress
@@ -43,7 +43,7 @@ class Readiness:
             )
 
     def prepare_database(self) -> str:
-        """Migrates it, and returns a token that works there."""
+        """Migrates the database, and returns an admin token that is valid in it."""
         self.wait_for_database()
         with database_session(read_settings(self._settings)) as session:
             migrate(session.get_bind().engine)
@@ -57,7 +57,7 @@ class Readiness:
             return tokens.create_token(session, name, ["admin"])
 
     def wait_for_programs(self, thorough: bool) -> None:
-        """A plain command does not wait for a worker or scanner that it did not start: its job will."""
+        """Unless `thorough`, skips workers and scanners that this command did not start: a job can wait for them."""
         for name in self._state.names:
             if thorough or name in self._started or is_store(name) or name == "web":
                 self._wait(name, self._probe(name))
@@ -83,10 +83,10 @@ class Readiness:
         with probes.open_session(self._database_url) as session:
             worker = next((worker for worker in list_workers(session) if worker.name == node and worker.alive), None)
             began = session.execute(select(func.now())).scalar_one() - timedelta(seconds=time.monotonic() - self._began)
-        # The row may be its predecessor's.
+        # A row from before this start belongs to the previous worker of that name.
         if worker is None or (name in self._started and worker.seen_at < began):
             raise Unavailable("it has not reported to the database")
-        # A broker of the user's may be down. Jobs are accepted all the same, and `status` names it.
+        # An external broker that is down does not fail the start: jobs are still accepted, and `status` reports it.
         if not worker.taking_work and not probes.check("broker", self._probe_server("BROKER_URL")).problem:
             raise Unavailable("it is not taking work")
 

@@ -41,7 +41,7 @@ def restore_stack(file: Path) -> Restored:
 
 def _load_locally(home: Home, state: State, file: Path) -> tuple[State, int]:
     if processes.find(home, "postgres") or (state.token and "postgres" not in state.servers):
-        # A refusal must not interrupt the jobs of a stack that is in use.
+        # Check before stopping anything, so that a refused restore does not interrupt running jobs.
         with database_session(read_settings(state.exports(home))) as session:
             refuse_if_not_empty(session)
     state, started = stack.run_programs(home, state, list(filter(is_store, state.names)))
@@ -51,7 +51,7 @@ def _load_locally(home: Home, state: State, file: Path) -> tuple[State, int]:
 
 
 def _bring_back_catalog(settings: Settings) -> None:
-    """The next audit would do it anyway, but until then the catalog would look empty."""
+    """Audits the catalogs now, which refills Valkey. Otherwise they look empty until the next scheduled audit."""
     with database_session(settings) as session:
         catalogs = [catalog for catalog in ("templates", "nse") if head(session, catalog)[0]]
     with Client(settings.url, settings.token) as client, suppress(TimeoutError):
@@ -73,5 +73,5 @@ def _read_key(file: Path) -> str | None:
         return None
     key = file.read_bytes().strip()
     if len(key) != 64 or not key.isalnum():
-        raise Refused(f"{file} is not the key that `backup` wrote. Mend it, or move it away.", code="bad_backup")
+        raise Refused(f"{file} is not the key that `backup` wrote. Fix it, or move it away.", code="bad_backup")
     return key.decode()

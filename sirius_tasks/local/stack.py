@@ -1,4 +1,4 @@
-"""Bringing the private stack to the state that its settings ask for, from whatever state it is in."""
+"""Starts, reconfigures and stops the private stack, from whatever state it is in."""
 
 import os
 import sys
@@ -19,7 +19,7 @@ from sirius_tasks.operations.files import write_private
 
 
 def ensure() -> dict[str, str]:
-    """What every command does first. Where nothing has changed since the stack last worked, it touches nothing."""
+    """Starts or reconfigures the stack if needed, and returns its settings by full name."""
     home = find_home(get_settings())
     state = load(home)
     if state and _is_settled(home, with_settings(state, get_settings(), reconfigure=False)):
@@ -57,7 +57,7 @@ def import_path() -> dict[str, str]:
 
 @contextmanager
 def changing(home: Home) -> Iterator[State]:
-    """Keeps other commands out, and gives the state that the last of them left."""
+    """Locks the stack against other commands, and yields its saved state."""
     if find_spec("supervisor") is None:
         raise Refused(
             "The local stack needs the server's packages. Install sirius-tasks[server].", code="not_installed"
@@ -73,7 +73,7 @@ def changing(home: Home) -> Iterator[State]:
 
 
 def start(home: Home, wanted: State, *, thorough: bool) -> State:
-    """Call it inside `changing`. Settings that do not work are not remembered, and leave the stack as it was."""
+    """Runs the stack as `wanted`. If that fails, the previous settings are restored. Call it inside `changing`."""
     if not thorough and _is_settled(home, wanted):
         return wanted
     before = load(home) or replace(wanted, given={}, python={})
@@ -95,7 +95,7 @@ def start(home: Home, wanted: State, *, thorough: bool) -> State:
 
 
 def forget_choices(home: Home, before: State) -> State:
-    """Goes back to the settings of before. Secrets and ports stay, since data on disk may already depend on them."""
+    """Restores the previous settings. New secrets and ports are kept, since data on disk may depend on them."""
     state = replace(load(home) or before, **_choices(before))
     save(home, state)
     return state
@@ -124,7 +124,7 @@ def run_programs(home: Home, state: State, names: list[str]) -> tuple[State, lis
 
 def _apply(home: Home, state: State, thorough: bool) -> State:
     state, started = run_programs(home, state, state.names)
-    # Only now, so that these slow imports overlap with the start of the programs.
+    # Imported here, so that the slow imports run while the programs start.
     from sirius_tasks.local.readiness import Readiness
 
     readiness = Readiness(home, state, started)

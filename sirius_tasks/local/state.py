@@ -44,7 +44,7 @@ class State:
     workers: int = DEFAULT_WORKERS
     given: Mapping[str, str] = field(default_factory=dict)  # by short name
     python: Mapping[str, str] = field(default_factory=dict)  # PYTHONPATH and CELERY_CONFIG_MODULE
-    # Every value that the stack has made up. A shell may still export one from before a port changed.
+    # Every setting value that the stack ever generated. A shell may still export a URL with an old port.
     issued: list[str] = field(default_factory=list)
 
     @property
@@ -127,7 +127,7 @@ def save(home: Home, state: State) -> None:
 
 def unusable(home: Home, cause: str | None) -> Refused:
     return Refused(
-        f"The local stack cannot use {home.path}: {cause}. Mend that, or set {PREFIX}HOME to another folder.",
+        f"The local stack cannot use {home.path}: {cause}. Fix that, or set {PREFIX}HOME to another folder.",
         code="bad_home",
     )
 
@@ -142,7 +142,7 @@ def with_settings(state: State, settings: Settings, *, reconfigure: bool) -> Sta
     if reconfigure:
         given = {name: value for name, value in given.items() if os.environ.get(PREFIX + name, value).strip()}
     _check(given)
-    # A plain command may come from a shell that is set up for another project, and must not take the job kinds away.
+    # Keep the saved PYTHONPATH unless the modules may have changed: this shell may be set up for another project.
     names_modules = reconfigure or not state.ports or given.get("IMPORTS") != state.given.get("IMPORTS")
     return replace(state, given=given, python=_python_variables(state) if names_modules else state.python)
 
@@ -150,10 +150,10 @@ def with_settings(state: State, settings: Settings, *, reconfigure: bool) -> Sta
 def _python_variables(state: State) -> dict[str, str]:
     variables = dict(state.python)
     if "PYTHONPATH" in os.environ:
-        # An empty entry is a slip that means the current folder, which may be a tree that is about to be scanned.
+        # Drop empty entries. They mean the current folder, which may hold untrusted code that is about to be scanned.
         entries = filter(None, os.environ["PYTHONPATH"].split(os.pathsep))
         path = os.pathsep.join(map(os.path.abspath, entries))
-        # The old tuning module goes with the path on which it was found.
+        # A new path also drops the saved CELERY_CONFIG_MODULE, which was found on the old path.
         variables = variables if path == variables.get("PYTHONPATH") else {"PYTHONPATH": path}
     if "CELERY_CONFIG_MODULE" in os.environ:
         variables["CELERY_CONFIG_MODULE"] = os.environ["CELERY_CONFIG_MODULE"]

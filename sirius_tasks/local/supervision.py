@@ -48,7 +48,7 @@ password = {password}
 supervisor.rpcinterface_factory = supervisor.rpcinterface:make_main_rpcinterface
 """
 
-# The digest makes supervisord see a change in what the launcher reads.
+# The digest covers the program's launch file, so that supervisord restarts the program when that file changes.
 _PROGRAM = """
 [program:{name}]
 command = {command}
@@ -76,7 +76,7 @@ class StartFailed(Unavailable):
 
         lines = home.log(name).read_text(errors="replace").splitlines() if home.log(name).exists() else []
         tail = redact("\n".join(line[-1000:] for line in lines[-_LOG_TAIL_LINES:]))
-        return cls(f"The local stack's {name} {what}. Mend the cause and try again. {home.log(name)} ends:\n{tail}")
+        return cls(f"The local stack's {name} {what}. Fix the cause and try again. {home.log(name)} ends:\n{tail}")
 
 
 class _TimedTransport(Transport):
@@ -112,11 +112,11 @@ class Supervisor:
         return [*added, *changed]
 
     def stop(self, names: Collection[str]) -> None:
-        """Stops programs and forgets them."""
+        """Stops programs and removes them from supervisord."""
         for tier in _in_stopping_order(names):
             for name in tier:
                 processes.send(self._home, name, signal.SIGCONT)
-            # One that has just died is started once more before supervisord takes the order to stop it.
+            # Poll: supervisord restarts a program that has just died before it accepts a request to stop it.
             while busy := [name for name, info in self._programs().items() if name in tier and not self._drop(info)]:
                 time.sleep(_POLL_SECONDS * len(busy))
             for name in tier:
@@ -131,7 +131,7 @@ class Supervisor:
         names = [name for name in processes.known_names(self._home) if name != SUPERVISOR]
         if self.answers():
             self.stop(list(self._programs()))
-        # With no children left it has nothing to tidy, and one that does not answer must not restart anything.
+        # Killing supervisord is safe: either its programs have stopped, or it hangs and must not restart them.
         processes.kill_leftovers(self._home, SUPERVISOR)
         for tier in _in_stopping_order(names):
             for name in tier:

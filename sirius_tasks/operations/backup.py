@@ -1,4 +1,4 @@
-"""Making a backup. The catalog needs no part of its own: PostgreSQL holds its generations."""
+"""Writes a backup. A database dump is enough, since PostgreSQL also holds the catalog's generations."""
 
 import os
 import tempfile
@@ -29,7 +29,7 @@ class Backup:
 
 
 def key_file_of(backup: Path) -> Path:
-    """Inputs are encrypted so that a dump alone does not give them away. Their key therefore gets its own file."""
+    """The file for the key that encrypts job inputs. It is separate, so that a dump alone does not reveal them."""
     return backup.with_name(backup.name + ".key")
 
 

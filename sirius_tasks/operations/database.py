@@ -14,7 +14,7 @@ from sirius_tasks.operations import probes
 
 @contextmanager
 def database_session(settings: Settings) -> Iterator[Session]:
-    """One transaction, with an error that a person can act on where the server is down."""
+    """Opens one transaction. A database error becomes a message that says what to check."""
     try:
         with probes.open_session(settings.require("database_url")) as session, session.begin():
             yield session

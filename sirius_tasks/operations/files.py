@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def write_private(path: Path, text: str) -> None:
-    """Replaces a file whole and durably, with one that only its owner reads."""
+    """Replaces a file atomically and durably. Only its owner can read the new one."""
     draft = path.with_name(f"{path.name}.{os.getpid()}.new")
     with open(draft, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(text)

@@ -11,6 +11,6 @@ from sirius_tasks.core.settings import get_settings
 
 if __name__ == "__main__":
     os.environ["FLOWER_BASIC_AUTH"] = get_settings().require("flower_auth")
-    # Flower leaves this one page open, and it names every worker and job kind.
+    # Flower serves /metrics without authentication, although it lists every worker and job kind.
     Metrics.get = authenticated(Metrics.get)
     celery(["--app", "sirius_tasks", "flower", *sys.argv[1:]], prog_name="celery")

@@ -1,4 +1,4 @@
-"""Whether a worker is taking work. That its process lives, or answers a ping, does not show it."""
+"""Checks that a worker is taking jobs. A live process or an answer to a ping does not prove that."""
 
 import socket
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ def check_workers(settings: Settings, name: str | None, suffixes: Sequence[str] 
     if "database" not in down:
         healthy, verdict = _verdict(settings, name, suffixes)
         causes.insert(0, verdict)
-    # The other servers are named, but a restart of the worker would not mend them.
+    # Other servers that are down are reported, but leave the worker healthy: restarting it would not fix them.
     healthy = healthy and "broker" not in down
     answer = {"healthy": healthy, "down": list(down), "detail": " ".join(causes)}
     return answer if healthy else {**answer, "code": "worker_unhealthy"}

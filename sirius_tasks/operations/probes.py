@@ -69,7 +69,7 @@ def dependencies(settings: Settings) -> dict[str, Probe]:
 
 
 def open_session(url: str) -> Session:
-    """On a connection of its own, which ends with the session: a pooled one may be stuck on a frozen server."""
+    """Opens a session on a new, unpooled connection. A pooled one may be stuck on a server that has frozen."""
     return Session(make_engine(url, poolclass=NullPool), expire_on_commit=False)
 
 

@@ -1,4 +1,4 @@
-"""Restoring a backup, where there is nothing to lose."""
+"""Restores a backup into a database that holds no data."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from sirius_tasks.jobs import ACTIVE, kind_stats, list_workers
 from sirius_tasks.operations import dumps
 from sirius_tasks.operations.database import database_session
 
-# What an installation writes by merely running. Any other table counts as data, also one that is added later.
+# Tables that an idle installation fills by itself. Every other table, including future ones, counts as data.
 _BOOKKEEPING = {
     "alembic_version",
     "catalog_valkeys",
@@ -28,7 +28,7 @@ _BOOKKEEPING = {
 }
 _OWN_ROWS = {"tokens": f"name ~ '^{LOCAL_STACK_TOKEN}(-[0-9a-f]+)?$'", "sign_ins": "true"}
 
-# DROP SCHEMA would take them along: a user's view of our tables, or a foreign key to one.
+# Users' views and foreign keys that refer to our tables. DROP SCHEMA ... CASCADE would drop them too.
 _DEPENDENTS = text("""
 SELECT pg_describe_object(classid, objid, 0) FROM pg_depend JOIN pg_class ours ON ours.oid = refobjid
 LEFT JOIN pg_rewrite ON classid = 'pg_rewrite'::regclass AND pg_rewrite.oid = objid
@@ -58,7 +58,7 @@ def restore_database(settings: Settings, file: Path, ignore: str | None = None) 
         if tables:
             session.execute(text("SET LOCAL lock_timeout = '30s'"))
             _refuse_beside_workers(session, ignore)
-            # From the check to the drop, nobody can add a job.
+            # Lock the tables, so that no job can be added between the check and the drop.
             session.execute(text(f"LOCK TABLE {', '.join(_qualified(session, table) for table in tables)}"))
         refuse_if_not_empty(session)
         if not session.scalar(text("SELECT has_database_privilege(current_database(), 'CREATE')")):

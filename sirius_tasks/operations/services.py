@@ -1,4 +1,4 @@
-"""Asking the scanner or the web server how it is."""
+"""Calls a health endpoint of the scanner or the web server."""
 
 import ssl
 

@@ -75,7 +75,7 @@ def admit(token: Token, access: Access) -> None:
 
 
 def require_schema() -> None:
-    """The server may have started before its database, so the first request that gets through checks the schema."""
+    """Checks the schema version on the first request, since the server may start before its database does."""
     if not current_app.config.get("SCHEMA_CHECKED"):
         try:
             check_schema(db().connection())

@@ -1,7 +1,7 @@
-"""The engine on behalf of a token, for the API and the console alike.
+"""Job operations with the caller's permissions checked, shared by the API and the console.
 
 A kind's scope governs submitting, cancelling and retrying. A token sees its own jobs, and all with `read`.
-A job belongs to the project that its payload names, and a bound token gets no further than that.
+A job belongs to the project that its payload names. A token bound to a project reaches only that project's jobs.
 """
 
 from collections.abc import Mapping

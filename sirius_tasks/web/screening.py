@@ -1,4 +1,4 @@
-"""Refuses what no view could store or parse, before any view sees it."""
+"""Refuses malformed JSON and values that PostgreSQL cannot store, before any view runs."""
 
 import json
 import math
@@ -37,7 +37,7 @@ def json_body() -> Any:
 
 
 def skip_body() -> None:
-    """Reads on in a refused request: gunicorn drops a connection with much unread, and that can cost the answer."""
+    """Drains a refused request's body. Otherwise gunicorn closes the connection, and the client may miss the error."""
     with suppress(OSError):
         request.input_stream.read(2 * MAX_BODY_BYTES)
 

@@ -56,5 +56,5 @@ def serve(host: str, port: int) -> None:
     with suppress(SchemaTooOld, *DATABASE_DOWN), get_engine().connect() as connection:
         check_schema(connection)
     get_engine().dispose()
-    gc.freeze()  # keeps the forked pages shared, and spares each process a long collection at exit
+    gc.freeze()  # keeps memory pages shared after the fork, and avoids a slow garbage collection at exit
     _Server(app, f"[{host}]:{port}" if ":" in host else f"{host}:{port}").run()

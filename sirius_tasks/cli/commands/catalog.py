@@ -1,4 +1,4 @@
-"""`catalog`: what concerns templates and scripts alike."""
+"""`catalog`: commands for both templates and scripts."""
 
 import json
 

@@ -154,7 +154,7 @@ def delete(
     reason: Reason = None,
     revision: Annotated[int | None, typer.Option(help="The finding's revision that you expect.")] = None,
 ) -> None:
-    """Delete a finding, on the record. To dismiss one, set its state instead."""
+    """Delete a finding, and log that. To dismiss one, set its state instead."""
     expected = connect().get(_finding_path(finding))["revision"] if revision is None else revision
     outcome = connect().request("DELETE", _finding_path(finding), params={"revision": expected, "reason": reason})
     emit(outcome, lambda: _show_outcome(1, "deleted", outcome["scan"]))

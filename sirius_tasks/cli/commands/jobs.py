@@ -103,7 +103,7 @@ def cancel(job_id: JobId) -> None:
 
 
 def retry(job_id: JobId, no_wait: NoWait = False) -> None:
-    """Make the successor of a failed or cancelled job, and wait for its end."""
+    """Retry a failed or cancelled job as a new job, and wait for its end."""
     _follow(connect().job(job_id).retry(), no_wait)
 
 

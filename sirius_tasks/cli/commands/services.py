@@ -1,4 +1,4 @@
-"""The processes of an installation, each in the foreground, and what an operator runs beside them."""
+"""Commands that run one server in the foreground, and the operator's commands around them."""
 
 import os
 import sys
@@ -97,7 +97,7 @@ def migrate() -> None:
 
 
 def admin_token(name: Annotated[str, typer.Argument(help="Names the client in jobs and records.")] = "admin") -> None:
-    """Make an admin token straight in the database: an installation's first, or a lost one's successor."""
+    """Make an admin token directly in the database: the first one, or to replace a lost one."""
     from sirius_tasks.core.schema_version import check_schema
     from sirius_tasks.core.tokens import create_token
     from sirius_tasks.local.installation import settings_with

@@ -23,7 +23,7 @@ triages = requires("triage", project_bound=True)
 @blueprint.response(200, schemas.FindingPageSchema)
 def list_findings(query: dict[str, Any], scan: str) -> Response:
     """A page of a scan's findings, worst first. Its cursor holds until the collection's revision changes."""
-    # Marshmallow would take longer to write a page than PostgreSQL takes to find it.
+    # Encoded with msgspec, since Marshmallow would take longer than the query itself.
     page = services.list_findings(db(), principal(), scan, **query)
     return Response(msgspec.json.encode(page), mimetype="application/json")
 
@@ -77,7 +77,7 @@ def set_state(body: dict[str, Any], finding: str) -> object:
 @blueprint.arguments(schemas.DeletionSchema, location="query")
 @blueprint.response(200, schemas.TriageOutcomeSchema)
 def delete_finding(query: dict[str, Any], finding: str) -> object:
-    """Delete a finding, on the record."""
+    """Delete a finding. The deletion is logged."""
     return services.delete_finding(db(), principal(), finding, **query)
 
 

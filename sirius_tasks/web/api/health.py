@@ -18,7 +18,7 @@ log = get_logger(__name__)
 
 
 class _Rounds:
-    """Callers that arrive during a round of probes share it, so they neither flood the servers nor queue up."""
+    """Runs the probes once for all requests that arrive meanwhile, so that polling cannot flood the servers."""
 
     def __init__(self) -> None:
         self._lock = Lock()

@@ -23,7 +23,7 @@ from sirius_tasks.web.session import db
 
 _KEY = {"in": "header", "name": "Idempotency-Key", "schema": {"type": "string", "maxLength": 255}}
 _ARCHIVE = {"required": True, "content": {"application/gzip": {}}}
-# Waiting requests never take the last threads: past this many, a request is answered at once.
+# Limits long polls, so that other requests always find a thread. Past the limit, `wait` is ignored.
 _waiting = threading.BoundedSemaphore(THREADS * 3 // 4)
 
 blueprint = Blueprint("jobs", __name__, url_prefix="/v1")
@@ -44,7 +44,7 @@ def upload_input() -> dict[str, UUID]:
 @blueprint.doc(parameters=[_KEY])
 @blueprint.arguments(schemas.JobRequestSchema)
 @blueprint.response(202, JobSchema, description="A new job")
-@blueprint.alt_response(200, schema=JobSchema, description="The job that this key already stands for", success=True)
+@blueprint.alt_response(200, schema=JobSchema, description="The existing job with this key", success=True)
 def submit_job(body: dict[str, Any]) -> tuple[Job, int, dict[str, str]]:
     """Submit a job. It needs the scope of its kind."""
     try:
@@ -102,20 +102,20 @@ def cancel_job(job_id: UUID) -> Job:
 @requires(*ACTING_SCOPES, project_bound=True)
 @blueprint.response(202, JobSchema)
 def retry_job(job_id: UUID) -> Job:
-    """Make the one successor of a failed or cancelled job. Asking again gives the same one."""
+    """Retry a failed or cancelled job as a new job. Repeating the request returns the same new job."""
     return job_access.retry(db(), job_id)
 
 
 def _idempotency_key() -> str | None:
     key = request.headers.get("Idempotency-Key")
-    # WSGI hands over a header's bytes as Latin-1. The engine refuses the escapes of what is not UTF-8.
+    # WSGI decodes headers as Latin-1. Invalid UTF-8 becomes surrogates here, which submission then refuses.
     return key and key.encode("latin-1").decode(errors="surrogateescape")
 
 
 def _await_end(job: Job, seconds: float) -> Job:
     start = time.monotonic()
     while not job.ended and (waited := time.monotonic() - start) < seconds:
-        db().rollback()  # gives the connection back for the pause
+        db().rollback()  # returns the connection to the pool during the sleep
         time.sleep(min(0.01 + waited / 100, 0.25, seconds - waited))
         job = jobs.get_job(db(), job.id)
     return job

@@ -60,5 +60,5 @@ def show_policy(project: str) -> object:
 @blueprint.arguments(schemas.PolicyChangeSchema)
 @blueprint.response(200, schemas.ProjectPolicySchema)
 def set_policy(body: dict[str, Any], project: str) -> object:
-    """Replace a project's policy, and renew the gates of its scans."""
+    """Replace a project's policy, and re-evaluate the gates of its scans."""
     return services.set_policy(db(), principal(), project, **body)

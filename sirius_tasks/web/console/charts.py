@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-_TOP, _FLOOR = 4.0, 88.0  # below the floor stand the labels
-_MIN_SLOTS = 16  # so that two bars are not half the chart wide each
+_TOP, _FLOOR = 4.0, 88.0  # labels go below the floor
+_MIN_SLOTS = 16  # keeps bars narrow when there are only a few
 _MIN_HEIGHT = 1.2  # one failure among thousands must still show
 _LABELS = 6
 

@@ -67,7 +67,7 @@ def stamp(text: str) -> Markup | str:
 
 
 def short(id: object) -> str:
-    # Ids rise with time, so it is their ends that differ.
+    # Ids start with a timestamp, so their last characters tell them apart.
     return str(id)[-8:]
 
 

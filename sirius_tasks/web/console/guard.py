@@ -1,4 +1,4 @@
-"""Lets a browser into the console: its cookie, the CSRF check, and what it sees when it is turned away."""
+"""Authenticates console requests: the session cookie, the CSRF check, and the error pages."""
 
 from flask import Flask, Response, make_response, render_template, request, session
 from flask.sessions import SecureCookieSessionInterface

@@ -1,4 +1,4 @@
-"""What a browser holds in place of a token. It expires, and stops working with its token."""
+"""Console sessions and one-time sign-in tickets. Each expires, and stops working when its token is revoked."""
 
 import secrets
 from datetime import datetime, timedelta
@@ -25,7 +25,7 @@ class SignIn(Base):
 
 
 def issue_ticket(session: Session, token: Token) -> str:
-    """A secret that may stand in a link, and so in a browser's history, because it works once."""
+    """Creates a secret for a sign-in link. It works only once, so it is safe in a browser's history."""
     return _add(session, token, is_ticket=True, life=TICKET_LIFE)
 
 

@@ -56,5 +56,5 @@ def _column(scan: evidence.ScanSummary) -> Column:
         f"{scan.created_at.astimezone(UTC):%d %b %H:%M}",
         scan.unsuppressed,
         link=url_for("console.scans.show", scan_id=scan.id),
-        incomplete=scan.status != "complete",  # its low bar must not pass for progress
+        incomplete=scan.status != "complete",  # marked, so that its low bar is not mistaken for progress
     )

@@ -99,7 +99,7 @@ def sbom(scan_id: str) -> Response:
 
 
 def _figures(scan: evidence.ScanSummary, where: FindingFilter) -> dict[str, Any]:
-    """Each facet is counted without its own condition, so that its other choices stay in sight."""
+    """Counts each facet without its own filter, so that its other values remain visible."""
     by = parameters(GroupQuerySchema(only=("by",)))["by"]
     severities = {
         severity: count and evidence.count_findings(db(), principal(), scan.id, replace(where, severity=(severity,)))
