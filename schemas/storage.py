@@ -34,7 +34,7 @@ SCRIPT_ID = validate.Regexp(
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    extra: Mapping[str, Any] = field(default_factory=dict)  # fields that we don't know, kept for whoever wrote them
+    extra: Mapping[str, Any] = field(default_factory=dict)  # unknown fields, which are written back unchanged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,7 @@ class TemplateRecord(Record):
     created: datetime = ZERO_TIME
     updated: datetime = ZERO_TIME
     vulnerability_ids: list[str] = field(default_factory=list)
-    is_custom: bool | None = None  # None in old records, where the key tells
+    is_custom: bool | None = None  # None in old records, where only the key says which it is
     content: bytes = b""
     metadata: Mapping[str, str] = field(default_factory=dict)
 
@@ -115,7 +115,7 @@ class RepositoryList(Record):
 
 
 def rfc3339(moment: datetime) -> str:
-    # With an offset, Go's first and last times lie outside Python's range.
+    # Clamped, because Go's first and last times can lie outside Python's range once their offset is applied.
     return (
         min(max(moment, ZERO_TIME), datetime.max.replace(tzinfo=UTC)).astimezone(UTC).isoformat().replace("+00:00", "Z")
     )
@@ -288,7 +288,7 @@ class TemplateManifestSchema(RecordSchema):
     version = _text()
     updated = Timestamp(required=True)
     last_sync = Timestamp(required=True)
-    # It lists other writers' templates too, whose values are not ours to correct.
+    # Checked leniently, because the manifest also lists other writers' templates.
     templates = fields.Dict(keys=fields.String(), values=fields.Nested(TemplateMetaAsReadSchema), required=True)
     statistics = fields.Nested(TemplateStatisticsSchema, required=True)
 
@@ -311,7 +311,7 @@ class ScriptRecordAsReadSchema(_AsRead, ScriptRecordSchema):
     metadata = fields.Nested(ScriptMetaAsReadSchema)
 
     @pre_load
-    def _take_the_apis_spelling(self, data: Any, **_: Any) -> Any:
+    def _accept_snake_case(self, data: Any, **_: Any) -> Any:
         if not isinstance(data, dict) or "updated_at" not in data:
             return data
         others = {name: value for name, value in data.items() if name != "updated_at"}
@@ -339,7 +339,7 @@ R = TypeVar("R", bound=Record)
 
 @dataclass(frozen=True)
 class Codec(Generic[R]):
-    """One kind of value. Both ways raise Marshmallow's ValidationError."""
+    """Encodes and decodes one kind of record. Both raise Marshmallow's ValidationError."""
 
     written: Schema
     read: Schema

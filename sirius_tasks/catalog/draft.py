@@ -14,20 +14,20 @@ from sirius_tasks.schemas.storage import from_json
 
 @dataclass(frozen=True)
 class RecordInfo:
-    """What an envelope says. They are stored beside its digest, so that it is parsed once."""
+    """What parsing an envelope gave. It is stored with the envelope's digest, so each value is parsed only once."""
 
-    checksum: str = ""  # of the content
-    fingerprint: str = ""  # of all that a person can edit
+    checksum: str = ""  # SHA-256 of the YAML or Lua
+    fingerprint: str = ""  # a hash of everything that a person can edit
     label: str | None = None  # the source that the record names
-    listing: dict[str, Any] = field(default_factory=dict)
-    problem: str | None = None
+    listing: dict[str, Any] = field(default_factory=dict)  # the fields that lists show
+    problem: str | None = None  # why the envelope can't be decoded
 
 
 Examine = Callable[[str, bytes], RecordInfo]
 
 
 def as_document(value: bytes | None) -> dict[str, Any]:
-    """A derived record's JSON. One that can't be read is written anew, and the history keeps the old value."""
+    """Parses a meta record or manifest. An unreadable one counts as empty, so the next change rebuilds it."""
     try:
         return from_json(value) if value else {}
     except ValidationError:
@@ -39,7 +39,7 @@ class Draft:
         self,
         examine: Examine,
         values: Mapping[str, bytes],
-        facts: Mapping[str, RecordInfo],
+        infos: Mapping[str, RecordInfo],
         unusable: Mapping[str, str],
         now: datetime,
     ) -> None:
@@ -48,7 +48,7 @@ class Draft:
         self.unusable = unusable
         self.now = now
         self._examine = examine
-        self._facts = dict(facts)
+        self._infos = dict(infos)
         self._touched: set[str] = set()
 
     def get(self, key: str) -> bytes | None:
@@ -57,31 +57,31 @@ class Draft:
     def document(self, key: str) -> dict[str, Any]:
         return as_document(self.values.get(key))
 
-    def put(self, key: str, value: bytes | None, facts: RecordInfo | None = None) -> None:
-        """None deletes the key."""
+    def put(self, key: str, value: bytes | None, info: RecordInfo | None = None) -> None:
+        """Sets a key, or deletes it if `value` is None. Passing `info` saves parsing the value."""
         self._touched.add(key)
-        self._facts.pop(key, None)
-        if facts:
-            self._facts[key] = facts
+        self._infos.pop(key, None)
+        if info:
+            self._infos[key] = info
         if value is None:
             self.values.pop(key, None)
         else:
             self.values[key] = value
 
-    def facts(self, key: str) -> RecordInfo | None:
-        """None where the envelope does not exist."""
+    def info(self, key: str) -> RecordInfo | None:
+        """The parsed envelope, or None if the key does not exist."""
         if key not in self.values:
             return RecordInfo(problem=self.unusable[key]) if key in self.unusable else None
-        if key not in self._facts:
+        if key not in self._infos:
             try:
-                self._facts[key] = self._examine(key, self.values[key])
+                self._infos[key] = self._examine(key, self.values[key])
             except UnreadableRecord as error:
-                self._facts[key] = RecordInfo(problem=error.reason)
-        return self._facts[key]
+                self._infos[key] = RecordInfo(problem=error.reason)
+        return self._infos[key]
 
     def readable(self, key: str) -> bool:
-        facts = self.facts(key)
-        return facts is not None and facts.problem is None
+        info = self.info(key)
+        return info is not None and info.problem is None
 
     def changed(self, key: str) -> bool:
         return key in self._touched and self.values.get(key) != self.before.get(key)
@@ -92,6 +92,6 @@ class Draft:
     def envelopes(self) -> Iterator[str]:
         return filter(keys.is_envelope, self.values)
 
-    def settled(self) -> "Draft":
+    def next_draft(self) -> "Draft":
         """A new draft that starts from this one's result."""
-        return Draft(self._examine, self.values, self._facts, self.unusable, self.now)
+        return Draft(self._examine, self.values, self._infos, self.unusable, self.now)

@@ -9,7 +9,7 @@ from sirius_tasks.schemas.storage import Codec, R
 
 
 class BadFile(Exception):
-    """Rejects one file. The rest of its source goes in."""
+    """One file of a source can't be used. The source's other files are still stored."""
 
     def __init__(self, reason: str, line: int | None = None) -> None:
         super().__init__(reason)

@@ -1,4 +1,8 @@
-"""Telling which Valkey a worker has reached. Without our marker, a wiped one looks just like a stranger's."""
+"""Finds out which Valkey a worker has reached.
+
+A Valkey that was wiped must be refilled, and a different one must not be. Neither has our marker, so we also remember
+the server process and the addresses at which each was seen.
+"""
 
 import hashlib
 from contextlib import suppress
@@ -26,13 +30,13 @@ class Identity:
     certain: bool
 
     def wait_until_certain(self) -> None:
-        """A server that has only just started may yet be recognised by a worker that knows it under another address."""
+        """Defers the job while the server has only just started: a worker with another address may still know it."""
         if not self.certain:
             raise Defer(1, "Valkey has just started. It may be the one that other workers know.")
 
 
 def identify(session: Session, client: Redis) -> Identity:
-    """A Valkey is known by our markers, or else by its server process or an address at which a worker has seen it."""
+    """Recognises a Valkey by our markers, else by its process or address, and remembers those for next time."""
     replaces = session.get(ValkeyName, _REPLACEMENT) is not None and _is_empty(client)
     server = _server_info(client)
     names = _names(client, server)
@@ -42,10 +46,10 @@ def identify(session: Session, client: Redis) -> Identity:
     )
     known = dict(rows.all())
     candidates = [known[name] for name in (*names, *[_REPLACEMENT] * replaces) if name in known]
-    # Workers that meet a new Valkey at the same moment must make up the same id.
+    # A new Valkey is named after its process, so workers that meet it at the same moment choose the same id.
     found = marked or _last_written(session, candidates) or next(iter(candidates), names[0])
-    if news := [{"name": name, "valkey": found} for name in names if known.get(name) != found]:
-        upsert = insert(ValkeyName).values(news)
+    if changed := [{"name": name, "valkey": found} for name in names if known.get(name) != found]:
+        upsert = insert(ValkeyName).values(changed)
         session.execute(upsert.on_conflict_do_update(index_elements=["name"], set_={"valkey": found}))
     if _REPLACEMENT in known:
         session.execute(delete(ValkeyName).where(ValkeyName.name == _REPLACEMENT))
@@ -58,19 +62,19 @@ def look(session: Session) -> Identity:
 
 
 def is_switch(session: Session, catalog: str, found: Identity) -> bool:
-    """Whether the last known state is that of another Valkey."""
+    """Whether the catalog's last generation was made in a different Valkey."""
     active = select(Generation.valkey).where(Generation.catalog == catalog, Generation.number.is_not(None))
     return session.scalar(active.order_by(Generation.number.desc()).limit(1)) not in (None, found.id)
 
 
 def expect_replacement(session: Session) -> None:
-    """After a restore, the first Valkey that a worker reaches stands in for the backup's, if it holds no catalog."""
+    """After a restore, treats the first Valkey that a worker reaches as the backup's, if it holds no catalog."""
     if last := session.scalar(select(Generation.valkey).order_by(Generation.created_at.desc()).limit(1)):
         session.merge(ValkeyName(name=_REPLACEMENT, valkey=last))
 
 
 def chore_name(url: str) -> str:
-    """A chore runs in just one of the workers that have it, so each address needs its own."""
+    """A name for each Valkey address. Only one worker runs a chore of a given name, and every address needs a look."""
     return f"catalog.valkey.{hashlib.sha256(url.rpartition('@')[2].partition('?')[0].encode()).hexdigest()[:12]}"
 
 

@@ -1,4 +1,4 @@
-"""Every Valkey key. No other module builds or takes apart one."""
+"""The names of all Valkey keys. No other module builds or splits a key."""
 
 TEMPLATE_MANIFEST = "template:manifest"
 TEMPLATE_REPO_MANIFEST = "template:repo-manifest"
@@ -22,7 +22,7 @@ TEMPLATE_META_PATTERN = _TEMPLATE_META + "*"
 
 
 def canonical_script_id(name: str) -> str:
-    """Without its directory and one trailing `.nse`. The case stays."""
+    """The name without its directory and one trailing `.nse`. Letter case is kept."""
     return name.replace("\\", "/").rpartition("/")[2].removesuffix(".nse")
 
 
@@ -47,7 +47,7 @@ def script_meta_key(script_id: str) -> str:
 
 
 def marker_key(catalog: str) -> str:
-    """Names the generation that Valkey holds. Like the permit, it lies outside the patterns that Sirius lists."""
+    """The key that names the generation in Valkey. It lies outside the patterns that Sirius lists."""
     return f"sirius-tasks:{catalog}:marker"
 
 

@@ -1,41 +1,65 @@
-"""Where the two catalogs differ. Audit, history and activation treat them alike."""
+"""What differs between the two catalogs. `templates` and `nse` supply the same functions, and all else is shared."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
 
 from sirius_tasks.catalog import keys
 from sirius_tasks.catalog.draft import Draft, Examine
+from sirius_tasks.catalog.generations.plans import Action, Change
 from sirius_tasks.catalog.nse import records as script_records
+from sirius_tasks.catalog.nse import syncing as script_syncing
+from sirius_tasks.catalog.sources.contents import Progress, SourceContents
+from sirius_tasks.catalog.sources.merge import Ownership
 from sirius_tasks.catalog.templates import records as template_records
+from sirius_tasks.catalog.templates import syncing as template_syncing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Layout:
     name: str
     noun: str
     repository_key: str
+    sync_action: Action
+    notifies: bool  # whether agents must be told of a change
+    # Parses a stored envelope.
     examine: Examine
+    # Writes an envelope's earlier value again, for a rollback.
     put_back: Callable[[Draft, str, bytes], None]
-    # Mends the keys that follow from the given envelopes, once they have been put back from an earlier state.
+    # Updates the keys that are derived from the given envelopes, after these were put back from an earlier state.
     reindex: Callable[[Draft, Collection[str], Mapping[str, bytes]], None]
+    # Checks a source's files, and turns them into entries.
+    read_entries: Callable[[Mapping[str, bytes], Iterable[str], Mapping[str, Ownership], Progress, str], SourceContents]
+    # Update the derived keys at the end of a sync, and of a source's removal.
+    finish_sync: Callable[[Session, Draft, Change, SourceContents, list[str], Iterable[str]], None]
+    finish_removal: Callable[[Session, Draft, str], None]
 
 
 TEMPLATES = Layout(
-    "templates",
-    "template",
-    keys.TEMPLATE_REPO_MANIFEST,
-    template_records.examine,
-    template_records.put_back,
-    lambda draft, touched, _earlier: template_records.reindex(draft, touched),
+    name="templates",
+    noun="template",
+    repository_key=keys.TEMPLATE_REPO_MANIFEST,
+    sync_action=Action.SYNC,
+    notifies=True,
+    examine=template_records.examine,
+    put_back=template_records.put_back,
+    reindex=template_records.reindex,
+    read_entries=template_syncing.read_entries,
+    finish_sync=template_syncing.finish_sync,
+    finish_removal=template_syncing.finish_removal,
 )
 NSE = Layout(
-    "nse",
-    "script",
-    keys.NSE_REPO_MANIFEST,
-    script_records.examine,
-    script_records.put_back,
-    lambda draft, touched, earlier: script_records.reindex(
-        draft, touched, script_records.manifest_entries(earlier.get(keys.NSE_MANIFEST))
-    ),
+    name="nse",
+    noun="script",
+    repository_key=keys.NSE_REPO_MANIFEST,
+    sync_action=Action.INGEST,
+    notifies=False,
+    examine=script_records.examine,
+    put_back=script_records.put_back,
+    reindex=script_records.reindex,
+    read_entries=script_syncing.read_entries,
+    finish_sync=script_syncing.finish_sync,
+    finish_removal=script_syncing.finish_removal,
 )
 LAYOUTS = {layout.name: layout for layout in (TEMPLATES, NSE)}

@@ -47,10 +47,12 @@ class KeyValue(Base):
     since: Mapped[int] = mapped_column(primary_key=True)
     until: Mapped[int | None]
     digest: Mapped[str]
-    facts: Mapped[str | None]  # JSON as text, since jsonb refuses the NUL that a record may hold
+    facts: Mapped[
+        str | None
+    ]  # an envelope's RecordInfo. JSON as text, since jsonb refuses the NUL that a record may hold
 
 
-class KeyClaim(Base):
+class KeyOwner(Base):
     __tablename__ = "catalog_claims"
 
     id: Mapped[int] = mapped_column(BigInteger, Identity(always=True), primary_key=True)

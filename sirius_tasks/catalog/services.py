@@ -42,37 +42,39 @@ _SEARCHED = ("id", "name", "description", "author", "tags", "vulnerability_ids")
 
 
 def list_templates(session: Session, search: str | None = None, **filters: Any) -> dict[str, list[Entry]]:
-    """`entries` as agents get them, custom before standard, and `unreadable` records by key.
+    """The templates that agents get, as `entries`, and the `unreadable` records. A custom one hides a standard one.
 
     Filters: severity, platform, tag, type, source, custom.
     """
-    draft, claims = _read(session, TEMPLATES)
-    winners = (template_records.winner(draft, each) for each in sorted(set(map(keys.id_of, draft.envelopes()))))
-    entries = [_template(draft, claims, key) for key in winners if key]
+    draft, owners = _read(session, TEMPLATES)
+    effective = (
+        template_records.effective_key(draft, each) for each in sorted(set(map(keys.id_of, draft.envelopes())))
+    )
+    entries = [_template(draft, owners, key) for key in effective if key]
     return {"entries": _matching(entries, search, filters), "unreadable": _unreadable(draft)}
 
 
 def list_scripts(session: Session, search: str | None = None, **filters: Any) -> dict[str, list[Entry]]:
     """`entries`, and `unreadable` records by key. Filters: tag, protocol, source."""
-    draft, claims = _read(session, NSE)
+    draft, owners = _read(session, NSE)
     listed = script_records.manifest_entries(draft.get(keys.NSE_MANIFEST))
-    entries = [_script(draft, claims, listed, key) for key in sorted(draft.envelopes()) if draft.readable(key)]
+    entries = [_script(draft, owners, listed, key) for key in sorted(draft.envelopes()) if draft.readable(key)]
     return {"entries": _matching(entries, search, filters), "unreadable": _unreadable(draft)}
 
 
 def show_template(session: Session, template_id: str) -> Entry:
     candidates = [keys.template_key(template_id, is_custom) for is_custom in (True, False)]
-    draft, claims = _read(session, TEMPLATES, only=candidates)
+    draft, owners = _read(session, TEMPLATES, only=candidates)
     key = _first_readable(draft, TEMPLATES, template_id, candidates)
     content = template_records.read_envelope(key, draft.values[key]).content
     encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    return _template(draft, claims, key) | {"content": content.decode(encoding, errors="replace")}
+    return _template(draft, owners, key) | {"content": content.decode(encoding, errors="replace")}
 
 
 def show_script(session: Session, script_id: str) -> Entry:
-    draft, claims = _read(session, NSE, only=[keys.script_key(script_id), keys.NSE_MANIFEST])
+    draft, owners = _read(session, NSE, only=[keys.script_key(script_id), keys.NSE_MANIFEST])
     key = _first_readable(draft, NSE, script_id, [keys.script_key(script_id)])
-    entry = _script(draft, claims, script_records.manifest_entries(draft.get(keys.NSE_MANIFEST)), key)
+    entry = _script(draft, owners, script_records.manifest_entries(draft.get(keys.NSE_MANIFEST)), key)
     return entry | {"content": storable(decode(storage.SCRIPT, key, draft.values[key]).content)}
 
 
@@ -108,18 +110,18 @@ def _read(session: Session, layout: Layout, only: list[str] | None = None) -> tu
     else:  # only the workers reach Valkey
         known = history.state(session, layout.name)
         values = history.values(session, layout.name, known.digests)
-        draft = Draft(layout.examine, values, known.facts, {}, datetime.now(UTC))
-    return draft, history.claims(session, layout.name)
+        draft = Draft(layout.examine, values, known.infos, {}, datetime.now(UTC))
+    return draft, history.owners(session, layout.name)
 
 
-def _entry(draft: Draft, claims: dict[str, Ownership], key: str, **more: Any) -> Entry:
-    facts, claim = draft.facts(key) or RecordInfo(), claims.get(key)
+def _entry(draft: Draft, owners: dict[str, Ownership], key: str, **more: Any) -> Entry:
+    info, owner = draft.info(key) or RecordInfo(), owners.get(key)
     entry = {
         "id": keys.id_of(key),
-        **facts.listing,
-        "checksum": facts.checksum,
-        "source": claim.source if claim else facts.label,
-        "edited": bool(claim and claim.fingerprint != facts.fingerprint),
+        **info.listing,
+        "checksum": info.checksum,
+        "source": owner.source if owner else info.label,
+        "edited": bool(owner and owner.fingerprint != info.fingerprint),
         **more,
     }
     return {name: _showable(value) for name, value in entry.items()}
@@ -131,14 +133,14 @@ def _showable(value: Any) -> Any:
     return storable(value) if isinstance(value, str) else value
 
 
-def _template(draft: Draft, claims: dict[str, Ownership], key: str) -> Entry:
+def _template(draft: Draft, owners: dict[str, Ownership], key: str) -> Entry:
     shadows = keys.is_custom(key) and keys.template_key(keys.id_of(key), is_custom=False) in draft.values
-    return _entry(draft, claims, key, is_custom=keys.is_custom(key), shadows_standard=shadows)
+    return _entry(draft, owners, key, is_custom=keys.is_custom(key), shadows_standard=shadows)
 
 
-def _script(draft: Draft, claims: dict[str, Ownership], listed: dict[str, Entry], key: str) -> Entry:
+def _script(draft: Draft, owners: dict[str, Ownership], listed: dict[str, Entry], key: str) -> Entry:
     entry = listed.get(keys.id_of(key), {})
-    return _entry(draft, claims, key, **{name: str(entry.get(name) or "") for name in ("name", "path", "protocol")})
+    return _entry(draft, owners, key, **{name: str(entry.get(name) or "") for name in ("name", "path", "protocol")})
 
 
 def _matching(entries: Iterable[Entry], search: str | None, filters: dict[str, Any]) -> list[Entry]:
@@ -162,7 +164,7 @@ def _unreadable(draft: Draft) -> list[Entry]:
     problems = dict(draft.unusable)
     for key in draft.values:
         if keys.is_envelope(key):
-            if problem := (draft.facts(key) or RecordInfo()).problem:
+            if problem := (draft.info(key) or RecordInfo()).problem:
                 problems[key] = problem
         elif (keys.is_meta(key) or keys.is_manifest(key)) and not draft.document(key):
             problems[key] = "Not a JSON object with fields."
@@ -173,6 +175,6 @@ def _first_readable(draft: Draft, layout: Layout, entry_id: str, candidates: lis
     if key := next(filter(draft.readable, candidates), None):
         return key
     for key in candidates:
-        if facts := draft.facts(key):
-            raise UnreadableRecord(key, str(facts.problem))
+        if info := draft.info(key):
+            raise UnreadableRecord(key, str(info.problem))
     raise NotFound(f"There is no {layout.noun} {entry_id}. See: sirius-tasks {layout.name} list")

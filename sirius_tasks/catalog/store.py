@@ -53,7 +53,7 @@ def sha256_hex(content: bytes) -> str:
 
 
 def template_ids(client: Redis) -> list[str]:
-    """The templates that an agent finds."""
+    """The ids of the templates that an agent finds: those with a meta record."""
     found = client.scan_iter(match=keys.TEMPLATE_META_PATTERN, count=2000)
     return sorted({keys.id_of(key if isinstance(key, str) else key.decode(errors="replace")) for key in found})
 

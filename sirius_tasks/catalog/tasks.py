@@ -1,25 +1,22 @@
 """The catalog's job kinds and chores."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from marshmallow import Schema
 from sqlalchemy.orm import Session
 
 from sirius_tasks.catalog import identity, valkey
 from sirius_tasks.catalog.generations import history, watch
 from sirius_tasks.catalog.generations.changes import Planner, change_catalog
-from sirius_tasks.catalog.generations.plans import Change, SourceState
+from sirius_tasks.catalog.generations.plans import Action, Change, SourceState
 from sirius_tasks.catalog.generations.rollback import choose_target, plan_rollback
-from sirius_tasks.catalog.layouts import LAYOUTS, NSE, TEMPLATES, Layout
+from sirius_tasks.catalog.layouts import NSE, TEMPLATES, Layout
 from sirius_tasks.catalog.notifications import sending as notifications
 from sirius_tasks.catalog.sources import remembered
 from sirius_tasks.catalog.sources.fetching import read_source, refuse_if_sirius_syncs
-from sirius_tasks.catalog.sources.offers import offer_scripts, offer_templates
 from sirius_tasks.catalog.sources.syncing import plan_removal, plan_sync, refuse_if_unusable
+from sirius_tasks.catalog.templates import syncing as template_syncing
 from sirius_tasks.catalog.templates.uploading import plan_deletion, plan_upload
 from sirius_tasks.core.errors import NotFound, Refused
 from sirius_tasks.core.git import check_allowed
@@ -28,104 +25,80 @@ from sirius_tasks.jobs import Job, Run, chore, job
 from sirius_tasks.schemas import catalog as payloads
 
 Result = dict[str, Any]
-Prepare = Callable[[Run, Layout], Planner]
+
+# The concurrency key makes the changes to one catalog run one after another.
+_TEMPLATES: dict[str, Any] = {"queue": "catalog", "scope": "catalog", "concurrency_key": "catalog.templates"}
+_NSE: dict[str, Any] = {"queue": "catalog", "scope": "catalog", "concurrency_key": "catalog.nse"}
 
 
-def _upload(run: Run, layout: Layout) -> Planner:
-    text, detection_type = run.payload.get("content"), run.payload["detection_type"]
-    files = read_source(run, layout.name).files if text is None else {"content": text.encode(errors="surrogatepass")}
-    offering = offer_templates(files, [], {}, run.progress, source=None, detection_type=detection_type)
-    refuse_if_unusable(offering, "The upload", layout.noun)
-    return lambda draft: plan_upload(draft, offering, detection_type)
+def _needs_content_or_input(_session: Session, submitted: Job) -> None:
+    _needs_field_or_input(submitted, "content")
 
 
-def _delete(run: Run, layout: Layout) -> Planner:
-    return lambda draft: plan_deletion(draft, run.payload["id"], history.claims(run.session, layout.name))
+def _needs_url_or_input(_session: Session, submitted: Job) -> None:
+    _needs_field_or_input(submitted, "url")
+    if submitted.payload and submitted.payload.get("url"):
+        check_allowed(submitted.payload["url"], submitted.payload.get("branch"))
 
 
-def _sync(run: Run, layout: Layout) -> Planner:
-    url, branch = run.payload.get("url"), run.payload.get("branch")
-    name = run.payload.get("name") or url or f"input of {run.client}"
-    old = remembered.find(run.session, layout.name, name) or SourceState(name)
-    if run.payload["scheduled"] and not (old.every and (old.url, old.branch) == (url, branch)):
-        return lambda _draft: Change("unchanged")  # the schedule was changed or ended while this job waited
-    if url and layout is TEMPLATES:
-        with valkey.connect() as client:
-            refuse_if_sirius_syncs(client, url)
-    read = read_source(run, layout.name)
-    claims = history.claims(run.session, layout.name)
-    offer = partial(offer_templates, source=name) if layout is TEMPLATES else offer_scripts
-    offering = offer(read.files, read.links, claims, run.progress)
-    refuse_if_unusable(offering, name, layout.noun)
-    every = run.payload.get("every", old.every) if url else None
-    source = replace(old, url=url, branch=branch, commit=read.commit, every=every or None, removed=False)
-    return lambda draft: plan_sync(
-        run.session, draft, layout, source, offering, claims, overwrite=run.payload["overwrite"]
-    )
+def _needs_field_or_input(submitted: Job, field: str) -> None:
+    if ((submitted.payload or {}).get(field) is not None) == submitted.has_input:
+        raise Refused(f"{field}: give either this or an input with the files.")
 
 
-def _remove_source(run: Run, layout: Layout) -> Planner:
-    name, claims = run.payload["name"], history.claims(run.session, layout.name)
-    source = remembered.find(run.session, layout.name, name)
-    if (source is None or source.removed) and not any(claim.source == name for claim in claims.values()):
-        raise NotFound(f"There is no source {name}. See: sirius-tasks sources list")
-    return lambda draft: plan_removal(
-        run.session, draft, layout, name, claims, keep_entries=run.payload["keep_entries"]
-    )
+@job("templates.upload", payload=payloads.UploadSchema, on_submit=_needs_content_or_input, **_TEMPLATES)
+def upload_templates(run: Run) -> Result:
+    return change_catalog(run, TEMPLATES, _prepare_upload)
 
 
-def _rollback(run: Run, layout: Layout) -> Planner:
-    # Fixed before this job's audit, which may add a generation that the user has never seen.
-    seen = run.checkpoint.get("seen", history.head(run.session, layout.name)[0])
-    overwrite = run.payload["overwrite"]
-    target = choose_target(run.session, layout.name, run.payload.get("generation"), seen, overwrite=overwrite)
-    run.commit(checkpoint={"seen": seen})
-    return lambda draft: plan_rollback(run.session, draft, layout, target, seen, overwrite=overwrite)
+@job("templates.delete", payload=payloads.DeleteSchema, **_TEMPLATES)
+def delete_template(run: Run) -> Result:
+    return change_catalog(run, TEMPLATES, _prepare_deletion)
 
 
-def _audit(run: Run, layout: Layout) -> Result:
-    repeated = layout is TEMPLATES and notifications.repeat_if_dropped(run.session)
-    return change_catalog(run, layout) | {"notified_again": repeated}
+@job("templates.sync", payload=payloads.SyncSchema, on_submit=_needs_url_or_input, **_TEMPLATES)
+def sync_templates(run: Run) -> Result:
+    return change_catalog(run, TEMPLATES, _prepare_sync)
 
 
-def _check_submission(source_field: str | None, _session: Session, submitted: Job) -> None:
-    payload = submitted.payload or {}
-    if source_field and (payload.get(source_field) is not None) == submitted.has_input:
-        raise Refused(f"{source_field}: give either this or an input with the files.")
-    if payload.get("url"):
-        check_allowed(payload["url"], payload.get("branch"))
+@job("templates.rollback", payload=payloads.RollbackSchema, **_TEMPLATES)
+def roll_back_templates(run: Run) -> Result:
+    return change_catalog(run, TEMPLATES, _prepare_rollback)
 
 
-def _register(
-    layout: Layout, verb: str, payload: type[Schema], handler: Callable[[Run], Result], source_field: str | None = None
-) -> None:
-    job(
-        f"{layout.name}.{verb}",
-        payload=payload,
-        queue="catalog",
-        scope="catalog",
-        concurrency_key=f"catalog.{layout.name}",
-        on_submit=partial(_check_submission, source_field),
-    )(handler)
+@job("templates.remove_source", payload=payloads.RemoveSourceSchema, **_TEMPLATES)
+def remove_template_source(run: Run) -> Result:
+    return change_catalog(run, TEMPLATES, _prepare_removal)
 
 
-def _change(layout: Layout, prepare: Prepare) -> Callable[[Run], Result]:
-    return lambda run: change_catalog(run, layout, partial(prepare, run, layout))
+@job("templates.audit", payload=payloads.AuditSchema, **_TEMPLATES)
+def audit_templates(run: Run) -> Result:
+    repeated = notifications.repeat_if_dropped(run.session)
+    return change_catalog(run, TEMPLATES) | {"notified_again": repeated}
 
 
-_register(TEMPLATES, "upload", payloads.UploadSchema, _change(TEMPLATES, _upload), source_field="content")
-_register(TEMPLATES, "delete", payloads.DeleteSchema, _change(TEMPLATES, _delete))
-_register(TEMPLATES, "sync", payloads.SyncSchema, _change(TEMPLATES, _sync), source_field="url")
-_register(NSE, "ingest", payloads.SyncSchema, _change(NSE, _sync), source_field="url")
-for _layout in LAYOUTS.values():
-    _register(_layout, "rollback", payloads.RollbackSchema, _change(_layout, _rollback))
-    _register(_layout, "remove_source", payloads.RemoveSourceSchema, _change(_layout, _remove_source))
-    _register(_layout, "audit", payloads.AuditSchema, partial(_audit, layout=_layout))
-    chore(f"{_layout.name}.audit", every=30)(partial(watch.look, layout=_layout))
+@job("nse.ingest", payload=payloads.SyncSchema, on_submit=_needs_url_or_input, **_NSE)
+def ingest_scripts(run: Run) -> Result:
+    return change_catalog(run, NSE, _prepare_sync)
+
+
+@job("nse.rollback", payload=payloads.RollbackSchema, **_NSE)
+def roll_back_scripts(run: Run) -> Result:
+    return change_catalog(run, NSE, _prepare_rollback)
+
+
+@job("nse.remove_source", payload=payloads.RemoveSourceSchema, **_NSE)
+def remove_script_source(run: Run) -> Result:
+    return change_catalog(run, NSE, _prepare_removal)
+
+
+@job("nse.audit", payload=payloads.AuditSchema, **_NSE)
+def audit_scripts(run: Run) -> Result:
+    return change_catalog(run, NSE) | {"notified_again": False}
 
 
 @job(
-    notifications.NOTIFY_KIND,
+    "templates.notify",
     payload=payloads.NotifySchema,
     queue="catalog",
     scope="catalog",
@@ -137,6 +110,16 @@ def notify_agents(run: Run) -> Result:
     return notifications.send(run)
 
 
+@chore("templates.audit", every=30)
+def watch_templates(session: Session) -> None:
+    watch.look(session, TEMPLATES)
+
+
+@chore("nse.audit", every=30)
+def watch_scripts(session: Session) -> None:
+    watch.look(session, NSE)
+
+
 @chore("templates.canary", every=10)
 def check_canary(session: Session) -> None:
     notifications.repeat_if_dropped(session)
@@ -146,5 +129,56 @@ if _url := get_settings().valkey_url:
 
     @chore(identity.chore_name(_url), every=identity.LOOK_SECONDS)
     def recognise_valkey(session: Session) -> None:
-        with suppress(valkey.ValkeyDown):  # the audit reports that
+        with suppress(valkey.ValkeyDown):  # the audit's own check logs that
             identity.look(session)
+
+
+def _prepare_upload(run: Run, layout: Layout) -> Planner:
+    text, detection_type = run.payload.get("content"), run.payload["detection_type"]
+    files = read_source(run, layout.name).files if text is None else {"content": text.encode(errors="surrogatepass")}
+    contents = template_syncing.read_entries(files, [], {}, run.progress, source=None, detection_type=detection_type)
+    refuse_if_unusable(contents, "The upload", layout.noun)
+    return lambda draft: plan_upload(draft, contents, detection_type)
+
+
+def _prepare_deletion(run: Run, layout: Layout) -> Planner:
+    return lambda draft: plan_deletion(draft, run.payload["id"], history.owners(run.session, layout.name))
+
+
+def _prepare_sync(run: Run, layout: Layout) -> Planner:
+    url, branch = run.payload.get("url"), run.payload.get("branch")
+    name = run.payload.get("name") or url or f"input of {run.client}"
+    old = remembered.find(run.session, layout.name, name) or SourceState(name)
+    if run.payload["scheduled"] and not (old.every and (old.url, old.branch) == (url, branch)):
+        return lambda _draft: Change(Action.UNCHANGED)  # the schedule was changed or ended while this job waited
+    if url and layout is TEMPLATES:
+        with valkey.connect() as client:
+            refuse_if_sirius_syncs(client, url)
+    read = read_source(run, layout.name)
+    owners = history.owners(run.session, layout.name)
+    contents = layout.read_entries(read.files, read.links, owners, run.progress, name)
+    refuse_if_unusable(contents, name, layout.noun)
+    every = run.payload.get("every", old.every) if url else None
+    source = replace(old, url=url, branch=branch, commit=read.commit, every=every or None, removed=False)
+    return lambda draft: plan_sync(
+        run.session, draft, layout, source, contents, owners, overwrite=run.payload["overwrite"]
+    )
+
+
+def _prepare_removal(run: Run, layout: Layout) -> Planner:
+    name, owners = run.payload["name"], history.owners(run.session, layout.name)
+    source = remembered.find(run.session, layout.name, name)
+    if (source is None or source.removed) and not any(owner.source == name for owner in owners.values()):
+        raise NotFound(f"There is no source {name}. See: sirius-tasks sources list")
+    return lambda draft: plan_removal(
+        run.session, draft, layout, name, owners, keep_entries=run.payload["keep_entries"]
+    )
+
+
+def _prepare_rollback(run: Run, layout: Layout) -> Planner:
+    # Checkpointed before this job's audit, which may add a generation that the user has not seen.
+    seen = run.checkpoint.get("seen", history.head(run.session, layout.name)[0])
+    overwrite = run.payload["overwrite"]
+    target = choose_target(run.session, layout.name, run.payload.get("generation"), seen, overwrite=overwrite)
+    run.commit(checkpoint={"seen": seen})
+    return lambda draft: plan_rollback(run.session, draft, layout, target, seen, overwrite=overwrite)

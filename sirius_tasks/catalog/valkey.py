@@ -58,7 +58,7 @@ class Snapshot:
 
 
 def digest_of(value: bytes) -> str:
-    """SHA-1, the only hash that Lua has in Valkey. It tells values apart, and guards against no forgery."""
+    """SHA-1, because Valkey's Lua has no other hash. It detects changes, and is not used for security."""
     return hashlib.sha1(value, usedforsecurity=False).hexdigest()
 
 
@@ -78,13 +78,16 @@ def connect(url: str | None = None, timeout: float = 30) -> Iterator[redis.Redis
 
 
 def get(client: redis.Redis, *names: str | bytes) -> list[bytes | None]:
-    """The keys' values at one moment. A key of another type reads as absent."""
+    """Reads the keys atomically. A key that holds no string reads as None."""
     values: Any = client.mget(names)
     return list(values)
 
 
 def read_snapshot(client: redis.Redis, catalog: str, only: Collection[str] | None = None) -> Snapshot:
-    """It is read in batches, so as not to hold up Sirius. An unchanged marker shows that no generation fell between."""
+    """Reads a catalog, or `only` some keys.
+
+    Batches keep Valkey responsive for Sirius. If the marker changes between them, the read starts again.
+    """
     for _ in range(20):
         (marker,) = get(client, keys.marker_key(catalog))
         values, unusable = _read_values(client, catalog, only)
@@ -95,7 +98,7 @@ def read_snapshot(client: redis.Redis, catalog: str, only: Collection[str] | Non
 
 
 def issue_permit(client: redis.Redis, catalog: str) -> str:
-    """Only the latest permit activates a plan, so issuing one disarms every former owner."""
+    """Stores a one-time token that `activate` needs. It replaces the last one, so a former worker can't write."""
     permit = secrets.token_hex(16)
     client.set(keys.permit_key(catalog), permit, ex=_PERMIT_SECONDS)
     return permit
@@ -111,7 +114,10 @@ def activate(
     expected: Mapping[str, str | None],
     writes: Mapping[str, bytes | None],
 ) -> bool:
-    """Writes all or nothing. True also where this very plan is active already. `expected` covers `writes`."""
+    """Applies all `writes` if the marker, the permit and the `expected` digests still match, and otherwise none.
+
+    Returns whether the plan is active, also if an earlier call activated it. `expected` must cover `writes`.
+    """
     arguments: list[Any] = [new_marker, (old_marker or "").encode("latin-1"), permit]
     for key, digest in expected.items():
         action = "keep" if key not in writes else "delete" if writes[key] is None else "set"

@@ -15,8 +15,9 @@ from sirius_tasks.catalog import keys, store
 from sirius_tasks.catalog.draft import Draft
 from sirius_tasks.catalog.json_schema import contract_schema
 from sirius_tasks.catalog.nse import records as script_records
-from sirius_tasks.catalog.sources.offers import offer_scripts, offer_templates
+from sirius_tasks.catalog.nse import syncing as script_syncing
 from sirius_tasks.catalog.templates import records as template_records
+from sirius_tasks.catalog.templates import syncing as template_syncing
 from sirius_tasks.schemas import storage
 from sirius_tasks.schemas.messages import EngineCommandSchema, NotifyAgentsSchema
 from tests.support.catalog import script, template
@@ -105,13 +106,15 @@ def check_against_json_schema(documents, form):
 def test_the_jobs_write_exactly_these_keys_and_fields():
     templates, scripts = (Draft(module.examine, {}, {}, {}, NOW) for module in (template_records, script_records))
     for source in ("upstream", None):
-        for offer in offer_templates({"t.yaml": YAML}, [], {}, lambda *_: None, source=source).offers.values():
-            offer.write(templates)
+        for entry in template_syncing.read_entries(
+            {"t.yaml": YAML}, [], {}, lambda *_: None, source=source
+        ).entries.values():
+            entry.write(templates)
     template_records.note_sync(templates)
     template_records.reindex(templates, ["template:custom:T-1"])
-    offering = offer_scripts({"a/Hello.nse": LUA.encode()}, [], {}, lambda *_: None)
-    offering.offers["nse:script:Hello"].write(scripts)
-    script_records.reindex(scripts, offering.offers, offering.script_entries)
+    contents = script_syncing.read_entries({"a/Hello.nse": LUA.encode()}, [], {}, lambda *_: None, "upstream")
+    contents.entries["nse:script:Hello"].write(scripts)
+    script_records.update_index(scripts, contents.entries, contents.script_entries)
     script_records.list_repository(scripts, "upstream", "https://forge.invalid/nse")
     assert parsed(templates.values | scripts.values) == WIRE
     check_against_json_schema(WIRE, "written")

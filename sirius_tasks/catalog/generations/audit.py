@@ -1,4 +1,4 @@
-"""Comparing Valkey with the last known state: adopt what others wrote, put back what was lost."""
+"""Compares Valkey with the last generation: records what others wrote, and puts back what was lost."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -10,8 +10,8 @@ from sirius_tasks.catalog import keys
 from sirius_tasks.catalog.draft import Draft
 from sirius_tasks.catalog.generations import history
 from sirius_tasks.catalog.generations.history import State
-from sirius_tasks.catalog.generations.plans import Change
-from sirius_tasks.catalog.layouts import TEMPLATES, Layout
+from sirius_tasks.catalog.generations.plans import Action, Change
+from sirius_tasks.catalog.layouts import Layout
 from sirius_tasks.catalog.models import Generation, Watch
 from sirius_tasks.catalog.templates import records as template_records
 from sirius_tasks.catalog.valkey import Snapshot
@@ -19,8 +19,8 @@ from sirius_tasks.core.text import storable
 
 
 def open_draft(layout: Layout, snapshot: Snapshot, known: State) -> Draft:
-    facts = {key: facts for key, facts in known.facts.items() if snapshot.digests.get(key) == known.digests[key]}
-    return Draft(layout.examine, snapshot.values, facts, snapshot.unusable, datetime.now(UTC))
+    infos = {key: info for key, info in known.infos.items() if snapshot.digests.get(key) == known.digests[key]}
+    return Draft(layout.examine, snapshot.values, infos, snapshot.unusable, datetime.now(UTC))
 
 
 def differs(session: Session, layout: Layout, snapshot: Snapshot, known: State) -> bool:
@@ -30,7 +30,7 @@ def differs(session: Session, layout: Layout, snapshot: Snapshot, known: State) 
 def audit(
     session: Session, layout: Layout, valkey_id: str, snapshot: Snapshot, known: State, draft: Draft
 ) -> Change | None:
-    """Puts any repairs into the draft, and describes the generation to record, if one is needed."""
+    """Writes what must be put back into the draft. Returns the change to record, or None if nothing differs."""
     if not differs(session, layout, snapshot, known):
         return None
     differing = _differing(known.digests, snapshot.digests)
@@ -38,18 +38,20 @@ def audit(
         change = _restore(session, layout, snapshot, known, draft, differing)
     else:
         change = _observe(snapshot, known, draft, differing)
-    if layout is TEMPLATES and not all(map(keys.is_manifest, differing)):
-        # What was there at first contact is no news to the agents.
+    if layout.notifies and not all(map(keys.is_manifest, differing)):
+        # Agents already have the templates that Valkey held when we first saw it.
         change.notify = bool(known.number) or session.scalar(select(Watch.seen_empty)) == valkey_id
     return change
 
 
 def adopt(session: Session, layout: Layout, valkey_id: str, snapshot: Snapshot) -> Change:
-    """The first contact with another Valkey. Our sources own only what they brought there on an earlier visit."""
-    change = Change("observed", switch=True, added=list(map(keys.id_of, filter(keys.is_envelope, snapshot.values))))
-    change.claims = dict.fromkeys(history.claims(session, layout.name))
+    """Takes a different Valkey's content as it is. If we used it before, sources own again what they owned then."""
+    change = Change(
+        Action.OBSERVED, switch=True, added=list(map(keys.id_of, filter(keys.is_envelope, snapshot.values)))
+    )
+    change.owners = dict.fromkeys(history.owners(session, layout.name))
     if snapshot.marker and (visit := history.last_generation(session, layout.name, Generation.valkey == valkey_id)):
-        change.claims.update(history.claims(session, layout.name, visit))
+        change.owners.update(history.owners(session, layout.name, visit))
     return change
 
 
@@ -65,7 +67,7 @@ def _was_lost(session: Session, layout: Layout, snapshot: Snapshot, known: State
 
 
 def _observe(snapshot: Snapshot, known: State, draft: Draft, differing: list[str]) -> Change:
-    change = Change("observed")
+    change = Change(Action.OBSERVED)
     for key in filter(keys.is_envelope, differing):
         change.count(key, existed=key in known.digests, exists=key in snapshot.digests)
     if uncovered := template_records.uncovered(draft, (key for key in differing if key not in snapshot.digests)):
@@ -77,9 +79,9 @@ def _restore(
     session: Session, layout: Layout, snapshot: Snapshot, known: State, draft: Draft, differing: list[str]
 ) -> Change:
     present = {key: snapshot.digests[key] for key in differing if key in snapshot.digests}
-    older = history.held_before(session, layout.name, present)
+    older = history.had_value_before(session, layout.name, present)
     newer = (present.keys() - older) | (snapshot.unusable.keys() & differing)
-    # A version or meta record has no time in it, so an old value may well belong to a new envelope.
+    # Version and meta records have no timestamp, so an old value can belong to an envelope written since the loss.
     newer |= {
         other
         for key in newer
@@ -89,14 +91,14 @@ def _restore(
     }
     wanted = {*differing, keys.NSE_MANIFEST} & known.digests.keys()
     earlier = history.values(session, layout.name, {key: known.digests[key] for key in wanted})
-    change = Change("restored")
+    change = Change(Action.RESTORED)
     for key in differing:
         if key not in newer:
-            draft.put(key, earlier.get(key), known.facts.get(key))
+            draft.put(key, earlier.get(key), known.infos.get(key))
         if keys.is_envelope(key):
             existed = key in (known.digests if key in newer else snapshot.digests)
             change.count(key, existed=existed, exists=key in draft.values)
     if newer:
-        # Others have written since the loss, and their manifests and meta records know nothing of what we put back.
+        # Others wrote after the loss, so their manifests and meta records lack the entries that we put back.
         layout.reindex(draft, [key for key in draft.writes() if keys.is_envelope(key)], earlier)
     return change

@@ -1,4 +1,4 @@
-"""How a job changes a catalog: audit, commit a plan behind the fence, activate it in Valkey, record it."""
+"""Carries out a change: audit, commit the plan to PostgreSQL, activate it in Valkey, record the generation."""
 
 import json
 import secrets
@@ -15,9 +15,9 @@ from sirius_tasks.catalog.draft import Draft
 from sirius_tasks.catalog.generations import history
 from sirius_tasks.catalog.generations.audit import adopt, audit, open_draft
 from sirius_tasks.catalog.generations.history import State
-from sirius_tasks.catalog.generations.plans import AUDIT_ACTIONS, Change, Plan, Version
-from sirius_tasks.catalog.generations.reports import fit_result
-from sirius_tasks.catalog.layouts import LAYOUTS, TEMPLATES, Layout
+from sirius_tasks.catalog.generations.plans import AUDIT_ACTIONS, Action, Change, Plan, Version
+from sirius_tasks.catalog.generations.reports import Report, as_result, make_report
+from sirius_tasks.catalog.layouts import LAYOUTS, Layout
 from sirius_tasks.catalog.models import Generation
 from sirius_tasks.catalog.notifications import sending as notifications
 from sirius_tasks.catalog.sources import remembered
@@ -29,7 +29,7 @@ _ROUNDS = 10
 Planner = Callable[[Draft], Change]
 
 
-def change_catalog(run: Run, layout: Layout, prepare: Callable[[], Planner] | None = None) -> dict[str, Any]:
+def change_catalog(run: Run, layout: Layout, prepare: Callable[[Run, Layout], Planner] | None = None) -> dict[str, Any]:
     """Runs one change to its end, and returns the job's result. Without `prepare` it is the audit alone.
 
     `prepare` reads the source. It is called only if no earlier attempt has left a plan that still holds.
@@ -40,10 +40,10 @@ def change_catalog(run: Run, layout: Layout, prepare: Callable[[], Planner] | No
             steps = _Steps(run, layout, client)
             report = steps.resume()
             for _ in range(_ROUNDS):
-                if report is None and steps.settle_in():
-                    report = steps.attempt(prepared and prepared())
+                if report is None and steps.adopt_if_switched():
+                    report = steps.attempt(prepared and prepared(run, layout))
                 if report:
-                    return fit_result(run, {"catalog": layout.name, "dry_run": steps.dry_run, **report})
+                    return as_result(run, report)
     except valkey.ValkeyDown as error:
         raise Defer(2, error.detail) from None
     raise Defer(1, "Others keep changing the keys that this change would replace.")
@@ -53,12 +53,12 @@ class _Steps:
     def __init__(self, run: Run, layout: Layout, client: Redis) -> None:
         self.run, self.session, self.layout, self.catalog, self.client = run, run.session, layout, layout.name, client
         self.dry_run = bool(run.payload.get("dry_run"))
-        self.found: Change | None = None  # by this job's audit
+        self.found: Change | None = None  # what this job's audit found
         self.valkey = identity.identify(self.session, client)
-        run.commit()  # or other workers would wait for what it has noted
+        run.commit()  # releases the rows that identify() wrote, which other workers would wait for
 
-    def resume(self) -> dict[str, Any] | None:
-        """Settles a plan that a former owner left. If that was this job's own change, the job is done."""
+    def resume(self) -> Report | None:
+        """Activates or discards a plan that an interrupted attempt left. Returns a report if that ends this job."""
         planned = select(Generation.marker, Generation.old_marker, Generation.plan, Generation.valkey)
         row = self.session.execute(
             planned.where(Generation.catalog == self.catalog, Generation.number.is_(None))
@@ -75,13 +75,13 @@ class _Steps:
             return None
         number = self._record(plan, row.marker)
         if own:
-            return plan.change.report(number)
+            return self._report(plan.change, number)
         self.found = plan.change if plan.run_id == self.run.run_id else None
         self.run.commit()
         return None
 
-    def settle_in(self) -> bool:
-        """Makes sure that the last known state is this Valkey's. False where it changed under the plan."""
+    def adopt_if_switched(self) -> bool:
+        """If the last generation is another Valkey's, records this one's content. False means: try again."""
         switched = [catalog for catalog in LAYOUTS if identity.is_switch(self.session, catalog, self.valkey)]
         if switched:
             self.valkey.wait_until_certain()
@@ -93,44 +93,47 @@ class _Steps:
             adopt(self.session, self.layout, self.valkey.id, snapshot),
             open_draft(self.layout, snapshot, known),
         )
-        if self._carry_out(found, draft, known, snapshot.marker, final=False) is None:
+        if self._apply(found, draft, known, snapshot.marker, final=False) is None:
             return False
         self.run.commit()
         self.found = found
         return True
 
-    def attempt(self, planner: Planner | None) -> dict[str, Any] | None:
-        """None where Valkey changed under the plan."""
+    def attempt(self, planner: Planner | None) -> Report | None:
+        """Audits, plans and applies the change. Returns None if someone wrote to Valkey in between."""
         snapshot = valkey.read_snapshot(self.client, self.catalog)
         known = history.state(self.session, self.catalog)
         draft, marker = open_draft(self.layout, snapshot, known), snapshot.marker
         if found := audit(self.session, self.layout, self.valkey.id, snapshot, known, draft):
             if not self.dry_run:
-                if self._carry_out(found, draft, known, marker, final=False) is None:
+                if self._apply(found, draft, known, marker, final=False) is None:
                     return None
                 self.run.commit()
                 known = history.state(self.session, self.catalog)
                 marker = known.marker
-            self.found, draft = found, draft.settled()
+            self.found, draft = found, draft.next_draft()
         if planner is None:
-            return (self.found or Change("unchanged")).report(known.number)
+            return self._report(self.found or Change(Action.UNCHANGED), known.number)
         change = planner(draft)
         if self.dry_run:
-            return change.report(known.number)
+            return self._report(change, known.number)
         if not draft.writes():
             self._record_ownership(change, known.number)
-            return change.report(known.number)
-        number = self._carry_out(change, draft, known, marker, final=True)
-        return None if number is None else change.report(number)
+            return self._report(change, known.number)
+        number = self._apply(change, draft, known, marker, final=True)
+        return None if number is None else self._report(change, number)
 
-    def _carry_out(self, change: Change, draft: Draft, known: State, old_marker: str | None, final: bool) -> int | None:
+    def _report(self, change: Change, generation: int) -> Report:
+        return make_report(self.catalog, change, generation, dry_run=self.dry_run)
+
+    def _apply(self, change: Change, draft: Draft, known: State, old_marker: str | None, final: bool) -> int | None:
         marker = secrets.token_hex(16)
         plan = self._store_plan(change, draft, known, old_marker, marker)
         return self._record(plan, marker) if self._activate(plan, old_marker, marker, draft.writes(), final) else None
 
     def _store_plan(self, change: Change, draft: Draft, known: State, old_marker: str | None, marker: str) -> Plan:
         writes = draft.writes()
-        # An audit takes in every key. After one, only what we write can differ from the known state.
+        # An audit records every key. Any other change follows an audit, so only the keys that it writes can differ.
         moving = draft.values.keys() | known.digests.keys() if change.action in AUDIT_ACTIONS else writes.keys()
         digests = {key: _digest(draft.get(key)) for key in moving | writes.keys()}
         versions = {key: _version(draft, key, new) for key, new in digests.items() if new != known.digests.get(key)}
@@ -171,8 +174,8 @@ class _Steps:
     ) -> bool:
         self.run.commit(protect=protect)
         permit = valkey.issue_permit(self.client, self.catalog)
-        # A permit is used only by who passed the fence after issuing it. The marker alone would not do: a wipe
-        # can make it missing again, as a frozen former owner expects it.
+        # Check that we still own the job after issuing the permit, so that only the current owner holds a valid one.
+        # The marker is not enough: after a wipe it is missing again, which a frozen former owner may expect.
         self.run.commit()
         active = valkey.activate(
             self.client,
@@ -189,25 +192,25 @@ class _Steps:
 
     def _discard_plan(self, marker: str) -> None:
         self.session.execute(delete(Generation).where(Generation.marker == marker))
-        self.run.commit()  # or a void plan would outlive a job that now fails
+        self.run.commit()  # so that the plan is gone even if the job now fails
 
     def _record(self, plan: Plan, marker: str) -> int:
-        """It commits with the job's completion, or with the next step."""
+        """Gives the activated plan its generation number. The caller commits, at the latest with the job's end."""
         number = history.head(self.session, self.catalog)[0] + 1
         active = update(Generation).where(Generation.marker == marker).values(number=number, plan=None)
         client = self.session.execute(active.returning(Generation.client)).scalar_one()
         history.store_versions(self.session, self.catalog, number, plan.versions)
         self._record_ownership(plan.change, number)
         if plan.change.switch:
-            remembered.leave_behind(self.session, self.catalog)
-            if self.layout is TEMPLATES:
+            remembered.detach_all(self.session, self.catalog)
+            if self.layout.notifies:
                 notifications.forget_sent(self.session)
         if plan.change.notify:
             enqueue(self.session, "templates.notify", {"generation": number}, client=client)
         return number
 
     def _record_ownership(self, change: Change, number: int) -> None:
-        history.store_claims(self.session, self.catalog, number, change.claims)
+        history.store_owners(self.session, self.catalog, number, change.owners)
         remembered.record(self.session, self.catalog, change, self.run.client)
 
 
@@ -216,5 +219,5 @@ def _digest(value: bytes | None) -> str | None:
 
 
 def _version(draft: Draft, key: str, digest: str | None) -> Version | None:
-    facts = draft.facts(key) if keys.is_envelope(key) else None
-    return Version(digest, json.dumps(vars(facts)) if facts else None) if digest else None
+    info = draft.info(key) if keys.is_envelope(key) else None
+    return Version(digest, json.dumps(vars(info)) if info else None) if digest else None

@@ -12,7 +12,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from sirius_tasks.catalog import keys
 from sirius_tasks.catalog.draft import RecordInfo
 from sirius_tasks.catalog.generations.plans import AUDIT_ACTIONS, Version
-from sirius_tasks.catalog.models import Blob, Generation, KeyClaim, KeyValue
+from sirius_tasks.catalog.models import Blob, Generation, KeyOwner, KeyValue
 from sirius_tasks.catalog.sources.merge import Ownership
 from sirius_tasks.core.database import SCHEMA
 
@@ -24,7 +24,7 @@ class State:
     number: int  # 0 before the first generation
     marker: str | None
     digests: dict[str, str]
-    facts: dict[str, RecordInfo]
+    infos: dict[str, RecordInfo]
 
 
 def head(session: Session, catalog: str) -> tuple[int, str | None]:
@@ -47,17 +47,17 @@ def state(session: Session, catalog: str, at: int | None = None) -> State:
     number, marker = head(session, catalog) if at is None else (at, None)
     rows = session.execute(select(KeyValue.key, KeyValue.digest, KeyValue.facts).where(*_at(KeyValue, catalog, at)))
     found = State(number, marker, {}, {})
-    for key, digest, facts in rows:
+    for key, digest, info in rows:
         found.digests[key] = digest
-        if facts:
-            found.facts[key] = RecordInfo(**json.loads(facts))
+        if info:
+            found.infos[key] = RecordInfo(**json.loads(info))
     return found
 
 
-def claims(session: Session, catalog: str, at: int | None = None) -> dict[str, Ownership]:
-    columns = (KeyClaim.source, KeyClaim.path, KeyClaim.checksum, KeyClaim.given, KeyClaim.fingerprint)
-    rows = session.execute(select(KeyClaim.key, *columns).where(*_at(KeyClaim, catalog, at)))
-    return {key: Ownership(*claim) for key, *claim in rows}
+def owners(session: Session, catalog: str, at: int | None = None) -> dict[str, Ownership]:
+    columns = (KeyOwner.source, KeyOwner.path, KeyOwner.checksum, KeyOwner.given, KeyOwner.fingerprint)
+    rows = session.execute(select(KeyOwner.key, *columns).where(*_at(KeyOwner, catalog, at)))
+    return {key: Ownership(*owner) for key, *owner in rows}
 
 
 def values(session: Session, catalog: str, digests: Mapping[str, str]) -> dict[str, bytes]:
@@ -69,13 +69,13 @@ def values(session: Session, catalog: str, digests: Mapping[str, str]) -> dict[s
 
 
 def was_marker(session: Session, catalog: str, marker: str) -> bool:
-    """Also true for a marker that was unknown to us when we replaced it."""
+    """Whether Valkey ever held this marker: one of ours, or an unknown one that a generation replaced."""
     either = or_(Generation.marker == marker, Generation.old_marker == marker)
     found = select(Generation.marker).where(Generation.catalog == catalog, Generation.number.is_not(None), either)
     return session.scalar(found.limit(1)) is not None
 
 
-def held_before(session: Session, catalog: str, digests: Mapping[str, str]) -> set[str]:
+def had_value_before(session: Session, catalog: str, digests: Mapping[str, str]) -> set[str]:
     """The keys that have had the given value in some generation."""
     rows = session.execute(
         select(KeyValue.key, KeyValue.digest).where(KeyValue.catalog == catalog, _among(KeyValue.key, digests))
@@ -84,7 +84,7 @@ def held_before(session: Session, catalog: str, digests: Mapping[str, str]) -> s
 
 
 def written_by_others(session: Session, catalog: str) -> set[str]:
-    """The keys whose present value an audit found."""
+    """The keys whose current value was found by an audit, and so was not written by us."""
     audits = select(Generation.number).where(Generation.catalog == catalog, Generation.action.in_(AUDIT_ACTIONS))
     return set(session.scalars(select(KeyValue.key).where(*_at(KeyValue, catalog), KeyValue.since.in_(audits))))
 
@@ -104,14 +104,14 @@ def store_blobs(session: Session, catalog: str, blobs: Mapping[str, bytes]) -> N
 def store_versions(session: Session, catalog: str, number: int, versions: Mapping[str, Version | None]) -> None:
     if keys.TEMPLATE_MANIFEST in versions:
         _drop_template_manifest(session, catalog, unless=versions.values())
-    _move_on(session, KeyValue, catalog, number, versions)
+    _start_new_rows(session, KeyValue, catalog, number, versions)
 
 
-def store_claims(session: Session, catalog: str, number: int, changed: Mapping[str, Ownership | None]) -> None:
-    _move_on(session, KeyClaim, catalog, number, changed)
+def store_owners(session: Session, catalog: str, number: int, changed: Mapping[str, Ownership | None]) -> None:
+    _start_new_rows(session, KeyOwner, catalog, number, changed)
 
 
-def _at(table: type[KeyValue | KeyClaim], catalog: str, at: int | None = None) -> list[ColumnElement[bool]]:
+def _at(table: type[KeyValue | KeyOwner], catalog: str, at: int | None = None) -> list[ColumnElement[bool]]:
     if at is None:
         return [table.catalog == catalog, table.until.is_(None)]
     return [table.catalog == catalog, table.since <= at, func.coalesce(table.until, at + 1) > at]
@@ -121,8 +121,8 @@ def _among(column: InstrumentedAttribute[str], texts: Iterable[str]) -> ColumnEl
     return column == any_(literal(list(texts), ARRAY(Text)))
 
 
-def _move_on(
-    session: Session, table: type[KeyValue | KeyClaim], catalog: str, number: int, changed: Mapping[str, Any]
+def _start_new_rows(
+    session: Session, table: type[KeyValue | KeyOwner], catalog: str, number: int, changed: Mapping[str, Any]
 ) -> None:
     if changed:
         present = update(table).where(*_at(table, catalog), _among(table.key, changed))
@@ -131,15 +131,15 @@ def _move_on(
         _insert(session, table, rows)
 
 
-def _insert(session: Session, table: type[Blob | KeyValue | KeyClaim], rows: list[dict[str, Any]]) -> None:
-    """A thousand rows to a statement. SQLAlchemy would send each on its own."""
+def _insert(session: Session, table: type[Blob | KeyValue | KeyOwner], rows: list[dict[str, Any]]) -> None:
+    """Inserts a thousand rows per statement. SQLAlchemy would send one statement per row."""
     statement = f"INSERT INTO {SCHEMA}.{table.__tablename__} ({', '.join(rows[0])}) VALUES %s"
     cursor: Any = session.connection().connection.cursor()
     execute_values(cursor, statement, [tuple(row.values()) for row in rows], page_size=1000)
 
 
 def _drop_template_manifest(session: Session, catalog: str, unless: Collection[Version | None]) -> None:
-    """Each change rewrites this value, which is as large as the catalog and follows from it. Its digest is enough."""
+    """Deletes the outgoing template manifest's blob. It is large, changes every time, and can be rebuilt."""
     digest = session.scalar(
         select(KeyValue.digest).where(*_at(KeyValue, catalog), KeyValue.key == keys.TEMPLATE_MANIFEST)
     )

@@ -1,14 +1,39 @@
-"""A change as it is worked out, and as it is stored until Valkey has it."""
+"""A planned change, and the form in which it is stored until Valkey has it."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from enum import StrEnum
 from uuid import UUID
 
-from sirius_tasks.catalog import keys
-from sirius_tasks.catalog.sources.merge import Ownership
-from sirius_tasks.catalog.sources.offers import Rejection
+import msgspec
 
-AUDIT_ACTIONS = ("observed", "restored")
+from sirius_tasks.catalog import keys
+from sirius_tasks.catalog.sources.contents import Rejection
+from sirius_tasks.catalog.sources.merge import Ownership
+
+
+class Action(StrEnum):
+    """What made a generation."""
+
+    UPLOAD = "upload"
+    DELETE = "delete"
+    SYNC = "sync"
+    INGEST = "ingest"
+    REMOVE_SOURCE = "remove_source"
+    ROLLBACK = "rollback"
+    OBSERVED = "observed"  # the audit found what someone else wrote
+    RESTORED = "restored"  # the audit put back what Valkey had lost
+    UNCHANGED = "unchanged"  # only in reports
+
+
+AUDIT_ACTIONS = (Action.OBSERVED, Action.RESTORED)
+
+
+@dataclass(frozen=True)
+class Kept:
+    """An entry that a change left alone, because someone else had written or deleted it."""
+
+    id: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -22,21 +47,21 @@ class SourceState:
     removed: bool = False
 
 
-@dataclass
-class Change:
-    """All about a change but the values, which are in its draft."""
+class Change(msgspec.Struct):
+    """Describes a change. The values to write are in its draft."""
 
-    action: str
+    action: Action
     source: SourceState | None = None
-    added: list[str] = field(default_factory=list)
-    updated: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
+    added: list[str] = msgspec.field(default_factory=list)
+    updated: list[str] = msgspec.field(default_factory=list)
+    removed: list[str] = msgspec.field(default_factory=list)
     unchanged: int = 0
-    kept: list[dict[str, str]] = field(default_factory=list)
-    rejected: list[Rejection] = field(default_factory=list)
-    claims: dict[str, Ownership | None] = field(default_factory=dict)  # None gives an entry up
+    kept: list[Kept] = msgspec.field(default_factory=list)
+    rejected: list[Rejection] = msgspec.field(default_factory=list)
+    # The keys whose ownership changes. None means that no source owns the key any more.
+    owners: dict[str, Ownership | None] = msgspec.field(default_factory=dict, name="claims")
     notify: bool = False
-    switch: bool = False  # the first contact with another Valkey
+    switch: bool = False  # whether this adopts a different Valkey
 
     @property
     def ids(self) -> list[str]:
@@ -46,26 +71,13 @@ class Change:
         (self.removed if not exists else self.updated if existed else self.added).append(keys.id_of(key))
 
     def keep(self, key: str, reason: str) -> None:
-        self.kept.append({"id": keys.id_of(key), "reason": reason})
-
-    def report(self, generation: int) -> dict[str, Any]:
-        changes = {"added": sorted(self.added), "updated": sorted(self.updated), "removed": sorted(self.removed)}
-        return {
-            "generation": generation,
-            "action": self.action,
-            "source": self.source and self.source.name,
-            **{name: len(ids) for name, ids in changes.items()},
-            "unchanged": self.unchanged,
-            "kept": self.kept,
-            "rejected": [vars(each) for each in sorted(self.rejected, key=lambda each: each.path)],
-            "changes": changes,
-        }
+        self.kept.append(Kept(keys.id_of(key), reason))
 
 
 @dataclass(frozen=True)
 class Version:
     digest: str
-    facts: str | None  # JSON, for an envelope
+    facts: str | None  # an envelope's RecordInfo, as JSON
 
 
 @dataclass(frozen=True)
@@ -74,4 +86,4 @@ class Plan:
     change: Change
     expected: dict[str, str | None]  # the digest that each key had when it was read
     writes: dict[str, str | None]  # the digest of each value to write. None deletes
-    versions: dict[str, Version | None]  # how the last known state moves
+    versions: dict[str, Version | None]  # the new value of each key in the history. None if it is gone

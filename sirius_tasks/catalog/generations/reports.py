@@ -1,14 +1,18 @@
-"""A change's report as its job's result. One that is too long for that is stored beside it."""
+"""The report of a change. It is the job's result, and is stored in a table as well if it is too long for that."""
 
 import json
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
+import msgspec
 from sqlalchemy import delete, func
 from sqlalchemy.orm import Session
 
+from sirius_tasks.catalog.generations.plans import Action, Change, Kept
 from sirius_tasks.catalog.models import LongReport
+from sirius_tasks.catalog.sources.contents import Rejection
 from sirius_tasks.core.errors import NotFound
 from sirius_tasks.jobs import Run
 
@@ -16,15 +20,56 @@ _MAX_RESULT_BYTES = 60_000
 _KEPT_FOR = timedelta(days=30)
 
 
-def fit_result(run: Run, report: dict[str, Any]) -> dict[str, Any]:
-    result, length = report, 100
+@dataclass(frozen=True)
+class ChangedIds:
+    added: list[str]
+    updated: list[str]
+    removed: list[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    catalog: str
+    dry_run: bool
+    generation: int
+    action: Action
+    source: str | None
+    added: int
+    updated: int
+    removed: int
+    unchanged: int
+    kept: list[Kept]
+    rejected: list[Rejection]
+    changes: ChangedIds
+
+
+def make_report(catalog: str, change: Change, generation: int, *, dry_run: bool) -> Report:
+    return Report(
+        catalog=catalog,
+        dry_run=dry_run,
+        generation=generation,
+        action=change.action,
+        source=change.source.name if change.source else None,
+        added=len(change.added),
+        updated=len(change.updated),
+        removed=len(change.removed),
+        unchanged=change.unchanged,
+        kept=change.kept,
+        rejected=sorted(change.rejected, key=lambda each: each.path),
+        changes=ChangedIds(sorted(change.added), sorted(change.updated), sorted(change.removed)),
+    )
+
+
+def as_result(run: Run, report: Report) -> dict[str, Any]:
+    """The report as JSON, with its lists shortened until it fits a job's result."""
+    whole: dict[str, Any] = msgspec.to_builtins(report)
+    result, length = whole, 100
     while len(json.dumps(result)) > _MAX_RESULT_BYTES:
-        result = report | {name: report[name][:length] for name in ("kept", "rejected")}
-        result |= {"changes": {name: ids[:length] for name, ids in report["changes"].items()}, "truncated": True}
+        result = _shortened(whole, length) | {"truncated": True}
         length //= 2
-    if result is not report:
+    if result is not whole:
         run.session.execute(delete(LongReport).where(LongReport.created_at < func.now() - _KEPT_FOR))
-        run.session.add(LongReport(job_id=run.id, report=report))
+        run.session.add(LongReport(job_id=run.id, report=whole))
     return result
 
 
@@ -32,3 +77,9 @@ def long_report(session: Session, job_id: UUID) -> dict[str, Any]:
     if row := session.get(LongReport, job_id):
         return row.report
     raise NotFound(f"The job {job_id} has no report beyond its result. See: sirius-tasks jobs show {job_id}")
+
+
+def _shortened(value: Any, length: int) -> Any:
+    if isinstance(value, dict):
+        return {name: _shortened(each, length) for name, each in value.items()}
+    return value[:length] if isinstance(value, list) else value

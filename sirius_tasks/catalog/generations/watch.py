@@ -1,4 +1,4 @@
-"""The periodic look at Valkey, which makes an audit job only where it differs from the last known state."""
+"""The periodic check of Valkey. It enqueues an audit job only if there is something to do."""
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.catalog import identity, valkey
 from sirius_tasks.catalog.generations import history
 from sirius_tasks.catalog.generations.audit import differs
-from sirius_tasks.catalog.layouts import TEMPLATES, Layout
+from sirius_tasks.catalog.layouts import Layout
 from sirius_tasks.catalog.models import Generation, Watch
 from sirius_tasks.catalog.notifications.sending import AUDIT_CLIENT
 from sirius_tasks.jobs import ACTIVE, enqueue, find_jobs
@@ -26,8 +26,8 @@ def look(session: Session, layout: Layout) -> None:
     if planner and find_jobs(session, ids=[planner], states=ACTIVE):
         return  # a change is under way
     if history.head(session, layout.name)[0] != known.number:
-        return  # one came in between, and began with an audit
+        return  # a change was made while we read, and it began with its own audit
     if planner or identity.is_switch(session, layout.name, found) or differs(session, layout, snapshot, known):
         enqueue(session, kind, client=AUDIT_CLIENT)
-    elif layout is TEMPLATES and not known.number:
+    elif layout.notifies and not known.number:
         session.execute(update(Watch).where(Watch.seen_empty.is_distinct_from(found.id)).values(seen_empty=found.id))

@@ -22,7 +22,7 @@ class BrokerDown(Unavailable):
 
 @contextmanager
 def connect(url: str) -> Iterator[kombu.Connection]:
-    """A new connection each time: kombu would remember a queue that a restart has dropped."""
+    """Opens a new connection each time, because kombu caches declarations that a broker's restart may have dropped."""
     timeouts = ("read_timeout", "write_timeout", "socket_timeout", "socket_connect_timeout")
     options = {"confirm_publish": True, "max_retries": 0, **dict.fromkeys(timeouts, _TIMEOUT)}
     connection = kombu.Connection(url, ssl=verified_tls(url), connect_timeout=_TIMEOUT, transport_options=options)
@@ -34,7 +34,7 @@ def connect(url: str) -> Iterator[kombu.Connection]:
         cause = redact(str(error)) or "timed out"
         raise BrokerDown(f"The agents' broker (SIRIUS_TASKS_NOTIFY_URL) fails: {cause}") from None
     finally:
-        connection.collect()  # a polite goodbye would wait for a broker that does not answer
+        connection.collect()  # close() would wait for a broker that does not answer
 
 
 def exists(connection: kombu.Connection, queue: str) -> bool:
@@ -50,7 +50,7 @@ def exists(connection: kombu.Connection, queue: str) -> bool:
 
 
 def declare(connection: kombu.Connection, queue: str) -> None:
-    """Any other declaration would crash the Go consumer. A queue that exists is left as it was declared."""
+    """Creates a missing queue as Sirius declares it. With other options, the Go consumer's declaration would fail."""
     if not exists(connection, queue):
         connection.default_channel.queue_declare(queue, durable=False, auto_delete=False)
 
@@ -77,12 +77,13 @@ def publish(connection: kombu.Connection, queue: str, bodies: Iterable[Mapping[s
 
 
 def has_consumer(connection: kombu.Connection, queue: str) -> bool:
-    """Only RabbitMQ can tell."""
+    """Whether anyone consumes the queue. Always False on Redis, which can't tell."""
     is_amqp = connection.transport.driver_type == "amqp"
     return is_amqp and bool(connection.default_channel.queue_declare(queue, passive=True).consumer_count)
 
 
 def plant_canary(connection: kombu.Connection, queue: str) -> None:
+    """Creates a queue that, like the agents' queues, does not survive a restart of the broker."""
     declare(connection, queue)
-    if not exists(connection, queue):  # on Redis an empty queue is no queue
+    if not exists(connection, queue):  # on Redis, a queue exists only while it holds a message
         publish(connection, queue, [{}])

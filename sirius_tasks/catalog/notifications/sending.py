@@ -1,4 +1,4 @@
-"""Telling the agents, at least once, and again where a restart of the broker may have dropped the message."""
+"""Notifies the agents at least once, and again if a restart of the broker may have dropped the message."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -44,7 +44,7 @@ def send(run: Run) -> dict[str, Any]:
         }
     )
     with queues.connect(get_settings().require("notify_url")) as connection:
-        # Planted first: a restart after this takes the canary along with the message.
+        # The canary comes first, so any restart that drops the message also drops the canary.
         queues.plant_canary(connection, _canary(run.session))
         queues.publish(connection, SYNC_QUEUE, [message])
         if command := generation and LEGACY_COMMANDS.get(generation.action):
@@ -55,7 +55,7 @@ def send(run: Run) -> dict[str, Any]:
 
 
 def repeat_if_dropped(session: Session) -> bool:
-    """After a restart an empty queue looks as it does after delivery. The missing canary tells them apart."""
+    """Notifies again if the canary queue is gone. An empty queue alone could also mean that agents took the message."""
     if not session.scalar(select(Watch.notified)) or waiting_notifications(session, limit=1):
         return False
     try:
@@ -63,9 +63,9 @@ def repeat_if_dropped(session: Session) -> bool:
             if queues.exists(connection, _canary(session)):
                 return False
         if identity.is_switch(session, "templates", identity.look(session)):
-            return False  # these are other agents, who have missed nothing
+            return False  # a different Valkey's agents have missed nothing
     except Unavailable:
-        return False  # the next look will tell
+        return False  # the next check tries again
     enqueue(session, NOTIFY_KIND, client=AUDIT_CLIENT)
     return True
 
@@ -83,7 +83,7 @@ def _is_another_valkeys(run: Run, generation: Generation) -> bool:
     try:
         found = identity.look(run.session)
     except Unavailable:
-        return False  # one message too many does less harm than one held up
+        return False  # send it: a needless message does less harm than a late one
     run.commit()
     if found.id != generation.valkey:
         found.wait_until_certain()

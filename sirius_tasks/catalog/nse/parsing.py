@@ -41,7 +41,7 @@ def script_text(content: bytes) -> str:
 
 
 def parse_script(text: str) -> ScriptMeta:
-    """A field that is computed keeps its literal parts, or is left empty."""
+    """Reads the script's metadata. Of a computed value, only the literal parts are kept."""
     root = _syntax_tree(_NEWLINE.sub(b"\n", text.encode()))
     values: dict[bytes, Value] = {}
     exported: dict[bytes, Value] = {}
@@ -64,7 +64,7 @@ def parse_script(text: str) -> ScriptMeta:
 
 
 def _syntax_tree(source: bytes) -> Node:
-    text = _for_the_grammar(source)
+    text = _adapt_to_grammar(source)
     # Recovering from syntax errors can take quadratic time, so the parser is fed in pieces, against a clock.
     deadline = time.thread_time() + _PARSE_SECONDS
 
@@ -79,15 +79,15 @@ def _syntax_tree(source: bytes) -> Node:
     return root
 
 
-def _for_the_grammar(source: bytes) -> bytes:
-    """Unlike Lua, the grammar takes `!=` and a quote left open, and stumbles over NUL and over `--[[` in a quote."""
+def _adapt_to_grammar(source: bytes) -> bytes:
+    """Rejects `!=` and open quotes, which the grammar allows, and masks NUL and quoted `--`, which it misreads."""
 
-    def mend(token: re.Match[bytes]) -> bytes:
+    def rewrite(token: re.Match[bytes]) -> bytes:
         if token["wrong"]:
             raise BadFile("not valid Lua", source.count(b"\n", 0, token.start()) + 1)
         return token[0].replace(b"--", b"  ") if token["quoted"] else token[0]
 
-    return _TOKEN.sub(mend, source).replace(b"\0", b"?")
+    return _TOKEN.sub(rewrite, source).replace(b"\0", b"?")
 
 
 def _first_error(node: Node) -> Node:

@@ -35,7 +35,7 @@ def checksum_of(text: str) -> str:
 
 
 def examine(key: str, value: bytes) -> RecordInfo:
-    return _facts(decode(SCRIPT, key, value))
+    return _info(decode(SCRIPT, key, value))
 
 
 def put_script(draft: Draft, script_id: str, text: str, meta: ScriptMeta) -> None:
@@ -47,25 +47,30 @@ def put_script(draft: Draft, script_id: str, text: str, meta: ScriptMeta) -> Non
         updated_at=int(draft.now.timestamp()),
         extra=old.extra,
     )
-    draft.put(key, SCRIPT.encode(record), _facts(record))
+    draft.put(key, SCRIPT.encode(record), _info(record))
 
 
 def put_back(draft: Draft, key: str, value: bytes) -> None:
-    """Gives an envelope an earlier value, as a new write."""
+    """Writes an envelope's earlier value again, with the current time."""
     with suppress(UnreadableRecord, ValidationError):
         value = SCRIPT.encode(replace(decode(SCRIPT, key, value), updated_at=int(draft.now.timestamp())))
     draft.put(key, value)
 
 
-def reindex(
+def reindex(draft: Draft, touched: Iterable[str], earlier: Mapping[str, bytes] = {}) -> None:
+    """Updates the keys derived from the touched envelopes. Their manifest entries come from the `earlier` state."""
+    update_index(draft, touched, manifest_entries(earlier.get(keys.NSE_MANIFEST)))
+
+
+def update_index(
     draft: Draft, touched: Iterable[str], entries: Mapping[str, Mapping[str, Any]], head: Mapping[str, str] = {}
 ) -> None:
-    """Brings the touched envelopes' meta records and manifest entries into line. All else in the manifest stays."""
+    """Updates the touched envelopes' meta records and manifest entries. The rest of the manifest is kept."""
     manifest = draft.document(keys.NSE_MANIFEST)
     touched = set(touched)
     for key in touched:
         _write_meta(draft, key)
-    if anew := not isinstance(manifest.get("scripts"), dict):
+    if rebuilt := not isinstance(manifest.get("scripts"), dict):
         manifest["scripts"] = {}
         touched.update(draft.envelopes())
     scripts, deleted = manifest["scripts"], manifest.get(_DELETED)
@@ -74,7 +79,7 @@ def reindex(
         script_id = keys.id_of(key)
         old = scripts.pop(spellings.get(script_id), None)
         if key in draft.values and (
-            old or script_id in entries or (anew and draft.readable(key) and SCRIPT_ID_PATTERN.match(script_id))
+            old or script_id in entries or (rebuilt and draft.readable(key) and SCRIPT_ID_PATTERN.match(script_id))
         ):
             entry = entry_document(ScriptEntry(name=script_id, path=f"{script_id}.nse", protocol="*"))
             scripts[script_id] = entry | (old if isinstance(old, dict) else {}) | dict(entries.get(script_id, {}))
@@ -112,7 +117,7 @@ def list_repository(draft: Draft, name: str, url: str | None) -> None:
             draft.put(keys.NSE_REPO_MANIFEST, REPOSITORY_LIST.encode(new))
 
 
-def _facts(record: ScriptRecord) -> RecordInfo:
+def _info(record: ScriptRecord) -> RecordInfo:
     checksum, meta = checksum_of(record.content), record.metadata
     described = {"author": meta.author, "tags": meta.tags, "description": meta.description}
     fingerprint = hashlib.sha256(to_json([checksum, described])).hexdigest()
@@ -122,7 +127,7 @@ def _facts(record: ScriptRecord) -> RecordInfo:
 def _write_meta(draft: Draft, key: str) -> None:
     meta_key = keys.script_meta_key(keys.id_of(key))
     if keys.script_key(keys.id_of(key)) != key:
-        return  # a key of old that ends in .nse has no meta record of its own
+        return  # an old key that ends in .nse has no meta record of its own
     if key not in draft.values:
         draft.put(meta_key, None)
     elif draft.changed(key) and draft.readable(key):

@@ -45,7 +45,7 @@ def read_source(run: Run, catalog: str) -> SourceFiles:
 
 
 def refuse_if_sirius_syncs(client: Redis, url: str) -> None:
-    """Two writers of one repository's templates would undo each other's work for ever."""
+    """Refuses a repository that Sirius syncs too, because the two would keep undoing each other's changes."""
     repositories = as_document(valkey.get(client, keys.SIRIUS_REPOSITORIES)[0]).get("repositories")
     for repository in repositories if isinstance(repositories, list) else ():
         enabled = isinstance(repository, dict) and repository.get("enabled")
@@ -57,7 +57,7 @@ def refuse_if_sirius_syncs(client: Redis, url: str) -> None:
 
 
 def _read(opened: Iterable[tuple[str, IO[bytes]]]) -> dict[str, bytes]:
-    """Of a file past its limit, enough is read to reject it."""
+    """Reads the files. Of an oversized one it reads one byte past the limit, which is enough to reject it."""
     files, size = {}, 0
     for name, file in opened:
         limit = _MAX_MANIFEST_BYTES if name.endswith(".json") else max(MAX_TEMPLATE_BYTES, MAX_SCRIPT_BYTES)

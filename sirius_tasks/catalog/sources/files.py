@@ -1,4 +1,4 @@
-"""A catalog as files in a folder. The CLI and the workers choose a source's files in the same way."""
+"""Finds and writes a catalog's files in a folder. The CLI and the workers both choose a source's files here."""
 
 import os
 import secrets
@@ -19,7 +19,7 @@ _MANIFESTS = {"templates": REPOSITORY_MANIFEST, "nse": SCRIPT_MANIFEST}
 @dataclass(frozen=True)
 class FoundFiles:
     files: dict[str, Path]
-    links: list[str]  # they lead out of the source, or nowhere
+    links: list[str]  # symbolic links that are broken, or lead out of the source
 
 
 def entry_names(catalog: str, names: Collection[str]) -> list[str]:
@@ -53,7 +53,7 @@ def find_files(catalog: str, source: Path) -> FoundFiles:
 
 
 def name_uploads(paths: Iterable[Path]) -> dict[str, Path]:
-    """The files of an upload, under as much of their paths as tells them apart. A folder gives its templates."""
+    """Names an upload's files by their paths below their common folder. A folder stands for its templates."""
     files: list[Path] = []
     for path in (Path(os.path.abspath(each)) for each in paths):
         found = find_files("templates", path).files
@@ -69,7 +69,7 @@ def inside_source(path: str) -> str | None:
 
 
 def replace_file(path: Path, content: bytes) -> bool:
-    """Writes the file whole or not at all, and never through a link. False where it had this content already."""
+    """Writes the file atomically, and never through a link. Returns False if it had this content already."""
     if path.is_file() and not path.is_symlink() and path.read_bytes() == content:
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -95,7 +95,7 @@ def _walk(root: Path) -> dict[str, Path]:
 
 
 def write_scripts(folder: Path, scripts: Mapping[str, str]) -> tuple[int, list[str]]:
-    """Writes flat `<id>.nse` files. Gives how many changed, and the folder's other scripts."""
+    """Writes `<id>.nse` files. Returns how many changed, and the names of the folder's other scripts."""
     folder.mkdir(parents=True, exist_ok=True)
     files = {f"{SCRIPT_ID(script_id)}.nse": text.encode(errors="replace") for script_id, text in scripts.items()}
     written = sum(replace_file(folder / name, content) for name, content in files.items())

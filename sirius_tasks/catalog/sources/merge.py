@@ -13,7 +13,7 @@ class Ownership:
     source: str
     path: str
     checksum: str  # of the content
-    given: str  # a digest of all that the source said
+    given: str  # a hash of the content and, for a script, of its manifest entry
     fingerprint: str  # of the record, to tell whether anyone has edited it since
 
 
@@ -36,32 +36,34 @@ class Verdict(Enum):
 
 
 def merge_offered(
-    source: str, checksum: str, given: str, claim: Ownership | None, held: RecordInfo | None, *, overwrite: bool
+    source: str, checksum: str, given: str, owner: Ownership | None, stored: RecordInfo | None, *, overwrite: bool
 ) -> Verdict:
-    """The fate of an entry that the source has."""
-    verdict = _spare_others(source, checksum, given, claim, held)
+    """Decides what happens to an entry that the source has."""
+    verdict = _without_overwriting(source, checksum, given, owner, stored)
     return Verdict.WRITE if overwrite and (verdict.keeps or verdict is Verdict.CONFLICT) else verdict
 
 
-def merge_withdrawn(claim: Ownership, held: RecordInfo | None, *, overwrite: bool) -> Verdict:
-    """The fate of an entry that its source no longer has."""
-    if held is None:
+def merge_withdrawn(owner: Ownership, stored: RecordInfo | None, *, overwrite: bool) -> Verdict:
+    """Decides what happens to an entry that its source no longer has."""
+    if stored is None:
         return Verdict.FORGET
-    return Verdict.REMOVE if overwrite or held.fingerprint == claim.fingerprint else Verdict.KEEP_EDITED
+    return Verdict.REMOVE if overwrite or stored.fingerprint == owner.fingerprint else Verdict.KEEP_EDITED
 
 
-def _spare_others(source: str, checksum: str, given: str, claim: Ownership | None, held: RecordInfo | None) -> Verdict:
-    if claim and claim.source != source:
+def _without_overwriting(
+    source: str, checksum: str, given: str, owner: Ownership | None, stored: RecordInfo | None
+) -> Verdict:
+    if owner and owner.source != source:
         return Verdict.CONFLICT
-    if held is None:
-        return Verdict.KEEP_DELETED if claim else Verdict.WRITE
-    if held.problem:
+    if stored is None:
+        return Verdict.KEEP_DELETED if owner else Verdict.WRITE
+    if stored.problem:
         return Verdict.KEEP_UNREADABLE
-    if claim is None:
-        if held.label not in (None, source):
+    if owner is None:
+        if stored.label not in (None, source):
             return Verdict.KEEP_LABELLED
-        return Verdict.AGREE if held.checksum == checksum else Verdict.KEEP_FOREIGN
-    if held.fingerprint == claim.fingerprint:
-        return Verdict.LEAVE if given == claim.given else Verdict.WRITE
-    # The same content under another fingerprint is an edit of the metadata, unless the source has just caught up.
-    return Verdict.AGREE if held.checksum == checksum != claim.checksum else Verdict.KEEP_EDITED
+        return Verdict.AGREE if stored.checksum == checksum else Verdict.KEEP_FOREIGN
+    if stored.fingerprint == owner.fingerprint:
+        return Verdict.LEAVE if given == owner.given else Verdict.WRITE
+    # If the source has just changed to the stored content, they agree. Otherwise someone edited content or metadata.
+    return Verdict.AGREE if stored.checksum == checksum != owner.checksum else Verdict.KEEP_EDITED

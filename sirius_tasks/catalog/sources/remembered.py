@@ -7,7 +7,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from sirius_tasks.catalog.generations.plans import Change, SourceState
-from sirius_tasks.catalog.models import KeyClaim, Source
+from sirius_tasks.catalog.models import KeyOwner, Source
 from sirius_tasks.jobs import schedule, unschedule
 
 SYNC_KINDS = {"templates": "templates.sync", "nse": "nse.ingest"}
@@ -23,7 +23,7 @@ def record(session: Session, catalog: str, change: Change, client: str) -> None:
     if (source := change.source) is None:
         return
     old = find(session, catalog, source.name) or SourceState(source.name)
-    kept = [] if source.removed else change.kept
+    kept = [] if source.removed else [vars(each) for each in change.kept]
     row = vars(source) | {"kept": kept, "rejected": len(change.rejected), "synced_at": func.clock_timestamp()}
     session.execute(
         insert(Source)
@@ -40,8 +40,8 @@ def record(session: Session, catalog: str, change: Change, client: str) -> None:
         unschedule(session, name)
 
 
-def leave_behind(session: Session, catalog: str) -> None:
-    """A source was given for one Valkey. Its schedule must not carry it into the next."""
+def detach_all(session: Session, catalog: str) -> None:
+    """Ends all sources and schedules after a switch to another Valkey, which must not get their entries unasked."""
     left = (
         update(Source).where(Source.catalog == catalog).values(removed=True, every=None, manifest_digest=None, kept=[])
     )
@@ -54,10 +54,10 @@ def _schedule_name(catalog: str, source: str) -> str:
 
 
 def list_sources(session: Session) -> list[dict[str, Any]]:
-    """A removed source shows again while a rollback has given it entries."""
+    """Lists the sources. A removed one is included if a rollback has given it entries again."""
     owned = (
         select(func.count())
-        .where(KeyClaim.catalog == Source.catalog, KeyClaim.source == Source.name, KeyClaim.until.is_(None))
+        .where(KeyOwner.catalog == Source.catalog, KeyOwner.source == Source.name, KeyOwner.until.is_(None))
         .scalar_subquery()
     )
     shown = ("catalog", "name", "url", "branch", "commit", "every", "kept", "rejected", "synced_at")

@@ -36,7 +36,7 @@ def follow(settings: Settings, folder: Path) -> Iterator[dict[str, Any]]:
         try:
             with queues.connect(settings.require("notify_url")) as connection:
                 queues.declare(connection, SYNC_QUEUE)
-                # Polling, so that a consumer can only be someone else: the user's broker may also be Sirius's.
+                # Poll instead of consuming. Any consumer is then someone else, such as Sirius on the same broker.
                 while not queues.has_consumer(connection, SYNC_QUEUE):
                     if message := connection.default_channel.basic_get(SYNC_QUEUE, no_ack=True):
                         yield mirror.update(as_document(message.body))
@@ -47,14 +47,14 @@ def follow(settings: Settings, folder: Path) -> Iterator[dict[str, Any]]:
             )
         except (queues.BrokerDown, valkey.ValkeyDown):
             time.sleep(1)
-            # The notification in hand may have been lost.
+            # A notification may have been taken and not handled, so compare the folder anyway.
             with suppress(valkey.ValkeyDown):
                 if any((done := mirror.update(None))[name] for name in ("written", "removed")):
                     yield done
 
 
 class _Mirror:
-    """It removes only files that it wrote, which it remembers in the stack's home: the folder may hold the user's."""
+    """The followed folder. It may hold the user's files, so we note ours in the stack's home and remove only those."""
 
     def __init__(self, folder: Path, home: Path, valkey_url: str) -> None:
         self.folder, self.valkey_url = folder, valkey_url

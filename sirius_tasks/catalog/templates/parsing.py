@@ -58,7 +58,7 @@ def parse_template(content: bytes) -> Template:
 
 
 def apparent_id(content: bytes) -> str | None:
-    """The id of a file that may not parse, so that its stored version is spared even if the file has moved."""
+    """Finds the id without parsing, so that a broken file's stored version is kept even if the file has moved."""
     match = re.search(rb"""(?m)^(?:\xef\xbb\xbf)?id: *["']?([\w.+@-]+)""", content)
     return match and match[1].decode()
 

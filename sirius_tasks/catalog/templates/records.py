@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -36,9 +36,9 @@ def read_envelope(key: str, value: bytes) -> TemplateRecord:
 def examine(key: str, value: bytes) -> RecordInfo:
     record = read_envelope(key, value)
     try:
-        return _facts(record, parse_template(record.content))
+        return _info(record, parse_template(record.content))
     except BadFile:  # the UI takes templates that we would reject
-        return _facts(record, None)
+        return _info(record, None)
 
 
 def put_template(
@@ -64,31 +64,31 @@ def put_template(
         metadata={**(old.metadata if old else {}), **({_SOURCE_LABEL: source} if source else {})},
         extra=old.extra if old else {},
     )
-    draft.put(key, TEMPLATE.encode(record), _facts(record, template))
+    draft.put(key, TEMPLATE.encode(record), _info(record, template))
 
 
 def put_back(draft: Draft, key: str, value: bytes) -> None:
-    """Gives an envelope an earlier value, as a new write."""
+    """Writes an envelope's earlier value again, with the current time."""
     with suppress(ValidationError):
         value = to_json(from_json(value) | {"updated": rfc3339(draft.now)})
     draft.put(key, value)
 
 
-def reindex(draft: Draft, touched: Iterable[str]) -> None:
-    """Brings the derived keys of the touched envelopes, and the manifest, into line."""
+def reindex(draft: Draft, touched: Iterable[str], earlier: Mapping[str, bytes] = {}) -> None:
+    """Updates the touched envelopes' meta and version records, and rebuilds the manifest."""
     for template_id in set(map(keys.id_of, touched)):
-        _point_meta_at_winner(draft, template_id)
+        _update_meta(draft, template_id)
     _rebuild_manifest(draft)
 
 
 def uncovered(draft: Draft, removed: Iterable[str]) -> list[str]:
-    """The standard templates that Sirius left without their meta record when it deleted the custom ones."""
+    """The standard templates that the removed custom ones shadowed. Sirius deletes the shared meta record too."""
     standards = (keys.template_key(keys.id_of(key), is_custom=False) for key in removed if keys.is_custom(key))
     return [key for key in standards if draft.readable(key)]
 
 
-def winner(draft: Draft, template_id: str) -> str | None:
-    """The envelope that an agent gets."""
+def effective_key(draft: Draft, template_id: str) -> str | None:
+    """The key that agents get for this id: the custom one, else the standard one."""
     candidates = (keys.template_key(template_id, is_custom) for is_custom in (True, False))
     return next(filter(draft.readable, candidates), None)
 
@@ -98,7 +98,7 @@ def note_sync(draft: Draft) -> None:
     draft.put(keys.TEMPLATE_MANIFEST, to_json(manifest | {"last_sync": rfc3339(draft.now)}))
 
 
-def _facts(record: TemplateRecord, template: Template | None) -> RecordInfo:
+def _info(record: TemplateRecord, template: Template | None) -> RecordInfo:
     checksum = hashlib.sha256(record.content).hexdigest()
     listing = {
         "name": template.name if template else record.id,
@@ -123,12 +123,12 @@ def _unknown(document: Any, schema_fields: Iterable[str]) -> dict[str, Any]:
     return {name: value for name, value in document.items() if name not in known} if isinstance(document, dict) else {}
 
 
-def _point_meta_at_winner(draft: Draft, template_id: str) -> None:
+def _update_meta(draft: Draft, template_id: str) -> None:
     meta_key, version_key = keys.template_meta_key(template_id), keys.template_version_key(template_id)
     custom = keys.template_key(template_id, is_custom=True)
-    key, meta = winner(draft, template_id), draft.document(meta_key)
-    describes_custom = meta.get("is_custom", draft.facts(custom) is not None or custom in draft.before)
-    if key != custom and meta and describes_custom and draft.facts(custom):
+    key, meta = effective_key(draft, template_id), draft.document(meta_key)
+    describes_custom = meta.get("is_custom", draft.info(custom) is not None or custom in draft.before)
+    if key != custom and meta and describes_custom and draft.info(custom):
         return  # an older Sirius stores a custom template as bare YAML, which still shadows
     if key is None:
         draft.put(meta_key, None)
@@ -138,17 +138,17 @@ def _point_meta_at_winner(draft: Draft, template_id: str) -> None:
         envelope.pop("content", None)
         kept = _unknown(meta, TEMPLATE.read.fields) if describes_custom == (key == custom) else {}
         draft.put(meta_key, to_json(kept | envelope | {"is_custom": key == custom}))
-        draft.put(version_key, f"sha256:{(draft.facts(key) or RecordInfo()).checksum}".encode())
+        draft.put(version_key, f"sha256:{(draft.info(key) or RecordInfo()).checksum}".encode())
 
 
 def _rebuild_manifest(draft: Draft) -> None:
     old = draft.document(keys.TEMPLATE_MANIFEST)
     listed = old["templates"] if isinstance(old.get("templates"), dict) else {}
-    entries, winners = {}, []
+    entries, effective = {}, []
     for template_id in sorted(set(map(keys.id_of, draft.envelopes()))):
-        if key := winner(draft, template_id):
+        if key := effective_key(draft, template_id):
             entries[template_id] = _manifest_entry(draft, key, listed.get(template_id))
-            winners.append(key)
+            effective.append(key)
         elif template_id in listed:
             entries[template_id] = listed[template_id]
     try:
@@ -162,9 +162,9 @@ def _rebuild_manifest(draft: Draft) -> None:
         head,
         version=repository_version or head.version or "1.0.0",
         updated=draft.now,
-        statistics=replace(_statistics(draft, winners), extra=head.statistics.extra),
+        statistics=replace(_statistics(draft, effective), extra=head.statistics.extra),
     )
-    # The entries have passed their schema one by one, when they were written or first seen.
+    # Only the head is validated here. Each entry was validated when it was written or first seen.
     draft.put(keys.TEMPLATE_MANIFEST, to_json(from_json(TEMPLATE_MANIFEST.encode(head)) | {"templates": entries}))
 
 
@@ -177,12 +177,12 @@ def _manifest_entry(draft: Draft, key: str, listed: Any) -> dict[str, Any]:
     return _unknown(listed, TEMPLATE.read.fields) | meta
 
 
-def _statistics(draft: Draft, winners: list[str]) -> TemplateStatistics:
-    listings = [(draft.facts(key) or RecordInfo()).listing for key in winners]
-    custom = sum(map(keys.is_custom, winners))
+def _statistics(draft: Draft, effective: list[str]) -> TemplateStatistics:
+    listings = [(draft.info(key) or RecordInfo()).listing for key in effective]
+    custom = sum(map(keys.is_custom, effective))
     return TemplateStatistics(
-        total_templates=len(winners),
-        standard_templates=len(winners) - custom,
+        total_templates=len(effective),
+        standard_templates=len(effective) - custom,
         custom_templates=custom,
         by_type=Counter(listing["type"] or "unknown" for listing in listings),
         by_platform=Counter(platform for listing in listings for platform in listing["platforms"]),
