@@ -1,11 +1,38 @@
-"""What a submitter says about a job, by whichever route."""
+"""A job as others see it: its states, its error and progress, and what a submitter says about it."""
 
-from typing import Any
+from enum import StrEnum
+from typing import Any, TypedDict
 
 from marshmallow import Schema, ValidationError, fields, validate
 
 MAX_NAME_LENGTH = 255
 MAX_PRIORITY = 1_000_000
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    LEASED = "leased"
+    RUNNING = "running"
+    CANCELLING = "cancelling"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def ended(self) -> bool:
+        return self in (JobState.COMPLETED, JobState.FAILED, JobState.CANCELLED)
+
+
+class JobError(TypedDict):
+    code: str
+    detail: str
+    refused: bool  # the job's input was at fault
+
+
+class Progress(TypedDict):
+    done: float
+    total: float | None
+    note: str | None
 
 
 def check_name(value: str) -> None:

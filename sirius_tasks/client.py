@@ -16,6 +16,7 @@ import httpx
 
 from sirius_tasks.core import archives, errors
 from sirius_tasks.core.settings import PREFIX, get_settings, read_settings
+from sirius_tasks.schemas.jobs import JobState
 
 FIRST_CONTACT_SECONDS = 5.0
 POLL_SECONDS = 20.0
@@ -212,7 +213,7 @@ class RemoteJob(dict[str, Any]):
 
     @property
     def ended(self) -> bool:
-        return self.state in ("completed", "failed", "cancelled")
+        return JobState(self.state).ended
 
     def wait(self, timeout: float | None = None, *, watch: Callable[[Self], None] | None = None) -> Self:
         """Returns the job once it has ended in any state. After `timeout` it raises `TimeoutError`; the job goes on.

@@ -9,6 +9,7 @@ import typer
 
 from sirius_tasks.cli.output import ExitCode, console, emit, json_mode, note, say
 from sirius_tasks.core.text import printable
+from sirius_tasks.schemas.jobs import JobState
 
 if TYPE_CHECKING:
     from sirius_tasks.client import RemoteJob
@@ -26,7 +27,7 @@ def finish(job: "RemoteJob", no_wait: bool = False, document: Mapping[str, Any] 
     if no_wait:
         emit(document or {"job": job}, lambda: say(f"Accepted. Follow it with: sirius-tasks jobs wait {job.id}"))
         raise typer.Exit(ExitCode.DONE)
-    if wait(job).state != "completed":
+    if wait(job).state != JobState.COMPLETED:
         fail(job, document)
     return job
 
@@ -51,7 +52,7 @@ def fail(job: "RemoteJob", document: Mapping[str, Any] | None = None) -> NoRetur
     if not job.ended:
         code, detail = "pending", f"The job is still {job.state}. Follow it with: sirius-tasks jobs wait {job.id}"
         exit_code = ExitCode.INCOMPLETE
-    elif job.state == "cancelled":
+    elif job.state == JobState.CANCELLED:
         code, detail, exit_code = "cancelled", f"The job {job.id} was cancelled.", ExitCode.FAILED
     elif error.get("refused"):
         code, detail, exit_code = error["code"], error["detail"], ExitCode.REFUSED
@@ -64,7 +65,7 @@ def fail(job: "RemoteJob", document: Mapping[str, Any] | None = None) -> NoRetur
 
 
 def _activity(job: "RemoteJob") -> str:
-    if job.state == "queued":
+    if job.state == JobState.QUEUED:
         return f"waiting: {job.error['detail']}" if job.error else "waiting for a worker"
     return str((job.progress or {}).get("note") or job.state)
 

@@ -1,10 +1,13 @@
 """Who is asking, and what they may do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from sqlalchemy import Connection
 from sqlalchemy.orm import Session
 
-from sirius_tasks.core.errors import Forbidden
+from sirius_tasks.core.errors import Forbidden, Unauthorized
 
 SCOPES = ("read", "scan", "triage", "advise", "jobs", "catalog", "admin")
 
@@ -27,7 +30,25 @@ class Principal:
             raise Forbidden(f"The token {self.name} is bound to the project {self.project}. Use a token for {project}.")
 
 
+# Whoever reaches the database directly could change any row anyway.
+DATABASE_USER = Principal("database", frozenset({"admin"}))
+
+
 def principal_of(session: Session) -> Principal:
-    """The token behind a web request's session. Whoever reaches the database directly counts as an admin."""
-    principal: Principal = session.info.get("principal", Principal("database", frozenset({"admin"})))
+    """Who is acting through this session. Each entry point names one, so a route that forgets to is refused."""
+    if "principal" not in session.info:
+        raise Unauthorized("This request has no token.")
+    principal: Principal = session.info["principal"]
     return principal
+
+
+@contextmanager
+def acting_as(session: Session | Connection, principal: Principal) -> Iterator[None]:
+    """For an entry point. A session that already has a principal, as a web request's does, keeps it."""
+    is_new = "principal" not in session.info
+    session.info.setdefault("principal", principal)
+    try:
+        yield
+    finally:
+        if is_new:
+            del session.info["principal"]

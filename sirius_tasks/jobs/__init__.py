@@ -18,6 +18,7 @@ from sirius_tasks.jobs.store.stats import (
     throughput,
 )
 from sirius_tasks.jobs.store.submission import enqueue, submit
+from sirius_tasks.schemas.jobs import JobState
 
 __all__ = [
     "ACTIVE",
@@ -26,6 +27,7 @@ __all__ = [
     "Attempt",
     "Defer",
     "Job",
+    "JobState",
     "KindSpec",
     "PermanentError",
     "Run",

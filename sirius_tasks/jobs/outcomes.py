@@ -1,16 +1,16 @@
-"""How an attempt came out, and where that takes the job."""
+"""The outcome of an attempt, and the job's next state that follows from it."""
 
 import random
 import traceback
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any
 
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import PermanentError, Refused, TaskError
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.jobs.kinds import MAX_SECONDS, Seconds
 from sirius_tasks.jobs.store.records import Job
+from sirius_tasks.schemas.jobs import JobError, JobState
 
 FIRST_BACKOFF_SECONDS = 1.0
 MAX_BACKOFF_SECONDS = 600.0
@@ -30,52 +30,57 @@ class Defer(Exception):
 
 @dataclass(frozen=True)
 class Outcome:
-    state: str
+    state: JobState
     result: str | None = None  # encoded
-    error: dict[str, Any] | None = None
-    delay: float | None = 0.0  # for `queued`; None backs off
+    error: JobError | None = None
+    delay: float | None = 0.0  # seconds until a queued job is due again; None means the usual back-off
     spends_attempt: bool = True
+    progress: str | None = None  # encoded; None keeps what is stored
 
 
-def describe(code: str, detail: str, refused: bool = False) -> dict[str, Any]:
+def describe(code: str, detail: str, refused: bool = False) -> JobError:
     detail = redact(detail)
     if len(detail) > MAX_ERROR_LENGTH:
         detail = detail[:MAX_ERROR_LENGTH] + " [cut]"
     return {"code": redact(code), "detail": detail, "refused": refused}
 
 
-CANCELLED = Outcome("cancelled")
-HANDED_BACK = Outcome("queued", spends_attempt=False)
-WORKER_LOST = Outcome("queued", error=describe("worker_lost", "The worker died or stopped renewing its lease."))
+CANCELLED = Outcome(JobState.CANCELLED)
+HANDED_BACK = Outcome(JobState.QUEUED, spends_attempt=False)
+WORKER_LOST = Outcome(JobState.QUEUED, error=describe("worker_lost", "The worker died or stopped renewing its lease."))
 
 
 def timed_out(seconds: float) -> Outcome:
     return Outcome(
-        "queued", error=describe("timeout", f"The attempt ran past its timeout of {seconds:g} s."), delay=None
+        JobState.QUEUED, error=describe("timeout", f"The attempt ran past its timeout of {seconds:g} s."), delay=None
     )
 
 
 def from_exception(error: BaseException) -> Outcome:
     if isinstance(error, Defer):
         delay = min(error.seconds, MAX_SECONDS) if error.seconds > 0 else 0.0
-        return Outcome("queued", error=describe("deferred", str(error.reason)), delay=delay, spends_attempt=False)
+        return Outcome(
+            JobState.QUEUED, error=describe("deferred", str(error.reason)), delay=delay, spends_attempt=False
+        )
     if isinstance(error, TaskError):
         described = describe(str(error.code), error.detail, isinstance(error, Refused))
     else:
         code = "database_error" if isinstance(error, DATABASE_DOWN) else "handler_error"
         described = describe(code, "".join(traceback.format_exception_only(error)).strip())
-    return Outcome("failed" if isinstance(error, PermanentError) else "queued", error=described, delay=None)
+    return Outcome(
+        JobState.FAILED if isinstance(error, PermanentError) else JobState.QUEUED, error=described, delay=None
+    )
 
 
 def resolve(job: Job, outcome: Outcome) -> Outcome:
-    """Holds an attempt's outcome against the job: a stored cancel wins, and the attempts may have run out."""
-    if job.state == "cancelling":
+    """The outcome to store: a requested cancel wins, and a job that has no attempts left fails."""
+    if job.state is JobState.CANCELLING:
         return CANCELLED
-    if outcome.state != "queued" or not outcome.spends_attempt:
+    if outcome.state is not JobState.QUEUED or not outcome.spends_attempt:
         return outcome
     limit = None if job.protected else job.max_attempts
     if limit is not None and job.attempt >= limit:
-        return replace(outcome, state="failed")
+        return replace(outcome, state=JobState.FAILED)
     if outcome.delay is None:
         ceiling = MAX_UNLIMITED_BACKOFF_SECONDS if limit is None else MAX_BACKOFF_SECONDS
         backoff = min(FIRST_BACKOFF_SECONDS * 2 ** min(job.attempt - 1, 20), ceiling)

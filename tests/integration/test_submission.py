@@ -13,7 +13,9 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks import Refused, enqueue, job
 from sirius_tasks.core import archives
+from sirius_tasks.core.errors import Unauthorized
 from sirius_tasks.jobs import find_jobs, kind_stats, store_input, submit, throughput
+from sirius_tasks.web import job_access
 from tests.support.engine import cancel, count_jobs, effects, prepare
 
 
@@ -160,3 +162,11 @@ def test_listings_and_figures_agree_with_the_jobs(site):
         assert echo.oldest_wait > 0
         steps = throughput(session, timedelta(hours=1), timedelta(minutes=1))
         assert (len(steps), sum(step.cancelled for step in steps)) == (60, 1)
+
+
+def test_session_without_a_principal_is_not_an_admin(session):
+    with pytest.raises(Unauthorized):
+        job_access.submit(session, "test.admin", {})
+    enqueue(session, "test.admin", client="test")
+    with pytest.raises(Unauthorized):
+        job_access.find(session)

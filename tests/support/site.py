@@ -15,6 +15,7 @@ from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 import sirius_tasks
+from sirius_tasks.core.access import DATABASE_USER
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.settings import PREFIX, get_settings
 from sirius_tasks.operations.binaries import free_port
@@ -134,7 +135,10 @@ class Site:
 
     @contextmanager
     def transaction(self):
-        with Session(self.engine, expire_on_commit=False) as session, session.begin():
+        with (
+            Session(self.engine, expire_on_commit=False, info={"principal": DATABASE_USER}) as session,
+            session.begin(),
+        ):
             yield session
 
     def sql(self, statement, **parameters):

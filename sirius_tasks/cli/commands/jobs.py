@@ -14,6 +14,7 @@ from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import ago, details, emit, json_mode, note, say, table
 from sirius_tasks.cli.waiting import Key, NoWait
+from sirius_tasks.schemas.jobs import JobState
 
 if TYPE_CHECKING:
     from sirius_tasks.client import RemoteJob
@@ -91,7 +92,7 @@ def wait(
 ) -> None:
     """Wait for a job's end."""
     job = waiting.wait(connect().job(job_id), timeout)
-    if job.state != "completed":
+    if job.state != JobState.COMPLETED:
         waiting.fail(job, document=job)
     emit(job, lambda: _describe(job))
 
@@ -124,7 +125,7 @@ def _describe(job: "RemoteJob") -> None:
             "Attempt": job.attempt or None,
             "Retry of": job["retry_of"],
             "Created": _age(job),
-            "Due": ago(job["run_at"]) if job.state == "queued" else None,
+            "Due": ago(job["run_at"]) if job.state == JobState.QUEUED else None,
             "Ended": ago(job["ended_at"]),
             "Progress": None if job.ended else f"{amount} {progress.get('note') or ''}".strip(),
             "Error": _error(job),

@@ -7,6 +7,7 @@ import typer
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import emit, say
 from sirius_tasks.cli.waiting import Key, NoWait, fail, wait
+from sirius_tasks.schemas.jobs import JobState
 
 ScanId = Annotated[str, typer.Argument(metavar="SCAN", help="A scan's number or id.")]
 
@@ -50,7 +51,7 @@ def scan(
         return
     wait(job)
     summary = fetch_scan(job["run_id"])
-    if job.state != "completed":
+    if job.state != JobState.COMPLETED:
         fail(job, summary)
     emit(summary, lambda: show_summary(summary))
     raise typer.Exit(scan_views.gate_exit_code(summary["gate"]))

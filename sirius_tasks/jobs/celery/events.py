@@ -17,6 +17,7 @@ from celery.utils.time import utcoffset
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.celery.broker import TIMEOUT_SECONDS, Publisher
 from sirius_tasks.jobs.store.records import Job
+from sirius_tasks.schemas.jobs import JobState
 
 FLUSH_SECONDS = 0.1
 RETRY_SECONDS = 1.0
@@ -49,9 +50,9 @@ class Events:
     def moved(self, job: Job) -> None:
         id = str(job.id)
         error = f"{job.error['code']}: {job.error['detail']}" if job.error else "Handed back"
-        if job.state == "completed" and job.ended_at and job.started_at:
+        if job.state is JobState.COMPLETED and job.ended_at and job.started_at:
             self.succeeded(id, (job.ended_at - job.started_at).total_seconds())
-        elif job.state == "cancelled":
+        elif job.state is JobState.CANCELLED:
             self._add("task-revoked", id, terminated=job.worker is not None, signum=None, expired=False)
         else:
             self._add("task-failed" if job.ended else "task-retried", id, exception=error, traceback="")

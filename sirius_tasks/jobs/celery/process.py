@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import psutil
+from billiard.process import current_process
 from celery import Celery
 
 from sirius_tasks.core.settings import get_settings
@@ -26,7 +27,7 @@ class PoolProcess:
         # Made on first use, which is after the fork: connections and threads do not survive one.
         if self._runner is None:
             self._events = Events(self._app, node)
-            self._runner = Runner(node, self._events)
+            self._runner = Runner(node, self._events, in_pool=current_process().name != "MainProcess")
         if not self._winding_down:
             self._runner.drain(REGISTRY[kind])
 

@@ -1,4 +1,4 @@
-"""Turns "there is work" into Celery messages: one at a time for a kind, and only while this worker has room for it."""
+"""Sends a Celery wake-up message when a job kind has due jobs and this worker has a free process for it."""
 
 import select
 import time
@@ -11,9 +11,9 @@ from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.celery.broker import Publisher
 from sirius_tasks.jobs.celery.node import Node
 from sirius_tasks.jobs.kinds import REGISTRY
-from sirius_tasks.jobs.store.concurrency_keys import give_turns
+from sirius_tasks.jobs.store.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.connection import Connection, Statement
-from sirius_tasks.jobs.store.wakeups import CHANNEL, TURNS
+from sirius_tasks.jobs.store.wakeups import CHANNEL, OUTBOX
 
 HOPS_HEADER = "sirius_tasks_hops"
 POLL_SECONDS = 0.25
@@ -25,14 +25,14 @@ BURST_SECONDS = 0.05
 # Notifications and messages both get lost. This is what makes that harmless.
 _DUE_KINDS = Statement(
     "due_kinds",
-    "text[]",
     """
-    SELECT name FROM unnest($1) name
+    SELECT name FROM unnest(:kinds) name
     WHERE (
         SELECT true FROM sirius_tasks.jobs WHERE kind = name AND lane = 'ready'
         ORDER BY priority DESC, position LIMIT 1
     )
     """,
+    kinds="text[]",
 )
 
 log = get_logger(__name__)
@@ -65,13 +65,13 @@ class Waker:
         while not node.stopping.is_set():
             if time.monotonic() - self._polled_at >= POLL_SECONDS:
                 self._polled_at = time.monotonic()
-                self._wanted |= {kind: None for (kind,) in self._connection.run(_DUE_KINDS, node.kinds())}
+                self._wanted |= {kind: None for (kind,) in self._connection.run(_DUE_KINDS, kinds=node.kinds())}
             driver.poll()
             heard = [notification.payload for notification in driver.notifies]
             driver.notifies.clear()
             self._wanted |= dict.fromkeys(kind for kind in heard if kind in REGISTRY)
-            if TURNS in heard:
-                give_turns(self._connection)
+            if OUTBOX in heard:
+                unblock_next(self._connection)
             self._send()
             self._heard_at.extend([time.monotonic()] * len(heard))
             if heard and time.monotonic() - self._heard_at[0] < BURST_SECONDS:

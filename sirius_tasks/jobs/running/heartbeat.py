@@ -9,10 +9,11 @@ from contextlib import suppress
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.outcomes import CANCELLED, HANDED_BACK, WORKER_LOST, Outcome, timed_out
-from sirius_tasks.jobs.running import fence
 from sirius_tasks.jobs.running.claim import Leases
 from sirius_tasks.jobs.running.interrupts import INTERRUPT
 from sirius_tasks.jobs.running.run import ActiveAttempt
+from sirius_tasks.jobs.store import transitions
+from sirius_tasks.schemas.jobs import JobState
 
 TICK_SECONDS = 0.1
 # Far more often than a lease needs, because a heartbeat also stores progress and learns of a cancel.
@@ -63,20 +64,20 @@ class Heartbeat:
                 watch.turn.release()
 
     def _renew(self, attempt: ActiveAttempt) -> Outcome | None:
-        owner, job, now = attempt.owner, attempt.job, time.monotonic()
+        owner, now = attempt.owner, time.monotonic()
         silent = now - max(self._renewed_at, attempt.watch.started_at)
         if silent < min(owner.lease_seconds / 4, MAX_RENEWAL_SECONDS):
             return None
         try:
             progress = attempt.encoded_progress()
-            rows = owner.control.run(fence.RENEW, owner.name, owner.lease_seconds, job.id, job.attempt, progress)
+            rows = owner.control.run(transitions.RENEW, progress=[progress], **attempt.fence_values)
         except DATABASE_DOWN:
             # Only the database says whether the lease holds. Cut off for this long, we had better not carry on.
             return WORKER_LOST if silent > owner.lease_seconds else None
         self._renewed_at = now
         if not rows:
             return WORKER_LOST
-        return CANCELLED if rows[0][0] == "cancelling" else None
+        return CANCELLED if rows[0][0] == JobState.CANCELLING else None
 
     def _interrupt(self, attempt: ActiveAttempt, reason: Outcome) -> None:
         watch = attempt.watch

@@ -11,17 +11,17 @@ import psycopg2.extensions
 import sqlalchemy
 from sqlalchemy.orm import Session
 
+from sirius_tasks.core.access import DATABASE_USER
 from sirius_tasks.core.database import DATABASE_DOWN, make_engine
 from sirius_tasks.core.errors import PermanentError
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.jobs.store.connection import Connection, Statement
-from sirius_tasks.jobs.upkeep.rescuer import BACKEND_PREFIX, TOKEN_LENGTH
+from sirius_tasks.jobs.store.takeover import BACKEND_PREFIX, TOKEN_LENGTH
 
 RECONNECT_SECONDS = 0.2
 
 _END_OTHER_BACKENDS = Statement(
     "end_other_backends",
-    "",
     """
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE application_name = current_setting('application_name') AND pid <> pg_backend_pid()
@@ -38,6 +38,7 @@ class Owner:
         token = secrets.token_hex(TOKEN_LENGTH // 2)
         self.name = f"{node}/{os.getpid()}/{token}"
         self.lease_seconds = get_settings().lease_seconds
+        self.lease_values = {"worker": self.name, "lease": self.lease_seconds}
         self.control = Connection(BACKEND_PREFIX + token)
         self.engine = make_engine(
             get_settings().require("database_url"),
@@ -70,7 +71,12 @@ class Transaction:
         self._connection = owner.engine.connect()
         sqlalchemy.event.listen(self._connection, "commit", _drop_unless_fenced)
         self.begin()
-        self.session = _Session(self._connection, join_transaction_mode="create_savepoint", expire_on_commit=False)
+        self.session = _Session(
+            self._connection,
+            join_transaction_mode="create_savepoint",
+            expire_on_commit=False,
+            info={"principal": DATABASE_USER},
+        )
 
     def begin(self) -> None:
         self._connection.rollback()

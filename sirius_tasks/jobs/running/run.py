@@ -17,18 +17,22 @@ from sirius_tasks.core.redaction import redact
 from sirius_tasks.jobs import json_limits
 from sirius_tasks.jobs.kinds import Kind
 from sirius_tasks.jobs.outcomes import WORKER_LOST, from_exception
-from sirius_tasks.jobs.running import fence
 from sirius_tasks.jobs.running.interrupts import Watch
 from sirius_tasks.jobs.running.owner import Owner, Transaction
-from sirius_tasks.jobs.running.scratch import scratch_folder
+from sirius_tasks.jobs.scratch import scratch_folder
+from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.connection import Statement
 from sirius_tasks.jobs.store.inputs import read_input
-from sirius_tasks.jobs.store.records import get_job
+from sirius_tasks.jobs.store.records import DURABLE_STATE, Started, get_job
+from sirius_tasks.schemas.jobs import JobState, Progress
 
 MAX_NOTE_LENGTH = 200
 
 _INPUT_CHUNK = Statement(
-    "input_chunk", "uuid, int", "SELECT sealed FROM sirius_tasks.job_input_chunks WHERE input_id = $1 AND number = $2"
+    "input_chunk",
+    "SELECT sealed FROM sirius_tasks.job_input_chunks WHERE input_id = :id AND number = :number",
+    id="uuid",
+    number="int",
 )
 
 
@@ -40,7 +44,7 @@ def _plain(number: float) -> float:
 class ActiveAttempt:
     """The runner's side of a `Run`."""
 
-    def __init__(self, owner: Owner, kind: Kind, job: fence.Started) -> None:
+    def __init__(self, owner: Owner, kind: Kind, job: Started) -> None:
         self.owner = owner
         self.kind = kind
         self.job = job
@@ -51,7 +55,7 @@ class ActiveAttempt:
 
     @property
     def fence_values(self) -> dict[str, Any]:
-        return {"id": self.job.id, "worker": self.owner.name, "attempt": self.job.attempt}
+        return {"ids": [self.job.id], "attempts": [self.job.attempt], **self.owner.lease_values}
 
     def call_handler(self) -> str:
         """The encoded result."""
@@ -82,7 +86,7 @@ class ActiveAttempt:
         if self.progress is None:
             return None
         done, total, note = self.progress
-        return json.dumps({"done": done, "total": total, "note": note and redact(note)[:MAX_NOTE_LENGTH]})
+        return json.dumps(Progress(done=done, total=total, note=note and redact(note)[:MAX_NOTE_LENGTH]))
 
 
 class Run:
@@ -130,7 +134,7 @@ class Run:
             raise Refused(f"{self.kind} needs files. Submit it with an input.", code="input_missing")
 
         def fetch_chunk(number: int) -> bytes | None:
-            rows = self._attempt.owner.control.run(_INPUT_CHUNK, id, number)
+            rows = self._attempt.owner.control.run(_INPUT_CHUNK, id=id, number=number)
             return bytes(rows[0][0]) if rows else None
 
         return read_input(UUID(id), fetch_chunk)
@@ -153,7 +157,7 @@ class Run:
         transaction.session.flush()
         with attempt.watch.shielded():
             values = attempt.fence_values | {"checkpoint": encoded, "protect": protect}
-            revision = transaction.session.scalar(fence.CHECKPOINT, values)
+            revision = transaction.session.scalar(transitions.CHECKPOINT.clause, values)
             if revision is None:
                 attempt.watch.abort(WORKER_LOST)
             try:
@@ -172,7 +176,7 @@ class Run:
         for _ in owner.tries():
             with suppress(*DATABASE_DOWN):
                 owner.end_other_backends()
-                return owner.control.run(fence.DURABLE_STATE, job.id) == [
-                    ("running", owner.name, job.attempt, revision)
+                return owner.control.run(DURABLE_STATE, id=job.id) == [
+                    (JobState.RUNNING, owner.name, job.attempt, revision)
                 ]
         return False

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from billiard.process import current_process
 from structlog.contextvars import bind_contextvars, clear_contextvars
 
 from sirius_tasks.core.database import DATABASE_DOWN
@@ -18,20 +17,22 @@ from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.kinds import Kind
 from sirius_tasks.jobs.outcomes import HANDED_BACK, Defer, Outcome, from_exception
-from sirius_tasks.jobs.running import fence
 from sirius_tasks.jobs.running.claim import BATCH_SECONDS, Lease, Leases
 from sirius_tasks.jobs.running.completion import settle
 from sirius_tasks.jobs.running.heartbeat import UNWIND_SECONDS, Heartbeat
 from sirius_tasks.jobs.running.interrupts import INTERRUPT, kill_children
 from sirius_tasks.jobs.running.owner import Owner
 from sirius_tasks.jobs.running.run import ActiveAttempt
-from sirius_tasks.jobs.store.concurrency_keys import give_turns
+from sirius_tasks.jobs.store import transitions
+from sirius_tasks.jobs.store.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.connection import Statement
+from sirius_tasks.jobs.store.records import DURABLE_STATE, Started
 from sirius_tasks.jobs.store.wakeups import wake
+from sirius_tasks.schemas.jobs import JobState
 
 SLICE_SECONDS = 1.0
 
-_WAKE = Statement("wake", "text", f"SELECT {wake('$1')}")
+_WAKE = Statement("wake", f"SELECT {wake(':kind')}", kind="text")
 
 log = get_logger(__name__)
 
@@ -39,7 +40,8 @@ log = get_logger(__name__)
 class Runner:
     """One for each pool process, made after the fork."""
 
-    def __init__(self, node: str, events: Events) -> None:
+    def __init__(self, node: str, events: Events, in_pool: bool) -> None:
+        self._in_pool = in_pool
         self._node = node
         self._events = events
         self._owner = Owner(node)
@@ -55,7 +57,7 @@ class Runner:
         with self._watched(kind):
             try:
                 if self._run_slice(kind, leases):
-                    self._owner.control.run(_WAKE, kind.spec.name)
+                    self._owner.control.run(_WAKE, kind=kind.spec.name)
                 leases.hand_back()
             except DATABASE_DOWN as error:
                 log.warning("The database is out of reach", error=error)
@@ -82,21 +84,21 @@ class Runner:
                 continue
             attempt = ActiveAttempt(self._owner, kind, job)
             outcome = self._call_handler(attempt)
-            if _leaves_only_a_result(attempt, outcome):
+            if outcome.state is JobState.COMPLETED and not attempt.transaction and not kind.on_end:
                 job = self._complete_and_start(attempt, outcome, leases if goes_on() else None)
             else:
                 job = None
                 self._settle(attempt, outcome)
         return True
 
-    def _start(self, lease: Lease) -> fence.Started | None:
+    def _start(self, lease: Lease) -> Started | None:
         owner = self._owner
         try:
-            rows = owner.control.run(fence.START, owner.name, owner.lease_seconds, *lease)
+            rows = owner.control.run(transitions.START, ids=[lease[0]], attempts=[lease[1]], **owner.lease_values)
         except DATABASE_DOWN:
             self._undo_start(lease)
             return None
-        return fence.Started(*rows[0]) if rows else None
+        return Started(*rows[0]) if rows else None
 
     def _call_handler(self, attempt: ActiveAttempt) -> Outcome:
         job, watch = attempt.job, attempt.watch
@@ -105,7 +107,7 @@ class Runner:
         self._events.started(job.id)
         self._heartbeat.attempt = attempt
         try:
-            outcome = Outcome("completed", result=watch.call(attempt.call_handler))
+            outcome = Outcome(JobState.COMPLETED, result=watch.call(attempt.call_handler))
         except BaseException as error:
             outcome = from_exception(error)
             if watch.outcome is None and not isinstance(error, TaskError | Defer):
@@ -116,16 +118,14 @@ class Runner:
             kill_children()
         return watch.outcome or outcome
 
-    def _complete_and_start(
-        self, attempt: ActiveAttempt, outcome: Outcome, leases: Leases | None
-    ) -> fence.Started | None:
+    def _complete_and_start(self, attempt: ActiveAttempt, outcome: Outcome, leases: Leases | None) -> Started | None:
         owner, job, lease = self._owner, attempt.job, None
         seconds = time.monotonic() - attempt.watch.started_at
-        completion = (job.id, job.attempt, outcome.result, attempt.encoded_progress())
+        completion = attempt.fence_values | {"results": [outcome.result], "progress": [attempt.encoded_progress()]}
         try:
             lease = leases.next_due() if leases else None
-            start = (owner.name, owner.lease_seconds, *(lease or (None, None)))
-            [row] = owner.control.run(fence.COMPLETE_AND_START, *start, *completion)
+            start = {"next_ids": lease and [lease[0]], "next_attempts": lease and [lease[1]]}
+            [row] = owner.control.run(transitions.COMPLETE_AND_START, **start, **completion)
         except DATABASE_DOWN:
             self._disowned = True
             self._settle(attempt, outcome, in_doubt=True)
@@ -138,9 +138,12 @@ class Runner:
             # Amid thousands of jobs a second, a line for each would cost more than the job.
             if not (leases and leases.batching) or seconds > BATCH_SECONDS:
                 log.info("Job completed", seconds=round(seconds, 3))
+            if job.concurrency_key:
+                with suppress(*DATABASE_DOWN):
+                    unblock_next(owner.control)
         else:
             self._settle(attempt, outcome)
-        return fence.Started(*row[1:]) if row[1] else None
+        return Started(*row[1:]) if row[1] else None
 
     def _undo_start(self, lease: Lease) -> None:
         """The answer to a start was lost. If it happened, no handler was called, so the attempt is given back."""
@@ -148,8 +151,10 @@ class Runner:
         for _ in self._owner.tries():
             with suppress(*DATABASE_DOWN):
                 self._owner.end_other_backends()
-                self._owner.control.run(fence.DURABLE_STATE, lease[0])
-                self._owner.control.run(fence.UNDO_START, self._owner.name, *lease)
+                self._owner.control.run(DURABLE_STATE, id=lease[0])
+                self._owner.control.run(
+                    transitions.UNDO_START, worker=self._owner.name, ids=[lease[0]], attempts=[lease[1]]
+                )
                 return
 
     def _settle(self, attempt: ActiveAttempt, outcome: Outcome, in_doubt: bool = False) -> None:
@@ -162,9 +167,9 @@ class Runner:
         self._events.moved(job)
         seconds = round(time.monotonic() - attempt.watch.started_at, 3)
         report = log.warning if job.error and job.error["code"] != "deferred" else log.info
-        report(f"Job {job.state if job.ended else 'queued again'}", seconds=seconds, **(job.error or {}))
+        report(f"Job {job.state if job.ended else 'queued again'}", seconds=seconds, **dict(job.error or ()))
         if job.ended and job.concurrency_key:
-            give_turns(attempt.owner.control)
+            unblock_next(attempt.owner.control)
 
     def _abandon(self, attempt: ActiveAttempt, outcome: Outcome) -> NoReturn:
         """From the heartbeat's thread, when a handler will not unwind. Celery replaces the process."""
@@ -196,8 +201,7 @@ class Runner:
 
         signal.signal(INTERRUPT, interrupt)
         # The pool's own handler would raise SystemExit inside the job. It gets its turn after the hand-back.
-        in_pool = current_process().name != "MainProcess"
-        usual = signal.signal(signal.SIGTERM, terminate) if in_pool else None
+        usual = signal.signal(signal.SIGTERM, terminate) if self._in_pool else None
         # The last resort, which needs no Python: a call that never lets go of the interpreter ends the process.
         limit = SLICE_SECONDS + kind.spec.timeout + UNWIND_SECONDS + self._owner.lease_seconds
         faulthandler.dump_traceback_later(limit, exit=True, file=sys.__stderr__ or 2)
@@ -215,9 +219,3 @@ class Runner:
             if terminated:
                 self._events.flush()
                 signal.raise_signal(signal.SIGTERM)
-
-
-def _leaves_only_a_result(attempt: ActiveAttempt, outcome: Outcome) -> bool:
-    job = attempt.job
-    more_to_write = attempt.transaction or attempt.kind.on_end or job.input_id or job.concurrency_key
-    return outcome.state == "completed" and not more_to_write

@@ -1,51 +1,38 @@
 """Concurrency keys: of the jobs that share one, only the oldest is outside the lane `blocked`.
 
-Submitting or ending such a job leaves a request, and turns are given from committed requests. So no submitter waits
-for another's transaction, and a job that commits just as its key's holder ends is not overlooked.
+Submitting or ending such a job writes its key to the outbox, and the next job is unblocked from there, after the
+commit. So no submitter waits for another's transaction, and a job that commits just as the key's holder ends is seen.
 """
 
 from contextlib import suppress
 
 import psycopg2
-from sqlalchemy import text
 from sqlalchemy.orm import Session
 
+from sirius_tasks.jobs.store import outbox, transitions
 from sirius_tasks.jobs.store.connection import Connection, Statement
-from sirius_tasks.jobs.store.wakeups import TURNS, wake
+from sirius_tasks.jobs.store.outbox import Topic
 
-_REQUEST = text(
-    f"INSERT INTO sirius_tasks.job_turn_requests (concurrency_key) VALUES (:key) RETURNING {wake(':turns')}"
-)
-
-# Should two run at once and choose differently, the unique index fails one of them,
-# whose requests then stay for the next round. IS TRUE keeps the planner from reading all blocked jobs to find a few.
-_GIVE_TURNS = f"""
-WITH requests AS (
-    DELETE FROM sirius_tasks.job_turn_requests
-    WHERE id = ANY (ARRAY(
-        SELECT id FROM sirius_tasks.job_turn_requests ORDER BY id LIMIT 20000 FOR UPDATE SKIP LOCKED
-    ))
-    RETURNING concurrency_key
-), free AS (
-    SELECT name FROM (SELECT DISTINCT concurrency_key AS name FROM requests) requested
+_FIRST_OF_EACH_FREE_KEY = """
+    SELECT (
+        SELECT id FROM sirius_tasks.jobs WHERE concurrency_key = name AND lane = 'blocked' ORDER BY position LIMIT 1
+    ) FROM (SELECT DISTINCT subject AS name FROM requests) requested
     WHERE (
         SELECT true FROM sirius_tasks.jobs WHERE concurrency_key = name AND lane IN ('ready', 'later', 'owned')
     ) IS NULL
-)
-UPDATE sirius_tasks.jobs SET lane = CASE WHEN run_at <= clock_timestamp() THEN 'ready' ELSE 'later' END
-WHERE (lane = 'blocked') IS TRUE AND id = ANY (ARRAY(
-    SELECT (
-        SELECT id FROM sirius_tasks.jobs WHERE concurrency_key = name AND lane = 'blocked' ORDER BY position LIMIT 1
-    ) FROM free
-))
-RETURNING {wake("kind")}
 """
 
+_UNBLOCK_NEXT = Statement(
+    "unblock_next",
+    f"WITH requests AS ({outbox.take(Topic.NEXT_IN_KEY, 20_000)}) {transitions.unblock(_FIRST_OF_EACH_FREE_KEY)}",
+)
 
-def request_turn(session: Session, key: str) -> None:
-    session.execute(_REQUEST, {"key": key, "turns": TURNS})
+
+def request_next(session: Session, key: str) -> None:
+    outbox.add(session, Topic.NEXT_IN_KEY, key)
 
 
-def give_turns(connection: Connection) -> None:
+def unblock_next(connection: Connection) -> None:
+    # If two workers choose different jobs for one key, a unique index fails one of them. Its rows stay in the outbox.
     with suppress(psycopg2.IntegrityError):
-        connection.run(Statement("give_turns", "", _GIVE_TURNS))
+        connection.run(_UNBLOCK_NEXT)

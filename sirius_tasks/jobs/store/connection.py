@@ -1,9 +1,9 @@
-"""How the engine reaches PostgreSQL without ever being the one that holds things up."""
+"""The engine's own connections to PostgreSQL, and the named statements that it runs on them."""
 
+import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import psycopg2
@@ -11,10 +11,11 @@ import psycopg2.extensions
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
+from sirius_tasks.core.access import DATABASE_USER, acting_as
 from sirius_tasks.core.database import driver_url, transaction
 from sirius_tasks.core.settings import get_settings
 
-# A plan is made once and kept. One made while the table was empty would scan it, or sort it, when it is full.
+# A prepared statement keeps its plan. One made while the table was empty would scan or sort it when it is full.
 _INDEXES_ONLY = (
     "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; SET jit = off; "
     "SET plan_cache_mode = force_generic_plan; SET default_transaction_isolation = 'read committed'"
@@ -27,18 +28,25 @@ _LIMITS = text(
 
 @contextmanager
 def brief_transaction(lock_seconds: float = 2.0, idle_seconds: float | None = None) -> Iterator[Session]:
-    """Waits for no lock for long, and keeps none for longer than a lease should this process freeze."""
+    """A transaction that gives up on a held lock, and that the server ends if this process freezes inside it."""
     idle_seconds = idle_seconds or get_settings().lease_seconds
-    with transaction() as session:
+    with transaction() as session, acting_as(session, DATABASE_USER):
         session.execute(_LIMITS, {"lock": f"{lock_seconds * 1000:.0f}", "idle": f"{idle_seconds * 1000:.0f}"})
         yield session
 
 
-@dataclass(frozen=True)
 class Statement:
-    name: str
-    types: str
-    sql: str
+    """SQL with :named parameters, whose PostgreSQL types are given as keywords. It runs on any Database."""
+
+    def __init__(self, name: str, sql: str, /, **types: str) -> None:
+        self.name = name
+        parameter = re.compile(rf"(?<!:):({'|'.join(types) or '(?!)'})\b")
+        numbered = parameter.sub(lambda found: f"${list(types).index(found[1]) + 1}", sql)
+        declared = f"({', '.join(types.values())})" if types else ""
+        given = f"({', '.join(f'%({key})s::{type}' for key, type in types.items())})" if types else ""
+        self.prepare = f"PREPARE {name}{declared} AS {numbered}"
+        self.call = f"EXECUTE {name}{given}"
+        self.clause = text(parameter.sub(lambda found: f"CAST({found[0]} AS {types[found[1]]})", sql))
 
 
 class Connection:
@@ -48,18 +56,21 @@ class Connection:
         self._application_name = application_name
         self._lock = threading.RLock()
         self._cursor: psycopg2.extensions.cursor | None = None
-        self._calls: dict[str, str] = {}
+        self._prepared: set[str] = set()
 
     @property
     def driver(self) -> psycopg2.extensions.connection:
         return self._open().connection
 
-    def run(self, statement: Statement, *values: Any) -> list[tuple[Any, ...]]:
+    def run(self, statement: Statement, /, **values: Any) -> list[tuple[Any, ...]]:
         """Commits as it returns, so a frozen process cannot be left holding the locks that it took."""
         with self._lock:
             cursor = self._open()
             try:
-                cursor.execute(self._calls.get(statement.name) or self._prepare(cursor, statement, len(values)), values)
+                if statement.name not in self._prepared:
+                    cursor.execute(statement.prepare)
+                    self._prepared.add(statement.name)
+                cursor.execute(statement.call, values)
                 return cursor.fetchall() if cursor.description else []
             except BaseException:
                 self.close()
@@ -70,7 +81,7 @@ class Connection:
             if self._cursor is not None:
                 self._cursor.connection.close()
             self._cursor = None
-            self._calls.clear()
+            self._prepared.clear()
 
     def _open(self) -> psycopg2.extensions.cursor:
         if self._cursor is None:
@@ -83,8 +94,12 @@ class Connection:
             self._cursor = cursor
         return self._cursor
 
-    def _prepare(self, cursor: psycopg2.extensions.cursor, statement: Statement, count: int) -> str:
-        types, values = (f"({statement.types})", f"({', '.join(['%s'] * count)})") if count else ("", "")
-        cursor.execute(f"PREPARE {statement.name}{types} AS {statement.sql}")
-        self._calls[statement.name] = f"EXECUTE {statement.name}{values}"
-        return self._calls[statement.name]
+
+Database = Session | Connection
+
+
+def execute(database: Database, statement: Statement, /, **values: Any) -> Sequence[Sequence[Any]]:
+    """In a session the statement joins the transaction. On a `Connection` it commits at once."""
+    if isinstance(database, Connection):
+        return database.run(statement, **values)
+    return database.execute(statement.clause, values).all()

@@ -3,38 +3,29 @@
 from contextlib import suppress
 from uuid import UUID
 
-from sqlalchemy import select, text
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.jobs import json_limits
 from sirius_tasks.jobs.kinds import can_end_here, find_kind
 from sirius_tasks.jobs.outcomes import CANCELLED
-from sirius_tasks.jobs.store.concurrency_keys import request_turn
+from sirius_tasks.jobs.store import transitions
+from sirius_tasks.jobs.store.changes import JobChanged, store_with_hook
+from sirius_tasks.jobs.store.concurrency_keys import request_next
+from sirius_tasks.jobs.store.connection import execute
 from sirius_tasks.jobs.store.inputs import retain_input
 from sirius_tasks.jobs.store.models import jobs
-from sirius_tasks.jobs.store.records import JOB_COLUMNS, RETURNING_JOB, Job, get_job
-from sirius_tasks.jobs.store.states import may_become
+from sirius_tasks.jobs.store.records import JOB_COLUMNS, Job, get_job
 from sirius_tasks.jobs.store.submission import Command, insert_job
-from sirius_tasks.jobs.store.transitions import JobChanged, move_from_outside
-
-# A running job stays its owner's, whose next heartbeat sees the request. Any other is left to upkeep, as expired.
-_REQUEST_CANCEL = text(f"""
-UPDATE sirius_tasks.jobs SET
-    state = 'cancelling', revision = revision + 1,
-    lane = CASE WHEN state = 'running' THEN lane ELSE 'ending' END,
-    worker = CASE WHEN state = 'running' THEN worker END,
-    lease_expires_at = CASE WHEN state = 'running' THEN lease_expires_at ELSE clock_timestamp() END
-WHERE id = :id AND NOT protected AND {may_become("cancelling")}
-{RETURNING_JOB}
-""")
+from sirius_tasks.schemas.jobs import JobState
 
 
 def cancel_job(session: Session, id: UUID | str) -> Job:
     """Gives the job as `cancelled`, or as `cancelling` where a worker has yet to stop it. Asking twice is harmless."""
     while True:
         job = get_job(session, id)
-        if job.state in ("cancelling", "cancelled"):
+        if job.state in (JobState.CANCELLING, JobState.CANCELLED):
             return job
         if job.ended:
             raise Conflict(
@@ -46,14 +37,15 @@ def cancel_job(session: Session, id: UUID | str) -> Job:
             )
         with suppress(JobChanged):
             if not job.in_attempt and can_end_here(find_kind(session, job.kind)):
-                return move_from_outside(session, job, CANCELLED)
+                with session.begin_nested():
+                    return store_with_hook(session, transitions.CANCEL_WAITING, job, CANCELLED)
             return _request_cancel(session, job)
 
 
 def retry_job(session: Session, id: UUID | str) -> Job:
     """The job's one successor, which starts from its checkpoint. Asking again gives the same one."""
     job = get_job(session, id)
-    if job.state not in ("failed", "cancelled"):
+    if job.state not in (JobState.FAILED, JobState.CANCELLED):
         raise Conflict(
             f"Job {job.id} is {job.state}. Only a failed or cancelled job can be retried.", code="not_retryable"
         )
@@ -64,16 +56,16 @@ def retry_job(session: Session, id: UUID | str) -> Job:
     with session.begin_nested():
         successor = insert_job(session, command, predecessor=job)
         if successor is None:
-            return Job(*session.execute(select(*JOB_COLUMNS).where(jobs.c.retry_of == job.id)).one())
+            return Job.from_row(session.execute(select(*JOB_COLUMNS).where(jobs.c.retry_of == job.id)).one())
         if job.input_id and not retain_input(session, job.input_id):
             raise Conflict(f"The input of job {job.id} is gone. Submit the command again.", code="input_gone")
     return successor
 
 
 def _request_cancel(session: Session, job: Job) -> Job:
-    row = session.execute(_REQUEST_CANCEL, {"id": job.id}).first()
-    if row is None:
+    rows = execute(session, transitions.REQUEST_CANCEL, id=str(job.id))
+    if not rows:
         raise JobChanged
     if job.concurrency_key:
-        request_turn(session, job.concurrency_key)
-    return Job(*row)
+        request_next(session, job.concurrency_key)
+    return Job.from_row(rows[0])

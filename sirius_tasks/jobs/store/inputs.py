@@ -23,7 +23,7 @@ from sirius_tasks.jobs.store.models import input_chunks, inputs
 CHUNK_BYTES = 1 << 20
 MAX_ARCHIVE_BYTES = archives.MAX_UNPACKED_BYTES + (128 << 20)
 KEPT_UNTAKEN = timedelta(hours=1)
-KEPT_AFTER_FAILURE = timedelta(days=1)
+KEPT_AFTER_FAILURE = timedelta(days=1)  # for `jobs retry`
 
 
 def store_input(session: Session, archive: IO[bytes], *, client: str) -> UUID:
@@ -72,15 +72,6 @@ def take_input(session: Session, id: UUID) -> None:
 def discard_input(session: Session, id: UUID, *, client: str) -> None:
     """Drops an upload that no job has taken."""
     session.execute(delete(inputs).where(inputs.c.id == id, inputs.c.client == client, ~inputs.c.taken))
-
-
-def release_input(session: Session, id: UUID, state: str) -> None:
-    """For a job that has ended. A failed job's input is kept a while, for `jobs retry`."""
-    if state == "failed":
-        expiry = func.clock_timestamp() + KEPT_AFTER_FAILURE
-        session.execute(update(inputs).where(inputs.c.id == id).values(expires_at=expiry))
-    else:
-        session.execute(delete(inputs).where(inputs.c.id == id))
 
 
 def retain_input(session: Session, id: UUID) -> bool:

@@ -55,12 +55,13 @@ attempts = Table(
     Column("error", JSON(none_as_null=True)),
 )
 
-turn_requests = Table(
-    "job_turn_requests", Base.metadata, Column("id", BigInteger, primary_key=True), Column("concurrency_key", Text)
+outbox = Table(
+    "job_outbox",
+    Base.metadata,
+    Column("topic", Text, primary_key=True),
+    Column("id", BigInteger, primary_key=True),
+    Column("subject", Text),
 )
-
-# Jobs that ended outside a runner, whose Celery event upkeep has yet to send.
-announcements = Table("job_announcements", Base.metadata, Column("job_id", Uuid, primary_key=True))
 
 inputs = Table(
     "job_inputs",

@@ -1,19 +1,22 @@
 """Reading jobs and their attempts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
 from uuid import UUID
 
-from sqlalchemy import JSON, Text, bindparam, cast, false, func, or_, select
+from sqlalchemy import JSON, Text, Uuid, bindparam, cast, false, func, or_, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.errors import NotFound
 from sirius_tasks.core.text import storable
+from sirius_tasks.jobs.store.connection import Statement
 from sirius_tasks.jobs.store.models import attempts, jobs
-from sirius_tasks.jobs.store.states import ENDED, LANES
+from sirius_tasks.jobs.store.states import LANES, Lane
+from sirius_tasks.schemas.jobs import JobError, JobState, Progress
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,8 @@ class Job:
     client: str
     key: str | None
     retry_of: UUID | None
-    state: str
+    state: JobState
+    lane: Lane
     revision: int
     priority: int
     concurrency_key: str | None
@@ -43,13 +47,21 @@ class Job:
     input_id: UUID | None
     payload: dict[str, Any]
     checkpoint: dict[str, Any]
-    progress: dict[str, Any] | None
+    progress: Progress | None
     result: Any
-    error: dict[str, Any] | None
+    error: JobError | None
+
+    @classmethod
+    def from_row(cls, row: Sequence[Any]) -> Self:
+        """From a row that starts with JOB_COLUMNS, read by SQLAlchemy or by a bare driver."""
+        values = dict(zip(_NAMES, row, strict=False))
+        values |= {name: UUID(values[name]) for name in _UUID_NAMES if isinstance(values[name], str)}
+        values.update(state=JobState(values["state"]), lane=Lane(values["lane"]))
+        return cls(**values)
 
     @property
     def ended(self) -> bool:
-        return self.state in ENDED
+        return self.state.ended
 
     @property
     def has_input(self) -> bool:
@@ -57,7 +69,29 @@ class Job:
 
     @property
     def in_attempt(self) -> bool:
-        return self.state in ("running", "cancelling") and self.worker is not None
+        return self.lane is Lane.OWNED and self.state is not JobState.LEASED
+
+
+class Started(NamedTuple):
+    """What a runner needs of a job that it has just started."""
+
+    id: str
+    run_id: str
+    client: str
+    attempt: int
+    protected: bool
+    submit_hook_due: bool
+    concurrency_key: str | None
+    input_id: str | None
+    payload: dict[str, Any]
+    checkpoint: dict[str, Any]
+
+
+class AttemptOutcome(StrEnum):
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
 
 
 @dataclass(frozen=True)
@@ -66,13 +100,22 @@ class Attempt:
     worker: str | None
     started_at: datetime | None
     ended_at: datetime | None
-    outcome: str  # running, completed, failed or cancelled
-    error: dict[str, Any] | None
+    outcome: AttemptOutcome
+    error: JobError | None
 
 
-JOB_COLUMNS = [jobs.c[field.name] for field in fields(Job)]
-RETURNING_JOB = "RETURNING " + ", ".join(column.name for column in JOB_COLUMNS)
+_NAMES = [field.name for field in fields(Job)]
+JOB_COLUMNS = [jobs.c[name] for name in _NAMES]
+JOB_FIELDS = ", ".join(_NAMES)
+_UUID_NAMES = [column.name for column in JOB_COLUMNS if isinstance(column.type, Uuid)]
 _BY_ID = select(*JOB_COLUMNS).where(jobs.c.id == bindparam("id"))
+
+# A commit whose answer was lost may still be under way. Taking the row's lock waits for it.
+DURABLE_STATE = Statement(
+    "durable_state",
+    "SELECT state, worker, attempt, revision FROM sirius_tasks.jobs WHERE id = :id FOR NO KEY UPDATE",
+    id="uuid",
+)
 
 
 def get_job(session: Session, id: UUID | str) -> Job:
@@ -81,7 +124,7 @@ def get_job(session: Session, id: UUID | str) -> Job:
     row = session.execute(_BY_ID, {"id": id}).first() if isinstance(id, UUID) else None
     if row is None:
         raise NotFound(f"There is no job {id}. See: sirius-tasks jobs list", code="job_not_found")
-    return Job(*row)
+    return Job.from_row(row)
 
 
 def find_jobs(
@@ -104,9 +147,9 @@ def find_jobs(
         states = list(states)
         # One term for each lane, each of which an index can answer.
         in_lanes = [
-            (jobs.c.lane == lane) & jobs.c.ended_at.is_not(None) if lane in ENDED else jobs.c.lane == lane
+            (jobs.c.lane == lane) & jobs.c.ended_at.is_not(None) if JobState(state).ended else jobs.c.lane == lane
             for state in states
-            for lane in LANES[state]
+            for lane in LANES[JobState(state)]
         ]
         query = query.where(jobs.c.state.in_(states), or_(false(), *in_lanes))
     if client is not None:
@@ -121,17 +164,16 @@ def find_jobs(
         query = query.where(jobs.c.id.in_(list(ids)))
     if before is not None:
         query = query.where(jobs.c.id < before)
-    return [Job(*row) for row in session.execute(query)]
+    return [Job.from_row(row) for row in session.execute(query)]
 
 
 def job_attempts(session: Session, id: UUID | str) -> list[Attempt]:
     """Oldest first. A deferral or a hand-back uses no attempt, and leaves none."""
     job = get_job(session, id)
     columns = [attempts.c[field.name] for field in fields(Attempt)]
-    history = {
-        row.number: Attempt(*row) for row in session.execute(select(*columns).where(attempts.c.job_id == job.id))
-    }
-    if job.in_attempt or job.state == "completed":
-        outcome = "running" if job.in_attempt else "completed"
+    rows = session.execute(select(*columns).where(attempts.c.job_id == job.id))
+    history = {row.number: replace(Attempt(*row), outcome=AttemptOutcome(row.outcome)) for row in rows}
+    if job.in_attempt or job.state is JobState.COMPLETED:
+        outcome = AttemptOutcome.RUNNING if job.in_attempt else AttemptOutcome.COMPLETED
         history.setdefault(job.attempt, Attempt(job.attempt, job.worker, job.started_at, job.ended_at, outcome, None))
     return [history[number] for number in sorted(history)]

@@ -1,32 +1,47 @@
-"""The states of a job, and the one table of moves between them."""
+"""The states of a job, the allowed transitions between them, and the lanes in which jobs are found."""
 
-TRANSITIONS: dict[str, tuple[str, ...]] = {
-    "queued": ("leased", "cancelling", "cancelled", "failed"),
-    "leased": ("running", "queued", "cancelling", "cancelled"),
-    "running": ("completed", "failed", "queued", "cancelling"),
-    "cancelling": ("cancelled",),
-    "completed": (),
-    "failed": (),
-    "cancelled": (),
+from enum import StrEnum
+
+from sirius_tasks.schemas.jobs import JobState
+
+TRANSITIONS: dict[JobState, tuple[JobState, ...]] = {
+    JobState.QUEUED: (JobState.LEASED, JobState.CANCELLING, JobState.CANCELLED, JobState.FAILED),
+    JobState.LEASED: (JobState.RUNNING, JobState.QUEUED, JobState.CANCELLING, JobState.CANCELLED),
+    JobState.RUNNING: (JobState.COMPLETED, JobState.FAILED, JobState.QUEUED, JobState.CANCELLING),
+    JobState.CANCELLING: (JobState.CANCELLED,),
+    JobState.COMPLETED: (),
+    JobState.FAILED: (),
+    JobState.CANCELLED: (),
 }
-STATES = tuple(TRANSITIONS)
-ENDED = tuple(state for state, onward in TRANSITIONS.items() if not onward)
-ACTIVE = tuple(state for state in STATES if state not in ENDED)
+STATES = tuple(JobState)
+ENDED = tuple(state for state in JobState if state.ended)
+ACTIVE = tuple(state for state in JobState if not state.ended)
 
-# A lane says in which index a job is found, so that a claim never steps over a job that it cannot take:
-#   ready    due now                      owned    held by a worker under a lease
-#   later    waiting for its time         ending   cancelled, and waiting for a worker that has its end hook
-#   blocked  waiting for its key's turn   an ended job's lane is its state
-LANES: dict[str, tuple[str, ...]] = {
-    "queued": ("ready", "later", "blocked"),
-    "leased": ("owned",),
-    "running": ("owned",),
-    "cancelling": ("owned", "ending"),
-    **{state: (state,) for state in ENDED},
+
+class Lane(StrEnum):
+    """Each lane has a partial index, so a claim never has to step over jobs that it cannot take."""
+
+    READY = "ready"  # due now
+    LATER = "later"  # waiting for its start time or a retry
+    BLOCKED = "blocked"  # waiting for an earlier job with its concurrency key
+    OWNED = "owned"  # held by a worker under a lease
+    ENDING = "ending"  # waiting for a worker to run its on_end hook
+    # An ended job's lane has the name of its state.
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+LANES: dict[JobState, tuple[Lane, ...]] = {
+    JobState.QUEUED: (Lane.READY, Lane.LATER, Lane.BLOCKED),
+    JobState.LEASED: (Lane.OWNED,),
+    JobState.RUNNING: (Lane.OWNED,),
+    JobState.CANCELLING: (Lane.OWNED, Lane.ENDING),
+    **{state: (Lane(state),) for state in ENDED},
 }
 
 
-def may_become(target: str) -> str:
-    """SQL that is true of a job which the table allows to move to `target`."""
+def may_become(target: JobState) -> str:
+    """SQL that is true of a job whose state allows a transition to `target`."""
     sources = ", ".join(f"'{state}'" for state, onward in TRANSITIONS.items() if target in onward)
     return f"state IN ({sources})"

@@ -15,14 +15,15 @@ from marshmallow import ValidationError
 from sqlalchemy import select, text
 from sqlalchemy.orm import Session
 
+from sirius_tasks.core.access import DATABASE_USER, acting_as
 from sirius_tasks.core.archives import Files
 from sirius_tasks.core.errors import Conflict, Refused, describe_invalid
 from sirius_tasks.jobs import json_limits
 from sirius_tasks.jobs.kinds import REGISTRY, KindSpec, find_kind, list_kinds
 from sirius_tasks.jobs.store import inputs
-from sirius_tasks.jobs.store.concurrency_keys import request_turn
+from sirius_tasks.jobs.store.concurrency_keys import request_next
 from sirius_tasks.jobs.store.models import jobs
-from sirius_tasks.jobs.store.records import JOB_COLUMNS, RETURNING_JOB, Job
+from sirius_tasks.jobs.store.records import JOB_COLUMNS, JOB_FIELDS, Job
 from sirius_tasks.jobs.store.wakeups import wake
 from sirius_tasks.schemas.jobs import Submission
 
@@ -42,7 +43,7 @@ INSERT INTO sirius_tasks.jobs (
     greatest(:run_at, statement_timestamp()) + make_interval(secs => :deadline),
     :input_id, CAST(:payload AS json), CAST(:checkpoint AS json)
 ) ON CONFLICT DO NOTHING
-{RETURNING_JOB}, CASE WHEN lane = 'ready' THEN {wake("kind")} END
+RETURNING {JOB_FIELDS}, CASE WHEN lane = 'ready' THEN {wake("kind")} END
 """)
 
 
@@ -73,7 +74,8 @@ def enqueue(
 ) -> Job:
     """Adds a job in the session's transaction. It exists, and workers hear of it, once the caller commits."""
     options: dict[str, Any] = {"key": key, "priority": priority, "run_at": run_at, "concurrency_key": concurrency_key}
-    return submit(session, kind, payload, client=client, input=input, **options)[0]
+    with acting_as(session, DATABASE_USER):
+        return submit(session, kind, payload, client=client, input=input, **options)[0]
 
 
 def submit(
@@ -85,7 +87,7 @@ def submit(
     input: Files | UUID | None = None,
     **options: Any,
 ) -> tuple[Job, bool]:
-    """As `enqueue`, and also says whether the job is new."""
+    """As `enqueue`, on behalf of the session's principal. It also says whether the job is new."""
     given = _checked({"kind": kind, "client": client, **options})
     spec = find_kind(session, kind)
     if not isinstance(payload, Mapping | None):
@@ -138,9 +140,9 @@ def insert_job(session: Session, command: Command, predecessor: Job | None = Non
     row = session.execute(_INSERT, values).first()
     if row is None:
         return None
-    job = Job(*row[:-1])
+    job = Job.from_row(row)
     if job.concurrency_key is not None:
-        request_turn(session, job.concurrency_key)
+        request_next(session, job.concurrency_key)
     if kind and kind.on_submit:
         kind.on_submit(session, job)
     return job
@@ -190,7 +192,7 @@ def _digest(given: dict[str, Any], payload: str) -> str:
 def _earlier(session: Session, given: dict[str, Any]) -> tuple[str, Job] | None:
     identity = (jobs.c.client == given["client"], jobs.c.kind == given["kind"], jobs.c.key == given["key"])
     row = session.execute(select(jobs.c.command_digest, *JOB_COLUMNS).where(*identity)).first()
-    return (row[0], Job(*row[1:])) if row else None
+    return (row[0], Job.from_row(row[1:])) if row else None
 
 
 def _repeat_without_input(session: Session, given: dict[str, Any], payload: str, input_id: UUID) -> Job:

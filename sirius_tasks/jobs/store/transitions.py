@@ -1,131 +1,252 @@
-"""Ending a job or putting it back, with all that goes with that. Runners, upkeep and cancels all come through here.
+"""Every statement that changes a stored job, by name. docs/architecture.md draws the state machine.
 
-The lock order, everywhere: a handler's or hook's own rows first, and the job's row last. A handler may hold its rows
-for minutes before it reaches the fence, so whoever held the job while waiting for those rows would deadlock with it.
-That is why the end hook runs before the job is locked, and is rolled back if the job has changed meanwhile.
+Most take many jobs at once: `ids` is an array, and each array beside it has one element for each id.
 """
 
-import json
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import cache
-from typing import Any
-
-from sqlalchemy import TextClause, func, insert, text
-from sqlalchemy.orm import Session
-
-from sirius_tasks.core.database import DATABASE_DOWN
-from sirius_tasks.core.logging import get_logger
-from sirius_tasks.jobs.kinds import REGISTRY
-from sirius_tasks.jobs.outcomes import Outcome
-from sirius_tasks.jobs.store.concurrency_keys import request_turn
-from sirius_tasks.jobs.store.inputs import release_input
-from sirius_tasks.jobs.store.models import announcements, attempts
-from sirius_tasks.jobs.store.records import RETURNING_JOB, Job
-from sirius_tasks.jobs.store.states import ENDED, may_become
+from sirius_tasks.jobs.store import outbox
+from sirius_tasks.jobs.store.connection import Statement
+from sirius_tasks.jobs.store.fence import for_this_job, owned
+from sirius_tasks.jobs.store.inputs import KEPT_AFTER_FAILURE
+from sirius_tasks.jobs.store.records import JOB_FIELDS, Started
+from sirius_tasks.jobs.store.states import may_become
 from sirius_tasks.jobs.store.wakeups import wake
+from sirius_tasks.schemas.jobs import JobState
 
-log = get_logger(__name__)
+LEASE_EXPIRED = "lease_expires_at <= clock_timestamp()"
 
-_MOVE = """
-UPDATE sirius_tasks.jobs SET
-    state = :state, lane = :lane, revision = revision + 1, attempt = :spent, worker = :last_worker,
-    lease_expires_at = NULL, result = CAST(:result AS json), error = CAST(:error AS json),
-    progress = coalesce(CAST(:progress AS json), progress),
-    run_at = CASE WHEN :lane = 'later' THEN clock_timestamp() + make_interval(secs => :delay) ELSE run_at END,
-    ended_at = CASE WHEN :ended THEN clock_timestamp() END
-WHERE id = :id AND revision = :revision AND {allowed} AND {guard}
-{returning}, CASE WHEN lane = 'ready' THEN {wake} END
-"""
+_NEW_LEASE = "lease_expires_at = clock_timestamp() + make_interval(secs => :lease)"
+_OWNED = {"worker": "text", "ids": "uuid[]", "attempts": "int[]"}
 
 
-class JobChanged(Exception):
-    """The job is no longer as it was read. The transaction must be rolled back."""
+def _unlocked(condition: str, rest: str = "") -> str:
+    """SQL that is true of the jobs which meet `condition` and which nobody else has locked.
+
+    FOR UPDATE would also skip a job whose row a foreign key's check has merely read.
+    """
+    return f"id = ANY (ARRAY(SELECT id FROM sirius_tasks.jobs WHERE {condition} {rest} FOR NO KEY UPDATE SKIP LOCKED))"
 
 
-def move(
-    session: Session,
-    job: Job,
-    outcome: Outcome,
-    guard: str = "true",
-    parameters: Mapping[str, Any] | None = None,
-    progress: str | None = None,
-) -> Job:
-    """Moves the job, provided that it has not changed since it was read and that the SQL `guard` holds."""
-    ended = outcome.state in ENDED
-    if ended:
-        _run_end_hook(session, job, outcome)
-    session.flush()
-    spent = job.in_attempt and outcome.spends_attempt
-    values = {
-        "id": job.id,
-        "revision": job.revision,
-        "state": outcome.state,
-        "lane": outcome.state if ended else "later" if outcome.delay else "ready",
-        "ended": ended,
-        "delay": outcome.delay,
-        "spent": job.attempt - (job.in_attempt and not spent),
-        "last_worker": job.worker if ended and spent else None,
-        "result": outcome.result,
-        "error": outcome.error and json.dumps(outcome.error),
-        "progress": progress,
-    }
-    row = session.execute(_statement(outcome.state, guard), {**values, **(parameters or {})}).first()
-    if row is None:
-        raise JobChanged
-    if spent and outcome.state != "completed":
-        _keep_attempt(session, job, outcome)
-    if ended and job.input_id:
-        release_input(session, job.input_id, outcome.state)
-    if ended and job.concurrency_key:
-        request_turn(session, job.concurrency_key)
-    return Job(*row[:-1])
+# Waiting
+
+RELEASE_DUE = Statement(
+    "release_due",
+    f"""
+    UPDATE sirius_tasks.jobs SET lane = 'ready'
+    WHERE {_unlocked("lane = 'later' AND run_at <= now()", "ORDER BY run_at LIMIT 10000")}
+    RETURNING {wake("kind")}
+    """,
+)
 
 
-def move_from_outside(session: Session, job: Job, outcome: Outcome, guard: str = "true") -> Job:
-    """A move by someone who is not the job's runner. Upkeep tells Flower of such an end."""
-    with session.begin_nested():
-        moved = move(session, job, outcome, guard)
-        if moved.ended:
-            session.execute(insert(announcements).values(job_id=job.id))
-    return moved
+def unblock(chosen: str) -> str:
+    """SQL that takes the jobs whose ids the query `chosen` gives out of the lane `blocked`."""
+    # IS TRUE keeps the planner from reading all blocked jobs to find a few.
+    return f"""
+        UPDATE sirius_tasks.jobs SET lane = CASE WHEN run_at <= clock_timestamp() THEN 'ready' ELSE 'later' END
+        WHERE (lane = 'blocked') IS TRUE AND id = ANY (ARRAY({chosen}))
+        RETURNING {wake("kind")}
+    """
 
 
-@cache
-def _statement(state: str, guard: str) -> TextClause:
-    return text(_MOVE.format(allowed=may_become(state), guard=guard, returning=RETURNING_JOB, wake=wake("kind")))
+# Claiming
 
+_NEXT_DUE = _unlocked(
+    "kind = :kind AND lane = 'ready' AND (deadline_at <= now()) IS NOT TRUE",
+    "ORDER BY priority DESC, position LIMIT :count",
+)
 
-def _run_end_hook(session: Session, job: Job, outcome: Outcome) -> None:
-    kind = REGISTRY.get(job.kind)
-    if kind is None or kind.on_end is None:
-        return
-    ending = replace(
-        job, state=outcome.state, error=outcome.error, result=outcome.result and json.loads(outcome.result)
+# The commit does not wait for the disk: a lease that a crash forgets leaves the job queued, and cannot be started.
+# If wake_others is set and due jobs remain, wake one more process. Each woken process repeats this.
+LEASE = Statement(
+    "lease",
+    f"""
+    WITH taken AS (
+        UPDATE sirius_tasks.jobs SET
+            state = 'leased', lane = 'owned', revision = revision + 1, worker = :worker, {_NEW_LEASE}
+        WHERE {may_become(JobState.LEASED)} AND {_NEXT_DUE}
+        RETURNING priority, position, id, attempt
     )
-    try:
-        with session.begin_nested():
-            if job.submit_hook_due and kind.on_submit:
-                kind.on_submit(session, job)
-            kind.on_end(session, ending)
-    except DATABASE_DOWN:
-        raise
-    except Exception:
-        # A broken hook can keep a job from completing. It cannot keep one from ending.
-        if outcome.state == "completed":
-            raise
-        log.exception("The end hook failed", job_id=job.id, kind=job.kind, attempt=job.attempt)
+    SELECT priority, position, id, attempt, set_config('synchronous_commit', 'off', true), CASE WHEN :wake_others AND (
+        SELECT true FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'ready'
+        ORDER BY priority DESC, position OFFSET :count LIMIT 1
+    ) THEN {wake(":kind")} END FROM taken
+    """,
+    kind="text",
+    count="int",
+    worker="text",
+    lease="float8",
+    wake_others="bool",
+)
+
+HAND_BACK = Statement(
+    "hand_back",
+    f"""
+    UPDATE sirius_tasks.jobs SET
+        state = 'queued', lane = 'ready', revision = revision + 1, worker = NULL, lease_expires_at = NULL
+    WHERE id = ANY (:ids) AND worker = :worker AND state = 'leased'
+    RETURNING {wake("kind")}
+    """,
+    ids="uuid[]",
+    worker="text",
+)
 
 
-def _keep_attempt(session: Session, job: Job, outcome: Outcome) -> None:
-    session.execute(
-        insert(attempts).values(
-            job_id=job.id,
-            number=job.attempt,
-            worker=job.worker,
-            started_at=job.started_at,
-            ended_at=func.clock_timestamp(),
-            outcome="cancelled" if outcome.state == "cancelled" else "failed",
-            error=outcome.error,
+def _start(fence: str) -> str:
+    return f"""
+        UPDATE sirius_tasks.jobs SET
+            state = 'running', attempt = attempt + 1, revision = revision + 1, progress = NULL,
+            started_at = clock_timestamp(), {_NEW_LEASE}
+        WHERE {may_become(JobState.RUNNING)} AND {fence}
+        RETURNING {", ".join(Started._fields)}
+    """
+
+
+# The attempt is on disk before the handler is called, so a job that kills its worker runs out of attempts.
+START = Statement("start", _start(owned()), lease="float8", **_OWNED)
+
+# For a start whose answer was lost. `attempts` are those from before it.
+UNDO_START = Statement(
+    "undo_start",
+    f"""
+    UPDATE sirius_tasks.jobs SET
+        state = 'queued', lane = 'ready', attempt = {for_this_job(":attempts")}, revision = revision + 1,
+        worker = NULL, lease_expires_at = NULL
+    WHERE {may_become(JobState.QUEUED)} AND id = ANY (:ids) AND worker = :worker
+    """,
+    **_OWNED,
+)
+
+
+# Running
+
+RENEW = Statement(
+    "renew",
+    f"""
+    UPDATE sirius_tasks.jobs SET {_NEW_LEASE}, progress = {for_this_job(":progress")}::json
+    WHERE state IN ('running', 'cancelling') AND {owned()}
+    RETURNING state
+    """,
+    lease="float8",
+    progress="text[]",
+    **_OWNED,
+)
+
+# A job that is being cancelled commits no checkpoint, and so cannot reach its protected boundary.
+CHECKPOINT = Statement(
+    "checkpoint",
+    f"""
+    UPDATE sirius_tasks.jobs SET
+        checkpoint = :checkpoint, revision = revision + 1, submit_hook_due = false,
+        protected = protected OR :protect, deadline_at = CASE WHEN NOT :protect THEN deadline_at END
+    WHERE state = 'running' AND {owned()}
+    RETURNING revision
+    """,
+    checkpoint="json",
+    protect="bool",
+    **_OWNED,
+)
+
+# A running job stays with its owner, whose next heartbeat sees the request. Any other waits for a worker to end it.
+REQUEST_CANCEL = Statement(
+    "request_cancel",
+    f"""
+    UPDATE sirius_tasks.jobs SET
+        state = 'cancelling', revision = revision + 1,
+        lane = CASE WHEN state = 'running' THEN lane ELSE 'ending' END,
+        worker = CASE WHEN state = 'running' THEN worker END,
+        lease_expires_at = CASE WHEN state = 'running' THEN lease_expires_at ELSE clock_timestamp() END
+    WHERE id = :id AND NOT protected AND {may_become(JobState.CANCELLING)}
+    RETURNING {JOB_FIELDS}
+    """,
+    id="uuid",
+)
+
+
+# Ending an attempt
+
+
+def _after_ending(changed: str) -> str:
+    """SQL for what follows every end of a job, whatever its state and whoever ends it."""
+    return f"""
+        outbox_rows AS ({outbox.add_for_ended(changed)}),
+        dropped_inputs AS (
+            DELETE FROM sirius_tasks.job_inputs
+            WHERE id = ANY (ARRAY(SELECT input_id FROM {changed} WHERE state IN ('completed', 'cancelled')))
         )
-    )
+    """
+
+
+def _complete(fence: str) -> str:
+    return f"""
+        completed AS (
+            UPDATE sirius_tasks.jobs SET
+                state = 'completed', lane = 'completed', revision = revision + 1, lease_expires_at = NULL,
+                ended_at = clock_timestamp(), error = NULL,
+                result = {for_this_job(":results")}::json, progress = {for_this_job(":progress")}::json
+            WHERE {may_become(JobState.COMPLETED)} AND {fence}
+            RETURNING *, false AS from_outside
+        ), {_after_ending("completed")}
+    """
+
+
+_COMPLETION = {**_OWNED, "results": "text[]", "progress": "text[]"}
+
+COMPLETE = Statement("complete", f"WITH {_complete(owned())} SELECT {JOB_FIELDS} FROM completed", **_COMPLETION)
+
+# One round trip and one commit for this job's completion and the next one's start.
+COMPLETE_AND_START = Statement(
+    "complete_and_start",
+    f"""
+    WITH {_complete(owned())}, started AS ({_start(owned(":next_ids", ":next_attempts"))})
+    SELECT EXISTS (SELECT FROM completed), started.* FROM (SELECT) one LEFT JOIN started ON true
+    """,
+    lease="float8",
+    next_ids="uuid[]",
+    next_attempts="int[]",
+    **_COMPLETION,
+)
+
+
+def _requeue_or_end(name: str, guard: str, from_outside: bool, **types: str) -> Statement:
+    """Stores any outcome but a completion, for jobs that have not changed since they were read.
+
+    `changes` has an object for each id, made by `changes.describe_change`.
+    """
+    sql = f"""
+        WITH changed AS (
+            UPDATE sirius_tasks.jobs SET
+                (state, lane, attempt, worker, error, progress, run_at, ended_at) = (
+                    SELECT given.state, given.lane, given.attempt, given.worker, given.error::json,
+                        coalesce(given.progress::json, jobs.progress),
+                        coalesce(clock_timestamp() + make_interval(secs => given.delay), jobs.run_at),
+                        CASE WHEN given.ended THEN clock_timestamp() END
+                    FROM jsonb_to_record(:changes -> id::text) given (
+                        state text, lane text, attempt int, worker text, error text, progress text, delay float8,
+                        ended bool
+                    )
+                ),
+                revision = revision + 1, lease_expires_at = NULL
+            WHERE {guard} AND revision = (:changes -> id::text ->> 'revision')::int
+            RETURNING *, {from_outside} AS from_outside
+        ), kept_attempts AS (
+            INSERT INTO sirius_tasks.job_attempts (job_id, number, worker, started_at, ended_at, outcome, error)
+            SELECT id, attempt, kept.worker, started_at, clock_timestamp(), kept.outcome, kept.error::json
+            FROM changed, jsonb_to_record(:changes -> id::text -> 'attempt_to_keep') kept (
+                worker text, outcome text, error text
+            )
+            WHERE kept.outcome IS NOT NULL
+        ), kept_inputs AS (
+            UPDATE sirius_tasks.job_inputs
+            SET expires_at = clock_timestamp() + make_interval(secs => {KEPT_AFTER_FAILURE.total_seconds()})
+            WHERE id = ANY (ARRAY(SELECT input_id FROM changed WHERE state = 'failed'))
+        ), {_after_ending("changed")}
+        SELECT {JOB_FIELDS}, CASE WHEN lane = 'ready' THEN {wake("kind")} END FROM changed
+    """
+    return Statement(name, sql, **{"ids": "uuid[]", "changes": "jsonb", **types})
+
+
+# By the job's owner, when the attempt did not complete.
+END_ATTEMPT = _requeue_or_end("end_attempt", owned(), from_outside=False, **_OWNED)
+TAKE_OVER = _requeue_or_end("take_over", _unlocked(f"id = ANY (:ids) AND {LEASE_EXPIRED}"), from_outside=True)
+EXPIRE = _requeue_or_end("expire", _unlocked("id = ANY (:ids) AND deadline_at <= now()"), from_outside=True)
+CANCEL_WAITING = _requeue_or_end("cancel_waiting", "id = ANY (:ids)", from_outside=True)

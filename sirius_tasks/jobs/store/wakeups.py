@@ -1,15 +1,15 @@
-"""Telling workers that there is something to claim.
+"""Telling workers that there is something to do.
 
 A submitter only sends a PostgreSQL notification. That is delivered after its commit and never after a rollback, and
-it needs no broker. Each worker listens, and turns what it hears into as few Celery messages as it has use for.
+it needs no broker. Each worker listens, and sends a Celery wake-up message when it has a free process.
 """
 
 CHANNEL = "sirius_tasks"
 
-# In place of a kind: a concurrency key's turn may have to be given.
-TURNS = ""
+# Sent in place of a kind's name when the outbox has new rows.
+OUTBOX = ""
 
 
 def wake(kind: str) -> str:
-    """SQL that wakes the workers of a kind, which is itself given as SQL."""
+    """SQL that notifies the workers of a kind. `kind` is SQL too."""
     return f"pg_notify('{CHANNEL}', {kind})"

@@ -3,18 +3,11 @@
 from uuid import UUID
 
 from sirius_tasks.jobs.celery.events import Events
+from sirius_tasks.jobs.store import outbox
 from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
 from sirius_tasks.jobs.store.records import find_jobs
 
-_TAKE = Statement(
-    "take_announcements",
-    "",
-    """
-    DELETE FROM sirius_tasks.job_announcements
-    WHERE job_id = ANY (ARRAY(SELECT job_id FROM sirius_tasks.job_announcements LIMIT 500 FOR UPDATE SKIP LOCKED))
-    RETURNING job_id
-    """,
-)
+_TAKE = Statement("take_events", outbox.take(outbox.Topic.EVENT, 500))
 
 
 def announce_ended(connection: Connection, events: Events) -> None:

@@ -10,12 +10,13 @@ from sirius_tasks.core.schema_version import SchemaTooNew, SchemaTooOld, check_s
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.celery.node import Node
 from sirius_tasks.jobs.kinds import record_kinds
-from sirius_tasks.jobs.running.scratch import remove_abandoned
 from sirius_tasks.jobs.schedules import chore, record_schedules
-from sirius_tasks.jobs.store.concurrency_keys import give_turns
+from sirius_tasks.jobs.scratch import remove_abandoned
+from sirius_tasks.jobs.store import takeover
+from sirius_tasks.jobs.store.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
 from sirius_tasks.jobs.store.stats import WORKER_SILENT_AFTER
-from sirius_tasks.jobs.upkeep import announcer, cleaner, rescuer, scheduler
+from sirius_tasks.jobs.upkeep import announcer, cleaner, frozen_owners, scheduler
 
 ROUND_SECONDS = 0.25
 CHORE_ROUND_SECONDS = 1.0
@@ -24,12 +25,19 @@ SCHEMA_CHECK_SECONDS = 10.0
 
 _REPORT = Statement(
     "report",
-    "text, text[], int, int, bool, interval",
     """
-    INSERT INTO sirius_tasks.job_workers VALUES ($1, $2, $3, $4, $5, now())
-    ON CONFLICT (name) DO UPDATE SET kinds = $2, slots = $3, busy = $4, taking_work = $5, seen_at = now()
-    RETURNING (SELECT count(*) FROM sirius_tasks.job_workers WHERE name <> $1 AND seen_at > now() - $6)
+    INSERT INTO sirius_tasks.job_workers (name, kinds, slots, busy, taking_work, seen_at)
+    VALUES (:name, :kinds, :slots, :busy, :taking_work, now())
+    ON CONFLICT (name) DO UPDATE
+        SET kinds = :kinds, slots = :slots, busy = :busy, taking_work = :taking_work, seen_at = now()
+    RETURNING (SELECT count(*) FROM sirius_tasks.job_workers WHERE name <> :name AND seen_at > now() - :silent_after)
     """,
+    name="text",
+    kinds="text[]",
+    slots="int",
+    busy="int",
+    taking_work="bool",
+    silent_after="interval",
 )
 
 log = get_logger(__name__)
@@ -42,12 +50,12 @@ class Upkeep:
         self._node = node
         self._connection = connection = Connection("sirius-tasks upkeep")
         self._duties: list[Callable[[], object]] = [
-            partial(rescuer.end_frozen_backends, connection),
-            partial(rescuer.rescue_expired, connection),
-            partial(rescuer.fail_overdue, connection),
+            partial(frozen_owners.end_frozen_backends, connection),
+            partial(takeover.take_over_expired, connection),
+            partial(takeover.fail_overdue, connection),
             partial(scheduler.release_due, connection),
             partial(scheduler.fire_schedules, connection),
-            partial(give_turns, connection),
+            partial(unblock_next, connection),
             partial(announcer.announce_ended, connection, events),
             self.report,
         ]
@@ -89,8 +97,10 @@ class Upkeep:
         node, taking_work = self._node, self._node.taking_work()
         if taking_work == self._reported_taking_work and time.monotonic() - self._reported_at < REPORT_SECONDS:
             return
-        row = (node.name, node.kinds(), node.slots(), len(node.busy()), taking_work, WORKER_SILENT_AFTER)
-        [(node.peers,)] = self._connection.run(_REPORT, *row)
+        row = {"name": node.name, "kinds": node.kinds(), "slots": node.slots(), "busy": len(node.busy())}
+        [(node.peers,)] = self._connection.run(
+            _REPORT, **row, taking_work=taking_work, silent_after=WORKER_SILENT_AFTER
+        )
         if taking_work and not self._reported_taking_work:
             log.info("Taking work", worker=node.name, kinds=", ".join(node.kinds()))
         self._reported_at, self._reported_taking_work = time.monotonic(), taking_work

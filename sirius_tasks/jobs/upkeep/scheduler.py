@@ -6,28 +6,19 @@ from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.schedules import CHORES
+from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
 from sirius_tasks.jobs.store.submission import enqueue
-from sirius_tasks.jobs.store.wakeups import wake
 
 CHORE_SECONDS = 60.0
 
-_RELEASE_DUE = Statement(
-    "release_due",
-    "",
-    f"""
-    UPDATE sirius_tasks.jobs SET lane = 'ready' WHERE id = ANY (ARRAY(
-        SELECT id FROM sirius_tasks.jobs WHERE lane = 'later' AND run_at <= now()
-        ORDER BY run_at LIMIT 10000 FOR NO KEY UPDATE SKIP LOCKED
-    ))
-    RETURNING {wake("kind")}
-    """,
-)
-
 _DUE = Statement(
     "due_schedules",
-    "text[], text[]",
-    "SELECT name FROM sirius_tasks.job_schedules WHERE next_at <= now() AND (kind = ANY ($1) OR name = ANY ($2))",
+    """
+    SELECT name FROM sirius_tasks.job_schedules WHERE next_at <= now() AND (kind = ANY (:kinds) OR name = ANY (:names))
+    """,
+    kinds="text[]",
+    names="text[]",
 )
 
 # Slots that passed while no worker ran are made up for once, not once each.
@@ -44,12 +35,12 @@ log = get_logger(__name__)
 
 
 def release_due(connection: Connection) -> None:
-    connection.run(_RELEASE_DUE)
+    connection.run(transitions.RELEASE_DUE)
 
 
 def fire_schedules(connection: Connection) -> None:
     """The slot is taken in the transaction that makes its job, so there is exactly one."""
-    for (name,) in connection.run(_DUE, list(REGISTRY), []):
+    for (name,) in connection.run(_DUE, kinds=list(REGISTRY), names=[]):
         with brief_transaction() as session:
             slot = session.execute(_TAKE_SLOT, {"name": name}).first()
             try:
@@ -63,7 +54,7 @@ def fire_schedules(connection: Connection) -> None:
 
 
 def run_chores(connection: Connection) -> None:
-    for (name,) in connection.run(_DUE, [], list(CHORES)):
+    for (name,) in connection.run(_DUE, kinds=[], names=list(CHORES)):
         with brief_transaction() as session:
             slot = session.execute(_TAKE_SLOT, {"name": name}).first()
         try:

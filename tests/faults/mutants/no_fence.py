@@ -1,8 +1,11 @@
 """Takes out the fence: an owner never learns that it has lost its job, and commits its writes all the same."""
 
+import re
+
 from sqlalchemy import text
 
-from sirius_tasks.jobs.running import fence, heartbeat, runner
+from sirius_tasks.jobs.running import heartbeat, runner
+from sirius_tasks.jobs.store import transitions
 
 _settle = runner.settle
 
@@ -16,4 +19,11 @@ def settle(attempt, outcome, in_doubt=False):
 
 runner.settle = settle
 heartbeat.WORKER_LOST = None
-fence.CHECKPOINT = text(fence.CHECKPOINT.text.replace(f"state = 'running' AND {fence.FENCE}", "id = :id"))
+transitions.CHECKPOINT.clause = text(
+    re.sub(
+        r"WHERE state.*RETURNING",
+        "WHERE id = ANY (CAST(:ids AS uuid[])) RETURNING",
+        transitions.CHECKPOINT.clause.text,
+        flags=re.S,
+    )
+)

@@ -1,0 +1,87 @@
+"""Storing an outcome: runs the job's on_end hook, and then the transition.
+
+The lock order, everywhere: a handler's or hook's own rows first, and the job's row last. A handler may hold its rows
+for minutes before it reaches the fence, so whoever held the job while waiting for those rows would deadlock with it.
+That is why the hook runs before the job is locked, and is rolled back if the job has changed meanwhile.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.database import DATABASE_DOWN
+from sirius_tasks.core.logging import get_logger
+from sirius_tasks.jobs.kinds import REGISTRY
+from sirius_tasks.jobs.outcomes import Outcome
+from sirius_tasks.jobs.store.connection import Database, Statement, execute
+from sirius_tasks.jobs.store.records import AttemptOutcome, Job
+from sirius_tasks.jobs.store.states import TRANSITIONS, Lane
+from sirius_tasks.schemas.jobs import JobState
+
+log = get_logger(__name__)
+
+
+class JobChanged(Exception):
+    """The job is no longer as it was read. The transaction must be rolled back."""
+
+
+def store_outcomes(
+    database: Database, transition: Statement, outcomes: Sequence[tuple[Job, Outcome]], **values: Any
+) -> list[Job]:
+    """Runs no hook. Returns the jobs that it changed, which leaves out those that had changed since they were read."""
+    changes = {str(job.id): describe_change(job, outcome) for job, outcome in outcomes}
+    rows = execute(database, transition, **{**values, "ids": list(changes), "changes": json.dumps(changes)})
+    return [Job.from_row(row) for row in rows]
+
+
+def store_with_hook(session: Session, transition: Statement, job: Job, outcome: Outcome, **values: Any) -> Job:
+    if outcome.state.ended:
+        run_end_hook(session, job, outcome)
+    session.flush()
+    for changed in store_outcomes(session, transition, [(job, outcome)], **values):
+        return changed
+    raise JobChanged
+
+
+def describe_change(job: Job, outcome: Outcome) -> dict[str, Any]:
+    if outcome.state not in TRANSITIONS[job.state]:
+        raise JobChanged(f"A job cannot go from {job.state} to {outcome.state}.")
+    spent = job.in_attempt and outcome.spends_attempt
+    ended, error = outcome.state.ended, outcome.error and json.dumps(outcome.error)
+    attempt_outcome = AttemptOutcome.CANCELLED if outcome.state is JobState.CANCELLED else AttemptOutcome.FAILED
+    return {
+        "revision": job.revision,
+        "state": outcome.state,
+        "lane": Lane(outcome.state) if ended else Lane.LATER if outcome.delay else Lane.READY,
+        "ended": ended,
+        "delay": None if ended else outcome.delay or None,
+        "attempt": job.attempt - (job.in_attempt and not spent),
+        "worker": job.worker if ended and spent else None,
+        "error": error,
+        "progress": outcome.progress,
+        "attempt_to_keep": {"worker": job.worker, "outcome": attempt_outcome, "error": error} if spent else {},
+    }
+
+
+def run_end_hook(session: Session, job: Job, outcome: Outcome) -> None:
+    kind = REGISTRY.get(job.kind)
+    if kind is None or kind.on_end is None:
+        return
+    ending = replace(
+        job, state=outcome.state, error=outcome.error, result=outcome.result and json.loads(outcome.result)
+    )
+    try:
+        with session.begin_nested():
+            if job.submit_hook_due and kind.on_submit:
+                kind.on_submit(session, job)
+            kind.on_end(session, ending)
+    except DATABASE_DOWN:
+        raise
+    except Exception:
+        # A hook that raises keeps a job from completing, but not from failing or being cancelled.
+        if outcome.state is JobState.COMPLETED:
+            raise
+        log.exception("The end hook failed", job_id=job.id, kind=job.kind, attempt=job.attempt)

@@ -1,0 +1,61 @@
+"""The outbox: work that must follow a change of a job.
+
+A row is written in the transaction that makes the change, so it is never lost and never outlives a rollback. A worker
+takes it after the commit. To add something that follows a job's end, add a `Topic`, say in `_AFTER_ENDING` which jobs
+need it, and add a file to upkeep/ that reads the topic with `take`.
+"""
+
+from enum import StrEnum
+
+from sqlalchemy.orm import Session
+
+from sirius_tasks.jobs.store.connection import Statement, execute
+from sirius_tasks.jobs.store.wakeups import OUTBOX, wake
+
+
+class Topic(StrEnum):
+    EVENT = "event"  # send the Celery event of this job's end
+    NEXT_IN_KEY = "next_in_key"  # this concurrency key may be free for its next job
+
+
+# For each topic, SQL for the row's subject, from the ended job's columns. NULL means that the job needs no such row.
+_AFTER_ENDING = {
+    # A job's own runner sends its events itself.
+    Topic.EVENT: "CASE WHEN from_outside THEN id::text END",
+    Topic.NEXT_IN_KEY: "concurrency_key",
+}
+
+_WAKE = wake(f"'{OUTBOX}'")
+
+_ADD = Statement(
+    "add_to_outbox",
+    f"INSERT INTO sirius_tasks.job_outbox (topic, subject) VALUES (:topic, :subject) RETURNING {_WAKE}",
+    topic="text",
+    subject="text",
+)
+
+
+def add(session: Session, topic: Topic, subject: str) -> None:
+    execute(session, _ADD, topic=topic, subject=subject)
+
+
+def add_for_ended(changed: str) -> str:
+    """SQL that writes the rows for the ended jobs among `changed`, which has a job's columns and `from_outside`."""
+    rows = ", ".join(f"('{topic}', {subject})" for topic, subject in _AFTER_ENDING.items())
+    return f"""
+        INSERT INTO sirius_tasks.job_outbox (topic, subject)
+        SELECT topic, subject FROM {changed}, LATERAL (VALUES {rows}) needed (topic, subject)
+        WHERE ended_at IS NOT NULL AND subject IS NOT NULL
+        RETURNING {_WAKE}
+    """
+
+
+def take(topic: Topic, limit: int) -> str:
+    """SQL that deletes the oldest rows of a topic and returns each one's `subject`. Workers never take the same."""
+    return f"""
+        DELETE FROM sirius_tasks.job_outbox WHERE topic = '{topic}' AND id = ANY (ARRAY(
+            SELECT id FROM sirius_tasks.job_outbox WHERE topic = '{topic}'
+            ORDER BY id LIMIT {limit} FOR UPDATE SKIP LOCKED
+        ))
+        RETURNING subject
+    """
