@@ -18,7 +18,7 @@ from sirius_tasks.evidence.publishing.scanner_client import BUSY_SECONDS, POLL_S
 from sirius_tasks.evidence.publishing.sources import Sources, gather
 from sirius_tasks.evidence.publishing.verification import check_manifest
 from sirius_tasks.evidence.scan_settings import stored, terms_of
-from sirius_tasks.jobs import Defer, Run, get_job
+from sirius_tasks.jobs import Defer, JobState, Run, get_job
 from sirius_tasks.schemas.scanner import Manifest, Request, RunStatus, digest_of
 
 MAX_BOUND_ARTIFACTS = 200  # the digest of the list binds those for which a checkpoint has no room
@@ -89,7 +89,7 @@ def dropped_if_abandoned(run: Run, remote: RemoteRun) -> Iterator[None]:
 
 def _is_cancelled(run: Run) -> bool:
     with transaction() as session:
-        return get_job(session, run.id).state in ("cancelling", "cancelled")
+        return get_job(session, run.id).state in (JobState.CANCELLING, JobState.CANCELLED)
 
 
 def _resume(binding: Binding) -> SealedResult | None:

@@ -42,7 +42,7 @@ def close_scan(session: Session, job: Job) -> None:
         return
     scan.job_state = job.state
     if scan.published_at is None:
-        cause = "was cancelled." if job.state == "cancelled" else f"failed: {(job.error or {}).get('detail')}"
+        cause = f"failed: {job.error['detail']}" if job.error else "was cancelled."
         scan.status, scan.gaps = "incomplete", [f"Nothing was published, because the job {cause}"]
         renew_gate(scan, current_policy(session, scan.project))
     session.flush()
