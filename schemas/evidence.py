@@ -1,25 +1,21 @@
-"""What clients say about scans, findings and policies, and what they are told."""
+"""The API's requests and responses for scans, findings and policies."""
 
 import re
 from collections.abc import Mapping
+from enum import StrEnum
 from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, post_load, pre_load, validate, validates_schema
 from msgspec import Struct, field
 
 from sirius_tasks.schemas.choices import one_of
-from sirius_tasks.schemas.scanner import MAX_NAME, MAX_PATH, SEVERITIES
+from sirius_tasks.schemas.evidence_enums import DiffPart, GateStatus, ScanStatus, Severity, TriageState
+from sirius_tasks.schemas.scanner import MAX_NAME, MAX_PATH
 
-COUNTING_STATES = ("open", "needs_review")
-SUPPRESSED_STATES = ("ignore", "false_positive", "fixed")
-STATES = (*COUNTING_STATES, "gate_exempt", "accepted_risk", *SUPPRESSED_STATES)
-SCAN_STATUSES = ("pending", "complete", "incomplete")
-GATE_STATUSES = ("pending", "passed", "failed", "incomplete")
 EXPORT_FORMATS = ("sarif", "json", "csv")
-DIFF_PARTS = ("new", "remaining", "gone", "unverified")
 GROUPINGS = ("rule", "path", "tool")
 
-DEFAULT_LIMITS: Mapping[str, int | None] = {"critical": 0, "high": 0, "medium": None, "low": None, "info": None}
+DEFAULT_LIMITS: Mapping[str, int | None] = dict.fromkeys(Severity) | {Severity.CRITICAL: 0, Severity.HIGH: 0}
 MAX_PAGE = 1000
 MAX_IDS = 10_000
 MAX_REASON = 2000
@@ -64,8 +60,8 @@ class ScanRequest(Struct, frozen=True, kw_only=True):
 class FindingFilter(Struct, frozen=True, kw_only=True):
     """A finding must meet every condition that is set."""
 
-    severity: tuple[str, ...] = ()
-    state: tuple[str, ...] = ()
+    severity: tuple[Severity, ...] = ()
+    state: tuple[TriageState, ...] = ()
     tool: str | None = None
     rule: str | None = None
     path: str | None = None  # a file, a folder, or a pattern with *
@@ -95,6 +91,18 @@ def _name(most: int = MAX_NAME, **options: Any) -> fields.String:
 
 def _choice(choices: tuple[str, ...], **options: Any) -> fields.String:
     return fields.String(validate=one_of(choices), **options)
+
+
+class _Word(fields.String):
+    """A string that loads as a member of the enum."""
+
+    def __init__(self, words: type[StrEnum], **options: Any) -> None:
+        super().__init__(validate=one_of(word.value for word in words), **options)
+        self._members = {word.value: word for word in words}
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> str:
+        text = super()._deserialize(value, attr, data, **kwargs)
+        return self._members.get(text, text)  # the validator refuses any other text
 
 
 def _number(least: int = 0, most: int = MAX_NUMBER, **options: Any) -> fields.Integer:
@@ -157,7 +165,7 @@ class ExclusionSchema(Schema):
             raise ValidationError("An exclusion needs paths, a rule, or both.")
         if not data["reason"].strip():
             raise ValidationError("Must not be empty.", "reason")
-        # Read as a plain name, it would leave excluded what its author meant to bring back.
+        # .gitignore reads ! as a negation. Here it would be part of a name, and the path would silently stay excluded.
         if any(path.startswith("!") for path in data.get("paths", ())):
             raise ValidationError("A pattern can't be negated with !. Name the excluded paths more narrowly.", "paths")
 
@@ -167,9 +175,9 @@ class ExclusionSchema(Schema):
 
 
 class PolicySchema(Schema):
-    """What is left out has its default."""
+    """A field that is left out gets its default."""
 
-    limits = fields.Dict(_choice(SEVERITIES), _number(strict=True, allow_none=True))
+    limits = fields.Dict(_Word(Severity), _number(strict=True, allow_none=True))
     block_secrets = fields.Boolean()
     required_tools = _names(100)
     exclusions = fields.List(fields.Nested(ExclusionSchema), validate=validate.Length(max=MAX_EXCLUSIONS))
@@ -191,8 +199,8 @@ class ProjectPolicySchema(PolicyChangeSchema):
 
 
 class _FilterFields(Schema):
-    severity = fields.List(_choice(SEVERITIES))
-    state = fields.List(_choice(STATES))
+    severity = fields.List(_Word(Severity))
+    state = fields.List(_Word(TriageState))
     tool = _name()
     rule = _name()
     path = _name(MAX_PATH)
@@ -236,8 +244,8 @@ class DetailQuerySchema(Schema):
 class ScanQuerySchema(Schema):
     project = _name()
     ref = _name()
-    status = _choice(SCAN_STATUSES)
-    gate = _choice(GATE_STATUSES)
+    status = _Word(ScanStatus)
+    gate = _Word(GateStatus)
     before = _name(metadata={"description": "The last scan of the previous page."})
     limit = _number(1, MAX_PAGE, load_default=50)
 
@@ -255,7 +263,7 @@ class DiffQuerySchema(Schema):
 
 
 class DiffFindingsQuerySchema(DiffQuerySchema):
-    part = _choice(DIFF_PARTS, required=True)
+    part = _Word(DiffPart, required=True)
     cursor = _name()
     limit = _number(1, MAX_PAGE, load_default=100)
 
@@ -269,7 +277,7 @@ class SbomQuerySchema(Schema):
 
 
 class TriageSchema(Schema):
-    state = _choice(STATES, required=True)
+    state = _Word(TriageState, required=True)
     reason = _prose(allow_none=True)
     revision = _number(required=True, strict=True)
 
@@ -294,7 +302,7 @@ class DeletionSchema(Schema):
 class AdviceSchema(Schema):
     summary = fields.String(required=True, validate=validate.Length(1, MAX_REASON))
     remediation = _prose(16_000, allow_none=True)
-    suggested_state = _choice(STATES, allow_none=True)
+    suggested_state = _Word(TriageState, allow_none=True)
     confidence = fields.Float(validate=validate.Range(0, 1), allow_none=True)
     advisor = fields.String(dump_only=True)
     at = fields.DateTime(dump_only=True)
@@ -313,7 +321,7 @@ def _many(schema: type[Schema]) -> fields.List[Any]:
 
 
 class GateSchema(Schema):
-    status = _choice(GATE_STATUSES)
+    status = _Word(GateStatus)
     reasons = _texts()
     notes = _texts()
 
@@ -360,7 +368,7 @@ class ScanSchema(Schema):
     commit = fields.String(allow_none=True)
     client = fields.String()
     sources = _texts()
-    status = _choice(SCAN_STATUSES)
+    status = _Word(ScanStatus)
     revision = fields.Integer()
     findings = fields.Integer()
     skipped = fields.Integer()
@@ -400,7 +408,7 @@ class ScanFindingSchema(Schema):
     revision = fields.Integer()
     tool = fields.String()
     rule = fields.String()
-    severity = _choice(SEVERITIES)
+    severity = _Word(Severity)
     severity_source = fields.String()
     secret = fields.Boolean()
     path = fields.String(allow_none=True)
@@ -415,7 +423,7 @@ class ScanFindingSchema(Schema):
     help = fields.String(allow_none=True)
     help_url = fields.String(allow_none=True)
     truncated = fields.Boolean()
-    state = _choice(STATES)
+    state = _Word(TriageState)
     reason = fields.String(allow_none=True)
     triaged_by = fields.String(allow_none=True)
     triaged_at = fields.DateTime(allow_none=True)
@@ -463,7 +471,7 @@ class FindingDetailSchema(ScanFindingSchema):
 
 class FindingGroupSchema(Schema):
     name = fields.String(allow_none=True)
-    severity = _choice(SEVERITIES)
+    severity = _Word(Severity)
     findings = fields.Integer()
     counting = fields.Integer()
     message = fields.String()

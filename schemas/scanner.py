@@ -25,6 +25,8 @@ import msgspec
 from marshmallow import Schema, ValidationError, fields, post_load, validate
 from msgspec import Meta, Struct
 
+from sirius_tasks.schemas.evidence_enums import Severity
+
 MAX_FINDINGS = 500_000
 MAX_FINDING_BYTES = 32 << 10
 MAX_PAGE_BYTES = 4 << 20
@@ -35,9 +37,7 @@ MAX_PATH = 1024
 MAX_REFERENCES = 32
 MAX_POSITION = 2**31 - 1
 
-Severity = Literal["critical", "high", "medium", "low", "info"]
-SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-RANK = {severity: rank for rank, severity in enumerate(SEVERITIES)}
+RANK = {severity: rank for rank, severity in enumerate(Severity)}  # 0 is the worst
 
 # Only `complete` means that the tool examined all that it should have.
 Outcome = Literal["complete", "incomplete", "failed", "missing", "not_applicable"]
@@ -244,7 +244,7 @@ class FindingSchema(_StructSchema):
     fingerprint = _matching(_FINGERPRINT)
     tool = _text(1, MAX_NAME)
     rule = _text(1, MAX_NAME)
-    severity = _one_of(Severity)
+    severity = fields.Enum(Severity, by_value=True, required=True)
     severity_source = _text(1, MAX_NAME)
     secret = _Flag(required=True)
     path = _text(1, MAX_PATH, nullable=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sirius_tasks.cli.output import ExitCode, console, say, style_of
 from sirius_tasks.core.text import printable, some
+from sirius_tasks.schemas.evidence_enums import GateStatus, ScanStatus, Severity
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -15,7 +16,7 @@ Document = Mapping[str, Any]
 Cell = tuple[str, str]  # text and style
 
 WORST = 10
-_GATE_EXIT_CODES = {"passed": ExitCode.DONE, "failed": ExitCode.GATE_FAILED}
+_GATE_EXIT_CODES = {GateStatus.PASSED: ExitCode.DONE, GateStatus.FAILED: ExitCode.GATE_FAILED}
 _WIDEST_COLUMN = 48
 _PIPED_WIDTH = 200
 
@@ -33,7 +34,7 @@ def show_scan(scan: Document, worst: Sequence[Document]) -> None:
         _show_counts(scan)
         _show_worst(scan, worst)
         _show_coverage(scan)
-    elif scan["status"] == "pending":
+    elif scan["status"] == ScanStatus.PENDING:
         say(f"Its job is {scan['job']['state']}. Follow it with: sirius-tasks jobs wait {scan['job']['id']}")
     say()
     show_gate(scan["gate"])
@@ -43,7 +44,7 @@ def show_scan(scan: Document, worst: Sequence[Document]) -> None:
 
 def show_gate(gate: Document) -> None:
     _line(("Gate ", "bold"), (gate["status"].upper(), f"bold {style_of(gate['status'])}"))
-    if gate["status"] == "passed":
+    if gate["status"] == GateStatus.PASSED:
         say("  Coverage is complete, and the findings are within the policy.")
     for reason in gate["reasons"]:
         say(f"  {reason}")
@@ -56,7 +57,7 @@ def show_findings(findings: Iterable[Document], *, states: bool = True) -> None:
         [
             (finding["id"], "dim"),
             _word(finding["severity"]),
-            *([(_standing(finding), "" if finding["counting"] else "dim")] if states else []),
+            *([(_state_label(finding), "" if finding["counting"] else "dim")] if states else []),
             (finding["rule"], ""),
             (place(finding), "bold"),
             (("secret: " if finding["secret"] else "") + finding["message"], ""),
@@ -99,7 +100,7 @@ def _show_counts(scan: Document) -> None:
 
 
 def _by_severity(counts: Mapping[str, int]) -> Iterator[tuple[str, int]]:
-    return ((name, counts[name]) for name in ("critical", "high", "medium", "low", "info"))
+    return ((name, counts[name]) for name in Severity)
 
 
 def _show_worst(scan: Document, worst: Sequence[Document]) -> None:
@@ -147,7 +148,7 @@ def _outcome(outcome: str) -> Cell:
     return outcome.replace("_", " "), {"not_applicable": "dim", "missing": "red"}.get(outcome, style_of(outcome))
 
 
-def _standing(finding: Document) -> str:
+def _state_label(finding: Document) -> str:
     aside = "excluded" if finding["excluded"] else "in baseline" if finding["new"] is False else None
     return f"{finding['state']}, {aside}" if aside else str(finding["state"])
 

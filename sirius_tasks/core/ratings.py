@@ -6,14 +6,15 @@ from functools import lru_cache
 
 from cvss import CVSS2, CVSS3, CVSS4, CVSSError
 
-from sirius_tasks.schemas.scanner import MAX_REFERENCES, RANK, Severity
+from sirius_tasks.schemas.evidence_enums import Severity
+from sirius_tasks.schemas.scanner import MAX_REFERENCES, RANK
 
 _WORDS: dict[str, Severity] = {
-    **dict.fromkeys(("critical", "blocker"), "critical"),
-    **dict.fromkeys(("high", "important", "error"), "high"),
-    **dict.fromkeys(("medium", "moderate", "warning"), "medium"),
-    **dict.fromkeys(("low", "note"), "low"),
-    **dict.fromkeys(("info", "informational", "information", "negligible", "none"), "info"),
+    **dict.fromkeys(("critical", "blocker"), Severity.CRITICAL),
+    **dict.fromkeys(("high", "important", "error"), Severity.HIGH),
+    **dict.fromkeys(("medium", "moderate", "warning"), Severity.MEDIUM),
+    **dict.fromkeys(("low", "note"), Severity.LOW),
+    **dict.fromkeys(("info", "informational", "information", "negligible", "none"), Severity.INFO),
 }
 _SCORE = re.compile(r"\s*(\d{1,3}(?:[.,]\d+)?)(?:\s|$)")
 _VECTOR = re.compile(r"(?:CVSS:(\d\.\d)/)?((?:[A-Za-z]{1,3}:[A-Za-z]{1,5}/){5,40}[A-Za-z]{1,3}:[A-Za-z]{1,5})")
@@ -68,10 +69,10 @@ def highest(severities: Iterable[Severity | None]) -> Severity | None:
 
 def from_score(score: float) -> Severity:
     if score >= 7:
-        return "critical" if score >= 9 else "high"
+        return Severity.CRITICAL if score >= 9 else Severity.HIGH
     if score > 0:
-        return "medium" if score >= 4 else "low"
-    return "info"
+        return Severity.MEDIUM if score >= 4 else Severity.LOW
+    return Severity.INFO
 
 
 def cwes_in(texts: Iterable[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Finds and locks scans and findings on behalf of a token. Every service comes through here."""
+"""Looks up and locks scans and findings, and checks that the token may use them. Every service starts here."""
 
 import re
 from uuid import UUID
@@ -12,8 +12,9 @@ from sirius_tasks.core.text import storable
 from sirius_tasks.evidence.models import IDS_PER_SCAN, Project, Scan
 from sirius_tasks.evidence.scan_settings import policy_of
 from sirius_tasks.schemas.evidence import Policy
+from sirius_tasks.schemas.evidence_enums import ScanStatus
 
-# Triage needs to see what it decides on. `scan` reads only the scans that the same client submitted.
+# These scopes may read every scan. A token with only `scan` may read just the scans that it submitted.
 READ_ALL = ("read", "triage")
 READ_SCOPES = (*READ_ALL, "scan")
 
@@ -52,7 +53,7 @@ def find_scan(session: Session, principal: Principal, name: ScanName, scope: str
 
 
 def locate_finding(session: Session, principal: Principal, name: str, scope: str | None = None) -> tuple[Scan, int]:
-    """The scan that a finding's id points into, and the id of its row, which may be gone."""
+    """The scan that a finding's id belongs to, and the finding's row id. The row itself may have been deleted."""
     principal.require(*([scope] if scope else READ_SCOPES))
     row_id = parse_finding_id(name)
     query = select(Scan).where(Scan.number == row_id // IDS_PER_SCAN).execution_options(populate_existing=True)
@@ -63,7 +64,7 @@ def locate_finding(session: Session, principal: Principal, name: str, scope: str
 
 
 def lock_scan(session: Session, scan_id: UUID) -> Scan:
-    """Every change to a scan or its findings holds this lock. It comes before the project's and the job's."""
+    """Take this lock for every change to a scan or its findings, and before locking the project or the job."""
     scan = session.get(Scan, scan_id, with_for_update={"key_share": True}, populate_existing=True)
     if scan is None:
         raise NotFound(f"The scan {scan_id} was deleted. Submit a new one.")
@@ -78,7 +79,7 @@ def current_policy(session: Session, project: str, *, hold: bool = False) -> Pol
 
 def require_published(scan: Scan) -> Scan:
     if scan.published_at is None:
-        cause = "Wait for it to finish." if scan.status == "pending" else " ".join(scan.gaps)
+        cause = "Wait for it to finish." if scan.status == ScanStatus.PENDING else " ".join(scan.gaps)
         raise Conflict(f"The scan {scan.id} has published no evidence. {cause}", code="scan_not_published")
     return scan
 

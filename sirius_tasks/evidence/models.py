@@ -1,16 +1,24 @@
 """The tables of the evidence family."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import JSON, BigInteger, ColumnElement, Double, FetchedValue, Identity, SmallInteger
+from sqlalchemy import JSON, BigInteger, ColumnElement, Double, Enum, FetchedValue, Identity, SmallInteger
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import InstrumentedAttribute, Mapped, mapped_column
 
 from sirius_tasks.core.database import Base
+from sirius_tasks.schemas.evidence_enums import GateStatus, ScanStatus, Severity, TriageState
 
+# A finding's id is its scan's number times this, plus its position in the scan.
 IDS_PER_SCAN = 1_000_000
+
+
+def _by_value(words: type[StrEnum]) -> Enum:
+    """A text column that holds the enum's values."""
+    return Enum(words, native_enum=False, values_callable=lambda members: [member.value for member in members])
 
 
 class Project(Base):
@@ -44,18 +52,18 @@ class Scan(Base):
     ref: Mapped[str | None]
     commit: Mapped[str | None]
     sources: Mapped[list[str]] = mapped_column(JSONB)
-    terms: Mapped[dict[str, Any]]  # scan_settings.ScanSettings
-    status: Mapped[str]
+    settings: Mapped[dict[str, Any]] = mapped_column("terms")  # scan_settings.ScanSettings
+    status: Mapped[ScanStatus] = mapped_column(_by_value(ScanStatus))
     revision: Mapped[int]  # of the collection of findings
-    gate: Mapped[str]
+    gate: Mapped[GateStatus] = mapped_column(_by_value(GateStatus))
     gate_reasons: Mapped[list[str]] = mapped_column(JSONB)
     gaps: Mapped[list[str]] = mapped_column(JSONB)
-    account: Mapped[dict[str, Any] | None] = mapped_column(JSONB(none_as_null=True))  # scan_settings.ScanReport
-    tally: Mapped[list[Any]] = mapped_column(JSONB)  # tally.Tally
+    report: Mapped[dict[str, Any] | None] = mapped_column("account", JSONB(none_as_null=True))  # ScanReport
+    counts: Mapped[list[Any]] = mapped_column("tally", JSONB)  # findings.counts.Counts
     deleted: Mapped[int]
     job_id: Mapped[UUID]
-    job_state: Mapped[str | None]  # once the job has ended
-    binding: Mapped[dict[str, Any] | None] = mapped_column(JSONB(none_as_null=True))  # binding.Binding
+    job_state: Mapped[str | None]  # set when the job ends, and kept after the job is pruned
+    binding: Mapped[dict[str, Any] | None] = mapped_column(JSONB(none_as_null=True))  # step1_bind.Binding
     cleanup_job_id: Mapped[UUID | None]
     cleanup_until: Mapped[datetime | None]  # while unacknowledged: when the scanner's copy expires
     created_at: Mapped[datetime] = mapped_column(server_default=FetchedValue())
@@ -78,12 +86,12 @@ class Finding(Base):
     line: Mapped[int | None]
     end_line: Mapped[int | None]
     start_column: Mapped[int | None]
-    exclusion: Mapped[int | None] = mapped_column(SmallInteger)  # its place among the scan's exclusions
+    exclusion: Mapped[int | None] = mapped_column(SmallInteger)  # an index into the scan's exclusions
     secret: Mapped[bool]
     new: Mapped[bool | None]  # None without a baseline
     truncated: Mapped[bool]
-    state: Mapped[str]
-    severity: Mapped[str]
+    state: Mapped[TriageState] = mapped_column(_by_value(TriageState))
+    severity: Mapped[Severity] = mapped_column(_by_value(Severity))
     fingerprint: Mapped[str]
     tool: Mapped[str]
     rule: Mapped[str]
@@ -106,8 +114,8 @@ class FindingChange(Base):
     finding_id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
     revision: Mapped[int] = mapped_column(primary_key=True)
     action: Mapped[str]
-    old_state: Mapped[str]
-    state: Mapped[str | None]
+    old_state: Mapped[TriageState] = mapped_column(_by_value(TriageState))
+    state: Mapped[TriageState | None] = mapped_column(_by_value(TriageState))
     reason: Mapped[str | None]
     actor: Mapped[str]
     at: Mapped[datetime]
@@ -120,7 +128,7 @@ class Advice(Base):
     finding_id: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
     summary: Mapped[str]
     remediation: Mapped[str | None]
-    suggested_state: Mapped[str | None]
+    suggested_state: Mapped[TriageState | None] = mapped_column(_by_value(TriageState))
     confidence: Mapped[float | None] = mapped_column(Double)
     advisor: Mapped[str]
     at: Mapped[datetime]
@@ -131,7 +139,7 @@ class Decision(Base):
 
     project: Mapped[str] = mapped_column(primary_key=True)
     identity: Mapped[str] = mapped_column(primary_key=True)  # a fingerprint without its occurrence
-    state: Mapped[str]
+    state: Mapped[TriageState] = mapped_column(_by_value(TriageState))
     reason: Mapped[str | None]
     rank: Mapped[int] = mapped_column(SmallInteger)  # of the severity; 0 is critical
     secret: Mapped[bool]

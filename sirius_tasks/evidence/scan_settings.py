@@ -1,4 +1,4 @@
-"""What a scan was asked to do, fixed when it is submitted, and what came of it, fixed when it is published."""
+"""A scan's settings, which are fixed at submission, and its report, which is fixed at publication."""
 
 from typing import Any
 from uuid import UUID
@@ -18,10 +18,10 @@ class ScanSettings(Struct, frozen=True, kw_only=True):
     baseline_name: str | None  # as it was asked for
     baseline_by_policy: bool
     baseline: UUID | None
-    baseline_origin: str | None = None  # for people, and kept when that scan is deleted
+    baseline_origin: str | None = None  # describes the baseline in the gate's notes, even after it is deleted
 
     def is_own_baseline(self, ref: str | None) -> bool:
-        """A policy's baseline spares its own ref, where running a red pipeline again would otherwise turn it green."""
+        """A policy's baseline does not apply to its own ref. Otherwise a rerun would turn a red pipeline green."""
         return self.baseline_by_policy and ref == self.baseline_name
 
 
@@ -34,24 +34,24 @@ class ScanReport(Struct, frozen=True, kw_only=True):
     files: int = 0
     tools: list[Coverage] = []
     artifacts: list[Artifact] = []
-    excluded_findings: list[int] = []  # this and the next: by exclusion
+    excluded_findings: list[int] = []  # one count per exclusion, as in excluded_files
     excluded_files: list[int] = []
     baseline: UUID | None = None
     carried: int = 0
 
 
-def terms_of(scan: Scan) -> ScanSettings:
-    return msgspec.convert(scan.terms, ScanSettings)
+def settings_of(scan: Scan) -> ScanSettings:
+    return msgspec.convert(scan.settings, ScanSettings)
 
 
-def account_of(scan: Scan) -> ScanReport:
-    return msgspec.convert(scan.account or {}, ScanReport)
+def report_of(scan: Scan) -> ScanReport:
+    return msgspec.convert(scan.report or {}, ScanReport)
 
 
 def policy_of(project: Project) -> Policy:
     return msgspec.convert(project.policy, Policy)
 
 
-def stored(value: Struct) -> dict[str, Any]:
+def to_json(value: Struct) -> dict[str, Any]:
     document: dict[str, Any] = msgspec.to_builtins(value)
     return document

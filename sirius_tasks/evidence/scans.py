@@ -1,4 +1,4 @@
-"""Scans as their readers see them."""
+"""Reads, lists and deletes scans."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ from sirius_tasks.core.access import Principal
 from sirius_tasks.core.database import database_time
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.evidence.access import ScanName, find_scan, lock_scan, readable
-from sirius_tasks.evidence.findings.counts import by_severity, tally_of, total
+from sirius_tasks.evidence.findings.counts import by_severity, counts_of, total
 from sirius_tasks.evidence.models import Advice, Finding, FindingChange, ProjectChange, Scan
 from sirius_tasks.evidence.policy.gate import Gate, gate_of
-from sirius_tasks.evidence.scan_settings import account_of, terms_of
+from sirius_tasks.evidence.scan_settings import report_of, settings_of
 from sirius_tasks.jobs import ACTIVE, Job, find_jobs
-from sirius_tasks.schemas.evidence import STATES
+from sirius_tasks.schemas.evidence_enums import GateStatus, ScanStatus, TriageState
 from sirius_tasks.schemas.scanner import Artifact, Coverage
 
 
@@ -48,12 +48,12 @@ class ScanSummary:
     commit: str | None
     client: str
     sources: list[str]
-    status: str
+    status: ScanStatus
     revision: int
     findings: int
     skipped: int
     skipped_by_reason: dict[str, int]
-    counts: dict[str, int]  # this and the next two: by severity
+    counts: dict[str, int]  # by severity, as are unsuppressed and counting
     unsuppressed: dict[str, int]
     counting: dict[str, int]  # for the gate
     states: dict[str, int]
@@ -88,8 +88,8 @@ def list_scans(
     *,
     project: str | None = None,
     ref: str | None = None,
-    status: str | None = None,
-    gate: str | None = None,
+    status: ScanStatus | None = None,
+    gate: GateStatus | None = None,
     before: ScanName | None = None,
     limit: int = 50,
 ) -> list[ScanSummary]:
@@ -118,7 +118,7 @@ def delete_scan(session: Session, principal: Principal, name: ScanName) -> UUID:
 
 
 def lock_when_idle(session: Session, scan: Scan) -> Scan:
-    # Asked first so as not to wait behind a publication, and again since a retry may have come before the lock.
+    # Check before locking, so as not to wait for a running publication. Check again, as a retry may have come between.
     _refuse_while_active(session, scan)
     scan = lock_scan(session, scan.id)
     _refuse_while_active(session, scan)
@@ -148,8 +148,8 @@ def _refuse_while_active(session: Session, scan: Scan) -> None:
 
 
 def _summary(scan: Scan, job: Job | None, now: datetime) -> ScanSummary:
-    tally, account = tally_of(scan), account_of(scan)
-    matches = zip(terms_of(scan).exclusions, account.excluded_findings, account.excluded_files, strict=False)
+    counts, report = counts_of(scan), report_of(scan)
+    matches = zip(settings_of(scan).exclusions, report.excluded_findings, report.excluded_files, strict=False)
     return ScanSummary(
         id=scan.id,
         number=scan.number,
@@ -160,27 +160,27 @@ def _summary(scan: Scan, job: Job | None, now: datetime) -> ScanSummary:
         sources=scan.sources,
         status=scan.status,
         revision=scan.revision,
-        findings=tally.total(),
-        skipped=sum(account.skipped.values()),
-        skipped_by_reason=account.skipped,
-        counts=by_severity(tally),
-        unsuppressed=by_severity(tally, lambda each: not each.suppressed),
-        counting=by_severity(tally, lambda each: each.counting),
-        states={state: sum(count for each, count in tally.items() if each.state == state) for state in STATES},
-        secrets=total(tally, lambda each: each.secret),
-        suppressed=total(tally, lambda each: each.suppressed),
-        excluded=total(tally, lambda each: each.excluded),
+        findings=counts.total(),
+        skipped=sum(report.skipped.values()),
+        skipped_by_reason=report.skipped,
+        counts=by_severity(counts),
+        unsuppressed=by_severity(counts, lambda each: not each.suppressed),
+        counting=by_severity(counts, lambda each: each.counting),
+        states={state: sum(count for each, count in counts.items() if each.state == state) for state in TriageState},
+        secrets=total(counts, lambda each: each.secret),
+        suppressed=total(counts, lambda each: each.suppressed),
+        excluded=total(counts, lambda each: each.excluded),
         deleted=scan.deleted,
-        carried=account.carried,
-        new=total(tally, lambda each: each.new is True) if account.baseline else None,
-        baseline=account.baseline,
-        files=account.files,
-        inline_suppressions=sum(tool.inline_suppressions for tool in account.tools),
+        carried=report.carried,
+        new=total(counts, lambda each: each.new is True) if report.baseline else None,
+        baseline=report.baseline,
+        files=report.files,
+        inline_suppressions=sum(tool.inline_suppressions for tool in report.tools),
         gaps=scan.gaps,
-        tools=account.tools,
-        exclusions=[ExclusionMatch(each.paths, each.rule, each.reason, *counts) for each, *counts in matches],
-        artifacts=account.artifacts,
-        result_digest=account.result_digest,
+        tools=report.tools,
+        exclusions=[ExclusionMatch(each.paths, each.rule, each.reason, *sizes) for each, *sizes in matches],
+        artifacts=report.artifacts,
+        result_digest=report.result_digest,
         gate=gate_of(scan),
         job=ScanJob(job.id, job.state, job.progress, job.error) if job else ScanJob(scan.job_id, scan.job_state),
         cleanup_pending=scan.cleanup_until is not None and scan.cleanup_until > now,

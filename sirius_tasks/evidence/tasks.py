@@ -2,10 +2,14 @@
 
 from typing import Any
 
-from sirius_tasks.evidence.findings.counts import tally_of
-from sirius_tasks.evidence.publishing.binding import bind_sealed_result
-from sirius_tasks.evidence.publishing.cleanup import CLEANUP_KIND, acknowledge_or_schedule_cleanup, clean_up
-from sirius_tasks.evidence.publishing.publication import persist
+import msgspec
+
+from sirius_tasks.evidence.findings.counts import counts_of
+from sirius_tasks.evidence.publishing.step1_bind import Binding, bind_sealed_result, dropped_if_abandoned
+from sirius_tasks.evidence.publishing.step2_insert import insert_findings
+from sirius_tasks.evidence.publishing.step3_commit import commit_evidence
+from sirius_tasks.evidence.publishing.step4_acknowledge import acknowledge
+from sirius_tasks.evidence.publishing.step5_clean_up import CLEANUP_KIND, clean_up, finish_or_schedule_cleanup
 from sirius_tasks.evidence.publishing.submission import close_scan, open_scan
 from sirius_tasks.jobs import Run, job
 from sirius_tasks.schemas.evidence import CleanupSchema, ScanRequestSchema
@@ -23,9 +27,13 @@ from sirius_tasks.schemas.evidence import CleanupSchema, ScanRequestSchema
 )
 def publish_evidence(run: Run) -> dict[str, Any]:
     if not run.checkpoint.get("scanner_persisted"):
-        persist(run, bind_sealed_result(run))
-    scan = acknowledge_or_schedule_cleanup(run)
-    return {"scan": str(scan.id), "status": scan.status, "findings": tally_of(scan).total(), "gate": scan.gate}
+        result = bind_sealed_result(run)
+        with result.binding.connect() as remote, dropped_if_abandoned(run, remote):
+            insertion = insert_findings(run, remote, result)
+            commit_evidence(run, remote, result, insertion)
+    obstacle = acknowledge(msgspec.convert(run.checkpoint["binding"], Binding))
+    scan = finish_or_schedule_cleanup(run, obstacle)
+    return {"scan": str(scan.id), "status": scan.status, "findings": counts_of(scan).total(), "gate": scan.gate}
 
 
 @job(CLEANUP_KIND, payload=CleanupSchema, queue="evidence", scope="admin", attempts=None, deadline=None, timeout=60)

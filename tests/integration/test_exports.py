@@ -8,8 +8,9 @@ import jsonschema
 import pytest
 
 from sirius_tasks.core.errors import TaskError
-from sirius_tasks.schemas.evidence import STATES, ScanFindingSchema
-from sirius_tasks.schemas.scanner import SEVERITIES, sha256
+from sirius_tasks.schemas.evidence import ScanFindingSchema
+from sirius_tasks.schemas.evidence_enums import Severity, TriageState
+from sirius_tasks.schemas.scanner import sha256
 from tests.support.evidence import cyclonedx, result, sarif
 
 KEPT = ("tool", "rule", "severity", "secret", "path", "line", "message", "snippet", "cwe")
@@ -21,7 +22,7 @@ def essence(findings):
 
 @pytest.fixture
 def triaged(project):
-    results = [result(f"R{n % 3}", SEVERITIES[n % 5], line=n + 1) for n in range(14)]
+    results = [result(f"R{n % 3}", list(Severity)[n % 5], line=n + 1) for n in range(14)]
     results += [
         result(path=None),
         result(path="a b/ü%20#?.py".replace("%", "%25").replace("#", "%23").replace("?", "%3F")),
@@ -29,7 +30,7 @@ def triaged(project):
     results += [result(message="Braces {0} and {{1}}"), result("S", secret=True)]
     scan = project.publish(sarif(*results), sarif(result(), tool="Other"), sarif(tool="Quiet"))
     for finding, state in zip(
-        project.findings(scan, rule="R0") + project.findings(scan, rule="R2"), STATES, strict=False
+        project.findings(scan, rule="R0") + project.findings(scan, rule="R2"), list(TriageState), strict=False
     ):
         project.set(finding, state)
     return scan

@@ -7,9 +7,9 @@ from sirius_tasks.core.access import Principal
 from sirius_tasks.evidence import services
 from sirius_tasks.evidence.access import find_scan
 from sirius_tasks.evidence.exports.files import _sarif as write_sarif
-from sirius_tasks.evidence.findings.counts import tally_of
+from sirius_tasks.evidence.findings.counts import counts_of
 from sirius_tasks.evidence.findings.decisions import carry_decisions
-from sirius_tasks.evidence.publishing.insertion import Insertion
+from sirius_tasks.evidence.publishing.step2_insert import Insertion
 from sirius_tasks.schemas.evidence import FindingFilter
 from sirius_tasks.schemas.scanner import Finding
 from tests.support.evidence import Project, result
@@ -128,7 +128,7 @@ def compare_with_baseline(session, old, new):
 
 def carry(session, _old, new):
     scan = find_scan(session, ADMIN, new)
-    assert carry_decisions(session, scan, tally_of(scan)) == SIZE * 2 // 3
+    assert carry_decisions(session, scan, counts_of(scan)) == SIZE * 2 // 3
 
 
 def change_all(session, _old, new):

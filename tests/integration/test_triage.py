@@ -9,10 +9,11 @@ from threading import Barrier
 import pytest
 
 from sirius_tasks.core.errors import Conflict, NotFound, Refused
-from sirius_tasks.schemas.evidence import STATES
-from sirius_tasks.schemas.scanner import SEVERITIES
+from sirius_tasks.schemas.evidence_enums import Severity, TriageState
 from tests.support.evidence import Project, result, sarif
 
+STATES = [state.value for state in TriageState]
+SEVERITIES = [severity.value for severity in Severity]
 TABLE = {  # counts for the gate, suppressed, needs a reason
     "open": (True, False, False),
     "needs_review": (True, False, False),

@@ -11,8 +11,9 @@ from sirius_tasks.cli.commands.scan import ScanId, fetch_scan, scan_path
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import ago, details, emit, note, say, style_of
 from sirius_tasks.core.text import some
+from sirius_tasks.schemas.evidence_enums import ScanStatus, TriageState
 
-_STATES = "open, needs_review, gate_exempt, accepted_risk, ignore, false_positive or fixed"
+_STATES = " or ".join(", ".join(TriageState).rsplit(", ", 1))
 _PAGE = 1000
 _LISTING_TRIES = 3
 
@@ -67,7 +68,7 @@ def list_findings(
     emit(findings, lambda: show_findings(findings))
     if not findings:
         status = fetch_scan(scan)["status"]
-        note("No findings match." if status == "complete" else f"No findings match, but the scan is {status}.")
+        note("No findings match." if status == ScanStatus.COMPLETE else f"No findings match, but the scan is {status}.")
 
 
 def groups(

@@ -9,6 +9,7 @@ import typer
 from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import details, emit
+from sirius_tasks.schemas.evidence_enums import Severity
 
 Project = Annotated[str, typer.Argument(metavar="PROJECT")]
 
@@ -104,9 +105,8 @@ def _emit(answer: Mapping[str, Any]) -> None:
 
 def _show(policy: Mapping[str, Any]) -> None:
     from sirius_tasks.cli.scan_views import excluded
-    from sirius_tasks.schemas.scanner import SEVERITIES
 
-    limits = ((severity, policy["limits"][severity]) for severity in SEVERITIES)
+    limits = ((severity, policy["limits"][severity]) for severity in Severity)
     exclusions = (
         f"{number}. {excluded(each)} ({each['reason']})" for number, each in enumerate(policy["exclusions"], 1)
     )

@@ -7,6 +7,7 @@ import typer
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import emit, say
 from sirius_tasks.cli.waiting import Key, NoWait, fail, wait
+from sirius_tasks.schemas.evidence_enums import ScanStatus
 from sirius_tasks.schemas.jobs import JobState
 
 ScanId = Annotated[str, typer.Argument(metavar="SCAN", help="A scan's number or id.")]
@@ -65,7 +66,7 @@ def gate(
     from sirius_tasks.cli import scan_views
 
     summary = fetch_scan(scan)
-    while wait_for_it and summary["status"] == "pending":
+    while wait_for_it and summary["status"] == ScanStatus.PENDING:
         wait(connect().job(summary["job"]["id"]))
         summary = fetch_scan(scan)
     emit(summary["gate"], lambda: scan_views.show_gate(summary["gate"]))

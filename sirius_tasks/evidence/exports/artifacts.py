@@ -7,14 +7,14 @@ from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import NotFound, PermanentError, Refused
 from sirius_tasks.evidence.access import ScanName, find_scan, require_published
 from sirius_tasks.evidence.models import Artifact
-from sirius_tasks.evidence.scan_settings import account_of
+from sirius_tasks.evidence.scan_settings import report_of
 from sirius_tasks.schemas.scanner import sha256
 
 
 def read_sbom(session: Session, principal: Principal, scan_name: ScanName, name: str | None = None) -> Artifact:
     """The artifact, with content that matches its index. `name` is needed only where the scan has several."""
     scan = require_published(find_scan(session, principal, scan_name))
-    listed = account_of(scan).artifacts
+    listed = report_of(scan).artifacts
     chosen = [each.name for each in listed if name in (None, each.name)]
     choices = ", ".join(f"{each.name} (from {each.source})" for each in listed)
     if not listed:

@@ -9,15 +9,16 @@ from msgspec.json import encode
 
 from sirius_tasks.evidence.findings.listing import FindingView
 from sirius_tasks.evidence.scans import ScanSummary
+from sirius_tasks.schemas.evidence_enums import GateStatus, Severity, TriageState
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 # Levels can't tell critical from high, so each finding also has a score.
 _GRADES = {
-    "critical": ("error", "9.5"),
-    "high": ("error", "8.0"),
-    "medium": ("warning", "5.5"),
-    "low": ("note", "2.0"),
-    "info": ("none", "0.0"),
+    Severity.CRITICAL: ("error", "9.5"),
+    Severity.HIGH: ("error", "8.0"),
+    Severity.MEDIUM: ("warning", "5.5"),
+    Severity.LOW: ("note", "2.0"),
+    Severity.INFO: ("none", "0.0"),
 }
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _URL_CHARACTERS = "%/:?#@!$&'()*+,;="
@@ -26,7 +27,7 @@ Document = dict[str, Any]
 
 
 def write(scan: ScanSummary, findings_of: Callable[[str], Iterable[list[FindingView]]]) -> Iterator[bytes]:
-    """One run per tool. Its rules follow its results, which reveal them."""
+    """Writes one run per tool. A run's rules come after its results, because they are collected from the results."""
     versions = {tool.name: tool.version for tool in scan.tools if tool.outcome != "not_applicable"}
     yield b'{"$schema":%b,"version":"2.1.0","runs":[' % encode(SCHEMA)
     for index, (tool, version) in enumerate((versions or {"sirius-tasks": None}).items()):
@@ -43,7 +44,7 @@ def write(scan: ScanSummary, findings_of: Callable[[str], Iterable[list[FindingV
 
 
 def _about(scan: ScanSummary) -> Document:
-    gaps = scan.gate.reasons if scan.gate.status == "incomplete" else []
+    gaps = scan.gate.reasons if scan.gate.status == GateStatus.INCOMPLETE else []
     notifications = [{"level": "error", "message": {"text": gap}} for gap in gaps]
     return {
         "invocations": [{"executionSuccessful": not gaps, "toolExecutionNotifications": notifications}],
@@ -67,13 +68,13 @@ def _result(finding: FindingView) -> Document:
     return _present(
         {
             "ruleId": finding.rule,
-            "kind": "review" if finding.severity == "info" else "fail",  # a failure can't have the level "none"
+            "kind": "review" if finding.severity == Severity.INFO else "fail",  # a failure can't have the level "none"
             "level": _GRADES[finding.severity][0],
             "message": {"text": finding.message},
             "locations": _locations(finding),
             "partialFingerprints": {"siriusTasks/v1": finding.fingerprint},
             "baselineState": {True: "new", False: "unchanged", None: None}[finding.new],
-            "suppressions": [] if finding.state == "open" else [_suppression(finding)],
+            "suppressions": [] if finding.state == TriageState.OPEN else [_suppression(finding)],
             "properties": _grading(finding, ["secret"] * finding.secret) | _present(triage),
         }
     )
@@ -99,7 +100,7 @@ def _locations(finding: FindingView) -> list[Document] | None:
 
 
 def _suppression(finding: FindingView) -> Document:
-    status = "underReview" if finding.state == "needs_review" else "accepted"
+    status = "underReview" if finding.state == TriageState.NEEDS_REVIEW else "accepted"
     return _present({"kind": "external", "status": status, "justification": finding.reason})
 
 

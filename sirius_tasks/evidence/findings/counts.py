@@ -1,17 +1,16 @@
-"""A scan's findings counted by all that the gate looks at, so that no change has to count them again."""
+"""A scan's findings counted by every property that the gate uses, so that triage never has to recount them."""
 
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
 from sirius_tasks.evidence.models import Scan
-from sirius_tasks.schemas.evidence import COUNTING_STATES, SUPPRESSED_STATES
-from sirius_tasks.schemas.scanner import SEVERITIES
+from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, SUPPRESSED_STATES, Severity, TriageState
 
 
 class CountKey(NamedTuple):
-    severity: str
-    state: str
+    severity: Severity
+    state: TriageState
     secret: bool
     excluded: bool
     new: bool | None  # None without a baseline
@@ -25,25 +24,30 @@ class CountKey(NamedTuple):
         return self.state in SUPPRESSED_STATES
 
 
-Tally = Counter[CountKey]
+Counts = Counter[CountKey]
 Test = Callable[[CountKey], bool]
 
 
-def tally_of(scan: Scan) -> Tally:
-    return Counter({CountKey(*standing): count for *standing, count in scan.tally})
+def counts_of(scan: Scan) -> Counts:
+    return Counter(
+        {
+            CountKey(Severity(severity), TriageState(state), *flags): count
+            for severity, state, *flags, count in scan.counts
+        }
+    )
 
 
-def store_tally(scan: Scan, tally: Tally) -> None:
-    scan.tally = [[*standing, count] for standing, count in tally.items() if count]
+def store_counts(scan: Scan, counts: Counts) -> None:
+    scan.counts = [[*key, count] for key, count in counts.items() if count]
 
 
-def total(tally: Tally, test: Test) -> int:
-    return sum(count for standing, count in tally.items() if test(standing))
+def total(counts: Counts, test: Test) -> int:
+    return sum(count for key, count in counts.items() if test(key))
 
 
-def by_severity(tally: Tally, test: Test = lambda _: True) -> dict[str, int]:
-    counts: dict[str, int] = dict.fromkeys(SEVERITIES, 0)
-    for standing, count in tally.items():
-        if test(standing):
-            counts[standing.severity] += count
-    return counts
+def by_severity(counts: Counts, test: Test = lambda _: True) -> dict[str, int]:
+    totals: dict[str, int] = dict.fromkeys(Severity, 0)
+    for key, count in counts.items():
+        if test(key):
+            totals[key.severity] += count
+    return totals

@@ -5,9 +5,9 @@ from datetime import datetime
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
-from sirius_tasks.evidence.findings.counts import CountKey, Tally
+from sirius_tasks.evidence.findings.counts import CountKey, Counts
 from sirius_tasks.evidence.models import Scan
-from sirius_tasks.schemas.scanner import SEVERITIES
+from sirius_tasks.schemas.evidence_enums import Severity, TriageState
 
 # Identical findings share the part of their fingerprint before ":", and ";" is the next character.
 _IDENTICAL = """
@@ -16,7 +16,7 @@ _IDENTICAL = """
 """
 _RANK = "array_position(:severities, f.severity) - 1"
 
-# Identical findings that disagree leave `open`, which is never carried. Of the rest, the mildest sets the bar.
+# If identical findings have different states, store `open`, which is never carried. Store their lowest severity.
 _REMEMBER = text(f"""
     INSERT INTO sirius_tasks.decisions
         (project, identity, state, reason, rank, secret, occurrences, scan_id, actor, at)
@@ -72,15 +72,15 @@ def remember_decisions(
     session.execute(_REMEMBER, _about(scan) | change)
 
 
-def carry_decisions(session: Session, scan: Scan, tally: Tally) -> int:
-    """Copies decisions onto the scan's findings, which are all open, and moves them in the tally."""
+def carry_decisions(session: Session, scan: Scan, counts: Counts) -> int:
+    """Copies decisions onto the scan's findings, which are all open, and moves them in the counts."""
     carried = 0
-    for count, *standing in session.execute(_CARRY, _about(scan) | {"actor": scan.client}):
-        tally[CountKey(*standing)] += count
-        tally[CountKey(*standing)._replace(state="open")] -= count
+    for count, *key in session.execute(_CARRY, _about(scan) | {"actor": scan.client}):
+        counts[CountKey(*key)] += count
+        counts[CountKey(*key)._replace(state=TriageState.OPEN)] -= count
         carried += count
     return carried
 
 
 def _about(scan: Scan) -> dict[str, object]:
-    return {"project": scan.project, "number": scan.number, "severities": list(SEVERITIES)}
+    return {"project": scan.project, "number": scan.number, "severities": list(Severity)}

@@ -15,6 +15,7 @@ from sirius_tasks.core.redaction import redact
 from sirius_tasks.evidence.access import ScanName, find_scan, finding_name, locate_finding, no_such_finding
 from sirius_tasks.evidence.findings.listing import ROWS, FindingView, check_collection, confirm_unchanged, views
 from sirius_tasks.evidence.models import Advice, Finding, FindingChange, Scan
+from sirius_tasks.schemas.evidence_enums import TriageState
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class Change:
     finding: str
     revision: int
     action: str  # triage, carry or delete
-    old_state: str
-    state: str | None
+    old_state: TriageState
+    state: TriageState | None
     reason: str | None
     actor: str
     at: datetime
@@ -42,7 +43,7 @@ class FindingDetail(FindingView, frozen=True, kw_only=True):
     project: str
     ref: str | None
     collection_revision: int
-    first_seen: Sighting  # these three: among the scans of the same ref
+    first_seen: Sighting  # sightings are counted among the scans of the same ref
     last_seen: Sighting
     times_seen: int
     changes: list[Change]  # oldest first
@@ -88,7 +89,7 @@ def advise(
     *,
     summary: str,
     remediation: str | None = None,
-    suggested_state: str | None = None,
+    suggested_state: TriageState | None = None,
     confidence: float | None = None,
 ) -> Advice:
     """Replaces a finding's advice. It writes to no other table, so it can change no state, revision or gate."""

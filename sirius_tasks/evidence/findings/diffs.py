@@ -9,10 +9,11 @@ from sqlalchemy.orm import Session, aliased
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.evidence.access import ScanName, find_scan, readable, require_published
-from sirius_tasks.evidence.findings.counts import tally_of
+from sirius_tasks.evidence.findings.counts import counts_of
 from sirius_tasks.evidence.findings.listing import ROWS, FindingPage, page_of, read_cursor, read_in_order
 from sirius_tasks.evidence.models import Finding, FindingChange, Scan
-from sirius_tasks.evidence.scan_settings import account_of
+from sirius_tasks.evidence.scan_settings import report_of
+from sirius_tasks.schemas.evidence_enums import DiffPart
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,11 @@ def diff_scans(session: Session, principal: Principal, old_name: ScanName | None
     """Without `old_name`, against the previous published scan of the same ref. Where there is none, all is new."""
     old, new = _pair(session, principal, old_name, new_name)
     if old is None:
-        return Diff(None, new.id, tally_of(new).total(), 0, 0, 0)
+        return Diff(None, new.id, counts_of(new).total(), 0, 0, 0)
     absent = select(func.count(), func.count().filter(_looked_for(old, new)))
     missing, gone = session.execute(absent.where(old.holds(Finding.id), not_(_also_in(new)))).one()
-    remaining = tally_of(old).total() - missing
-    return Diff(old.id, new.id, tally_of(new).total() - remaining, remaining, gone, missing - gone)
+    remaining = counts_of(old).total() - missing
+    return Diff(old.id, new.id, counts_of(new).total() - remaining, remaining, gone, missing - gone)
 
 
 def diff_findings(
@@ -41,22 +42,22 @@ def diff_findings(
     principal: Principal,
     old_name: ScanName | None,
     new_name: ScanName,
-    part: str,
+    part: DiffPart,
     *,
     cursor: str | None = None,
     limit: int = 100,
 ) -> FindingPage:
-    """One of DIFF_PARTS. `new` and `remaining` are findings of the new scan, the others of the old one."""
+    """`new` and `remaining` are findings of the new scan, the others of the old one."""
     old, new = _pair(session, principal, old_name, new_name)
-    if part in ("new", "remaining"):
+    if part in (DiffPart.NEW, DiffPart.REMAINING):
         known = _also_in(old) if old else false()
-        scan, condition = new, not_(known) if part == "new" else known
+        scan, condition = new, not_(known) if part == DiffPart.NEW else known
     elif old is None:
         return page_of(new, [], limit)
     else:
         scan, condition = (
             old,
-            and_(not_(_also_in(new)), _looked_for(old, new) if part == "gone" else not_(_looked_for(old, new))),
+            and_(not_(_also_in(new)), _looked_for(old, new) if part == DiffPart.GONE else not_(_looked_for(old, new))),
         )
     read_in_order(session)
     query = ROWS.where(scan.holds(Finding.id), Finding.id > read_cursor(scan, cursor), condition)
@@ -92,10 +93,10 @@ def _also_in(scan: Scan) -> ColumnElement[bool]:
 
 def _looked_for(old: Scan, new: Scan) -> ColumnElement[bool]:
     """Whether its absence from `new` shows that a finding is gone: its tool ran completely, and nobody deleted it."""
-    tools = account_of(new).tools
+    tools = report_of(new).tools
     failed = {tool.name.casefold() for tool in tools if tool.outcome not in ("complete", "not_applicable")}
     ran = {tool.name.casefold() for tool in tools if tool.outcome == "complete"} - failed
-    complete = {tool.name for tool in account_of(old).tools if tool.name.casefold() in ran}
+    complete = {tool.name for tool in report_of(old).tools if tool.name.casefold() in ran}
     deleted = select(FindingChange.detail["fingerprint"].astext).where(
         new.holds(FindingChange.finding_id), FindingChange.action == "delete"
     )

@@ -1,4 +1,4 @@
-"""Findings as their readers see them: in pages, and grouped."""
+"""Lists a scan's findings in pages, counts them, and groups them."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,10 +15,11 @@ from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.evidence.access import ScanName, check_revision, find_scan, finding_name, parse_finding_id
 from sirius_tasks.evidence.findings.counts import CountKey
-from sirius_tasks.evidence.findings.filters import COUNTING, matches, stretches
+from sirius_tasks.evidence.findings.filters import COUNTING, id_ranges, matches
 from sirius_tasks.evidence.models import IDS_PER_SCAN, Finding, Scan
-from sirius_tasks.evidence.scan_settings import terms_of
+from sirius_tasks.evidence.scan_settings import settings_of
 from sirius_tasks.schemas.evidence import FindingFilter
+from sirius_tasks.schemas.evidence_enums import Severity, TriageState
 
 EVERYTHING = FindingFilter()
 
@@ -31,8 +32,8 @@ class FindingView(Struct, frozen=True):
     suppressed: bool
     counting: bool  # for the gate
     excluded: str | None  # the reason of the exclusion that matched
-    severity: str
-    state: str
+    severity: Severity
+    state: TriageState
     secret: bool
     new: bool | None  # None without a baseline
     revision: int
@@ -72,7 +73,7 @@ class FindingPage:
 @dataclass(frozen=True)
 class FindingGroup:
     name: str | None
-    severity: str  # this and the message: of its worst finding
+    severity: Severity  # severity and message are those of the group's worst finding
     message: str
     findings: int
     counting: int
@@ -98,9 +99,9 @@ def list_findings(
     rows: list[Row[Any]] = []
     start = read_cursor(scan, cursor) or (parse_finding_id(after) if after else 0)
     read_in_order(session)
-    for stretch in stretches(session, scan, where, start):
+    for id_range in id_ranges(session, scan, where, start):
         wanted = ROWS.limit(limit + 1 - len(rows))
-        found = [row for part in stretch.parts(where) for row in session.execute(wanted.where(*part))]
+        found = [row for part in id_range.parts(where) for row in session.execute(wanted.where(*part))]
         rows += sorted(found, key=lambda row: row.id)
         if len(rows) > limit:
             break
@@ -141,22 +142,22 @@ def group_findings(
 
 
 def read_in_order(session: Session) -> None:
-    """The planner takes a scan that it has no statistics on for a few rows, and would fetch and sort them all."""
+    """Makes PostgreSQL read findings in id order. Without statistics on a scan, it would fetch and sort them all."""
     session.execute(text("SET LOCAL enable_bitmapscan = off"))
 
 
 def views(scan: Scan, rows: Iterable[Sequence[Any]]) -> Iterator[FindingView]:
-    """Takes rows of ROWS."""
-    scan_id, exclusions = scan.id, terms_of(scan).exclusions
+    """Converts rows that were selected with ROWS."""
+    scan_id, exclusions = scan.id, settings_of(scan).exclusions
     for row_id, exclusion, severity, state, secret, new, *rest in rows:
-        standing = CountKey(severity, state, secret, exclusion is not None, new)
+        key = CountKey(severity, state, secret, exclusion is not None, new)
         excluded = None if exclusion is None else exclusions[exclusion].reason
-        derived = (finding_name(row_id), scan_id, standing.suppressed, standing.counting, excluded)
+        derived = (finding_name(row_id), scan_id, key.suppressed, key.counting, excluded)
         yield FindingView(*derived, severity, state, secret, new, *rest)
 
 
 def page_of(scan: Scan, rows: list[Row[Any]], limit: int) -> FindingPage:
-    """A row past the limit says that there is another page."""
+    """Builds a page from up to `limit + 1` rows. The extra row shows that another page follows."""
     cursor = f"{scan.revision}.{rows[limit - 1].id}" if len(rows) > limit else None
     return FindingPage(list(views(scan, rows[:limit])), scan.revision, cursor)
 

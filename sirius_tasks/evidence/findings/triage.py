@@ -22,7 +22,7 @@ from sirius_tasks.evidence.access import (
     parse_finding_id,
     require_published,
 )
-from sirius_tasks.evidence.findings.counts import CountKey, Tally, store_tally, tally_of
+from sirius_tasks.evidence.findings.counts import CountKey, Counts, counts_of, store_counts
 from sirius_tasks.evidence.findings.decisions import remember_decisions
 from sirius_tasks.evidence.findings.details import FindingDetail, get_finding
 from sirius_tasks.evidence.findings.filters import EXCLUDED, matches
@@ -30,7 +30,8 @@ from sirius_tasks.evidence.findings.listing import check_collection
 from sirius_tasks.evidence.models import Advice, Finding, FindingChange, Scan
 from sirius_tasks.evidence.policy.gate import renew_gate
 from sirius_tasks.evidence.scans import ScanSummary, lock_when_idle, summarize
-from sirius_tasks.schemas.evidence import COUNTING_STATES, MAX_REASON, STATES, FindingFilter
+from sirius_tasks.schemas.evidence import MAX_REASON, FindingFilter
+from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, TriageState
 
 _BEFORE = (Finding.id, Finding.state.label("old_state"))
 
@@ -42,7 +43,7 @@ class TriageOutcome:
 
 
 def set_state(
-    session: Session, principal: Principal, name: str, *, state: str, reason: str | None = None, revision: int
+    session: Session, principal: Principal, name: str, *, state: TriageState, reason: str | None = None, revision: int
 ) -> FindingDetail:
     """`revision` is the finding's."""
     scan, row_id = locate_finding(session, principal, name, "triage")
@@ -58,7 +59,7 @@ def set_states(
     principal: Principal,
     scan_name: ScanName,
     *,
-    state: str,
+    state: TriageState,
     reason: str | None = None,
     revision: int,
     ids: Sequence[str] | None = None,
@@ -91,7 +92,7 @@ def delete_finding(
         revision=revision + 1,
         action="delete",
         old_state=finding.state,
-        reason=_checked_reason("open", reason),
+        reason=_checked_reason(TriageState.OPEN, reason),
         actor=principal.name,
         at=database_time(session),
         detail={field: getattr(finding, field) for field in kept},
@@ -99,14 +100,14 @@ def delete_finding(
     session.add(record)
     session.execute(delete(Finding).where(Finding.id == row_id))
     session.execute(delete(Advice).where(Advice.finding_id == row_id))
-    tally = tally_of(scan)
-    tally[CountKey(finding.severity, finding.state, finding.secret, finding.exclusion is not None, finding.new)] -= 1
+    counts = counts_of(scan)
+    counts[CountKey(finding.severity, finding.state, finding.secret, finding.exclusion is not None, finding.new)] -= 1
     scan.deleted += 1
-    _renew(session, scan, tally)
+    _renew(session, scan, counts)
     return TriageOutcome(1, summarize(session, [scan])[0])
 
 
-def _change(session: Session, scan: Scan, before: Subquery, state: str, reason: str | None, actor: str) -> int:
+def _change(session: Session, scan: Scan, before: Subquery, state: TriageState, reason: str | None, actor: str) -> int:
     at = database_time(session)
     changed = (
         update(Finding)
@@ -129,22 +130,22 @@ def _change(session: Session, scan: Scan, before: Subquery, state: str, reason: 
     )
     columns = ["finding_id", "revision", "old_state", "action", "state", "reason", "actor", "at"]
     recorded = insert(FindingChange).from_select(columns, records).cte("recorded")
-    standing = (changed.c.severity, changed.c.old_state, changed.c.secret, changed.c.excluded, changed.c.new)
-    query = select(func.count(), func.string_agg(changed.c.fingerprint, " "), *standing).group_by(*standing)
+    key = (changed.c.severity, changed.c.old_state, changed.c.secret, changed.c.excluded, changed.c.new)
+    query = select(func.count(), func.string_agg(changed.c.fingerprint, " "), *key).group_by(*key)
     groups = session.execute(query.add_cte(recorded)).all()
     if not groups:
         return 0
-    tally = tally_of(scan)
+    counts = counts_of(scan)
     for count, _, *old in groups:
-        tally[CountKey(*old)] -= count
-        tally[CountKey(*old)._replace(state=state)] += count
+        counts[CountKey(*old)] -= count
+        counts[CountKey(*old)._replace(state=state)] += count
     remember_decisions(session, scan, " ".join(row[1] for row in groups), reason, actor, at)
-    _renew(session, scan, tally)
+    _renew(session, scan, counts)
     return sum(row[0] for row in groups)
 
 
-def _renew(session: Session, scan: Scan, tally: Tally) -> None:
-    store_tally(scan, tally)
+def _renew(session: Session, scan: Scan, counts: Counts) -> None:
+    store_counts(scan, counts)
     scan.revision += 1
     renew_gate(scan, current_policy(session, scan.project))
     session.flush()
@@ -170,9 +171,9 @@ def _with_ids(ids: set[int]) -> Subquery:
     return select(*_BEFORE).where(Finding.id.in_(ids)).subquery()
 
 
-def _checked_reason(state: str, reason: str | None) -> str | None:
-    if state not in STATES:
-        raise Refused(f"The state must be one of {', '.join(STATES)}.")
+def _checked_reason(state: TriageState, reason: str | None) -> str | None:
+    if state not in tuple(TriageState):
+        raise Refused(f"The state must be one of {', '.join(TriageState)}.")
     reason = (reason or "").strip()
     if len(reason) > MAX_REASON:
         raise Refused(f"A reason may have {MAX_REASON:,} characters. Shorten it.")

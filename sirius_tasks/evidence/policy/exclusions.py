@@ -12,7 +12,7 @@ class Exclusions:
         self.matched = [0] * len(exclusions)
 
     def match(self, rule: str, path: str | None) -> int | None:
-        """The place of the first exclusion that matches, which is counted."""
+        """Returns the index of the first exclusion that matches, and counts the match."""
         for index, (excluded_rule, names) in enumerate(self._tests):
             if excluded_rule in (None, rule) and (names is None or (path is not None and _plain(path) and names(path))):
                 self.matched[index] += 1
@@ -21,5 +21,5 @@ class Exclusions:
 
 
 def _plain(path: str) -> bool:
-    """tests/../app.py is not under tests/."""
+    """Whether the path has no `..`. Otherwise tests/../app.py would match tests/."""
     return ".." not in path.split("/")

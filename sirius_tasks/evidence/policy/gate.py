@@ -1,33 +1,34 @@
-"""The gate: a scan's coverage and tally, held against its project's policy."""
+"""The gate: compares a scan's coverage and counts with its project's policy."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sirius_tasks.core.text import some
-from sirius_tasks.evidence.findings.counts import by_severity, tally_of, total
+from sirius_tasks.evidence.findings.counts import by_severity, counts_of, total
 from sirius_tasks.evidence.models import Scan
-from sirius_tasks.evidence.scan_settings import account_of, terms_of
-from sirius_tasks.schemas.evidence import COUNTING_STATES, Policy
+from sirius_tasks.evidence.scan_settings import report_of, settings_of
+from sirius_tasks.schemas.evidence import Policy
+from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, GateStatus, ScanStatus
 
 
 @dataclass(frozen=True)
 class Gate:
-    status: str
+    status: GateStatus
     reasons: list[str]  # why it has not passed
     notes: list[str]  # what it left out, and why
 
 
 def renew_gate(scan: Scan, policy: Policy) -> None:
-    """Call it with the scan locked, after any change to its status, its tally or the policy."""
-    if scan.status == "pending":
-        scan.gate, scan.gate_reasons = "pending", ["The scan has not finished."]
-    elif scan.status == "incomplete":
-        scan.gate, scan.gate_reasons = "incomplete", list(scan.gaps)
+    """Call it with the scan locked, after any change to its status, its counts or the policy."""
+    if scan.status == ScanStatus.PENDING:
+        scan.gate, scan.gate_reasons = GateStatus.PENDING, ["The scan has not finished."]
+    elif scan.status == ScanStatus.INCOMPLETE:
+        scan.gate, scan.gate_reasons = GateStatus.INCOMPLETE, list(scan.gaps)
     elif outdated := list(_newly_required(scan, policy)):
-        scan.gate, scan.gate_reasons = "incomplete", outdated
+        scan.gate, scan.gate_reasons = GateStatus.INCOMPLETE, outdated
     else:
         breaches = list(_breaches(scan, policy))
-        scan.gate, scan.gate_reasons = "failed" if breaches else "passed", breaches
+        scan.gate, scan.gate_reasons = GateStatus.FAILED if breaches else GateStatus.PASSED, breaches
 
 
 def gate_of(scan: Scan) -> Gate:
@@ -36,14 +37,14 @@ def gate_of(scan: Scan) -> Gate:
 
 def _newly_required(scan: Scan, policy: Policy) -> Iterator[str]:
     """Coverage that the policy asks for today, and that only another scan can give."""
-    account = account_of(scan)
-    present = {tool.name.casefold() for tool in account.tools if tool.outcome == "complete"}
-    present |= {name.casefold() for name in terms_of(scan).required_tools}
+    report = report_of(scan)
+    present = {tool.name.casefold() for tool in report.tools if tool.outcome == "complete"}
+    present |= {name.casefold() for name in settings_of(scan).required_tools}
     for name in policy.required_tools:
         if name.casefold() not in present:
             yield f"The policy now requires {name}, which this scan lacks. Scan again."
     rules_and_paths = {(each.rule, path) for each in policy.exclusions for path in each.paths or (None,)}
-    matches = zip(terms_of(scan).exclusions, account.excluded_findings, account.excluded_files, strict=True)
+    matches = zip(settings_of(scan).exclusions, report.excluded_findings, report.excluded_files, strict=True)
     for exclusion, findings, files in matches:
         kept = all((exclusion.rule, path) in rules_and_paths for path in exclusion.paths or (None,))
         if (findings or files) and not kept:
@@ -51,32 +52,32 @@ def _newly_required(scan: Scan, policy: Policy) -> Iterator[str]:
 
 
 def _breaches(scan: Scan, policy: Policy) -> Iterator[str]:
-    tally = tally_of(scan)
-    new = "new " if account_of(scan).baseline else ""
-    for severity, count in by_severity(tally, lambda each: each.counting).items():
+    counts = counts_of(scan)
+    new = "new " if report_of(scan).baseline else ""
+    for severity, count in by_severity(counts, lambda each: each.counting).items():
         limit = policy.limits[severity]
         if limit is not None and count > limit:
             yield f"{some(count, f'{new}{severity} finding')}; the policy allows {limit or 'none'}."
-    if policy.block_secrets and (secrets := total(tally, lambda each: each.counting and each.secret)):
+    if policy.block_secrets and (secrets := total(counts, lambda each: each.counting and each.secret)):
         yield f"{some(secrets, f'{new}secret')}; the policy allows none."
 
 
 def _notes(scan: Scan) -> Iterator[str]:
     """A finding that is left out for several reasons is noted under the first, so that the figures add up."""
-    tally, terms, account = tally_of(scan), terms_of(scan), account_of(scan)
-    if excluded := total(tally, lambda each: each.excluded):
+    counts, settings, report = counts_of(scan), settings_of(scan), report_of(scan)
+    if excluded := total(counts, lambda each: each.excluded):
         yield f"Not counted: {some(excluded, 'finding')} that the policy excludes."
-    if triaged := total(tally, lambda each: not each.excluded and each.state not in COUNTING_STATES):
+    if triaged := total(counts, lambda each: not each.excluded and each.state not in COUNTING_STATES):
         yield f"Not counted: {some(triaged, 'finding')} set aside by triage."
-    if known := total(tally, lambda each: not each.counting) - excluded - triaged:
-        yield f"Not counted: {some(known, 'finding')} already in the baseline ({terms.baseline_origin})."
-    elif account.baseline:
-        yield f"The baseline is {terms.baseline_origin}."
+    if known := total(counts, lambda each: not each.counting) - excluded - triaged:
+        yield f"Not counted: {some(known, 'finding')} already in the baseline ({settings.baseline_origin})."
+    elif report.baseline:
+        yield f"The baseline is {settings.baseline_origin}."
     if scan.deleted:
         yield f"Not counted: {some(scan.deleted, 'deleted finding')}."
-    if terms.is_own_baseline(scan.ref):
+    if settings.is_own_baseline(scan.ref):
         yield f"{scan.ref} is the policy's baseline itself, so old findings count too."
-    elif terms.baseline_name and not account.baseline:
-        yield f"There is no scan for the baseline {terms.baseline_name}, so old findings count too."
-    if account.carried:
-        yield f"Earlier decisions were carried onto {some(account.carried, 'finding')}."
+    elif settings.baseline_name and not report.baseline:
+        yield f"There is no scan for the baseline {settings.baseline_name}, so old findings count too."
+    if report.carried:
+        yield f"Earlier decisions were carried onto {some(report.carried, 'finding')}."

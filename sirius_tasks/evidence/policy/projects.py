@@ -16,9 +16,10 @@ from sirius_tasks.evidence.access import READ_ALL, READ_SCOPES, check_revision, 
 from sirius_tasks.evidence.models import Project, ProjectChange, Scan
 from sirius_tasks.evidence.policy.baselines import pinned
 from sirius_tasks.evidence.policy.gate import renew_gate
-from sirius_tasks.evidence.scan_settings import policy_of, stored
+from sirius_tasks.evidence.scan_settings import policy_of, to_json
 from sirius_tasks.evidence.scans import ScanSummary, summarize
 from sirius_tasks.schemas.evidence import Policy, check_project
+from sirius_tasks.schemas.evidence_enums import ScanStatus
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class ProjectPolicy:
 
 
 def ensure_project(session: Session, name: str) -> Project:
-    values = {"name": name, "salt": secrets.token_hex(32), "policy": stored(Policy()), "policy_revision": 0}
+    values = {"name": name, "salt": secrets.token_hex(32), "policy": to_json(Policy()), "policy_revision": 0}
     session.execute(insert(Project).values(values).on_conflict_do_nothing())
     return session.get_one(Project, name, populate_existing=True)
 
@@ -92,10 +93,10 @@ def set_policy(session: Session, principal: Principal, project: str, policy: Pol
     check_revision(f"The policy of {project}", row.policy_revision, revision)
     if policy.baseline is not None:
         policy = replace(policy, baseline=pinned(session, project, policy.baseline))
-    row.policy, row.policy_revision = stored(policy), revision + 1
+    row.policy, row.policy_revision = to_json(policy), revision + 1
     session.add(ProjectChange(project=project, action="set_policy", actor=principal.name, detail=row.policy))
     # No deadlock: only a publication locks the project after its scan, and that scan is still pending.
-    judged = select(Scan).where(Scan.project == project, Scan.status == "complete").order_by(Scan.number)
+    judged = select(Scan).where(Scan.project == project, Scan.status == ScanStatus.COMPLETE).order_by(Scan.number)
     for scan in session.scalars(judged.with_for_update(key_share=True).execution_options(populate_existing=True)):
         renew_gate(scan, policy)
     session.flush()

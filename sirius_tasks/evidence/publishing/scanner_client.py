@@ -1,4 +1,4 @@
-"""One run on one scanner, over HTTP. Answers are read within their limits, and no redirect is followed."""
+"""The HTTP client for one run on one scanner. It limits the size of answers, and follows no redirect."""
 
 import ssl
 from collections.abc import Iterable
@@ -56,7 +56,7 @@ class RemoteRun:
                 "Accept-Encoding": "identity",
             },
             timeout=httpx.Timeout(ANSWER_SECONDS, connect=BRIEF_SECONDS),
-            # Loading the certificate authorities takes longer than a small scan. This context trusts nobody.
+            # Loading the CA certificates takes longer than a small scan, so plain HTTP gets an empty context.
             verify=ssl.create_default_context()
             if url.startswith("https:")
             else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),

@@ -1,4 +1,4 @@
-"""What a job has to scan, as the one archive that its scanner takes."""
+"""Packs a job's input and its cloned repositories into the one archive that the scanner takes."""
 
 import tarfile
 import zlib
@@ -51,7 +51,7 @@ def gather(run: Run) -> Iterator[Sources]:
 
 
 def _is_one_tree(run: Run) -> bool:
-    """For a payload that does not say. A report must never pass for a source file, whose findings nobody would read."""
+    """Guesses the input's layout if the payload names none. Refuses a mix, in which a report would go unread."""
     has_folders, reports, others = False, [], []
     for name, _, content in _input_members(run, ""):
         if "/" in name:
@@ -87,7 +87,7 @@ def _tree_members(folder: Path, prefix: str) -> Iterator[Member]:
 
 
 def _packed(members: Iterable[Member]) -> Iterator[bytes]:
-    """tarfile can only write to a file, where reports would lie in the clear."""
+    """Streams a .tar.gz. The tarfile module would need a temporary file, and leave unencrypted reports on disk."""
     packer = zlib.compressobj(1, wbits=31)
     for name, size, content in members:
         header = tarfile.TarInfo(name)

@@ -1,4 +1,4 @@
-"""A scan's row follows its job: it opens in the submitting transaction, and closes in the one that ends the job."""
+"""Creates a scan's row in the transaction that submits its job, and closes it in the one that ends the job."""
 
 from msgspec.structs import replace
 from sqlalchemy.orm import Session
@@ -11,9 +11,10 @@ from sirius_tasks.evidence.models import Scan
 from sirius_tasks.evidence.policy.baselines import find_baseline
 from sirius_tasks.evidence.policy.gate import renew_gate
 from sirius_tasks.evidence.policy.projects import ensure_project
-from sirius_tasks.evidence.scan_settings import ScanSettings, account_of, policy_of, stored
+from sirius_tasks.evidence.scan_settings import ScanSettings, policy_of, report_of, to_json
 from sirius_tasks.jobs import Job
 from sirius_tasks.schemas.evidence import Policy, ScanRequest, ScanRequestSchema
+from sirius_tasks.schemas.evidence_enums import ScanStatus
 
 
 def open_scan(session: Session, job: Job) -> None:
@@ -23,15 +24,15 @@ def open_scan(session: Session, job: Job) -> None:
     principal.require_project(request.project)
     _check_sources(request, job)
     policy = policy_of(ensure_project(session, request.project))
-    _check_departures(principal, request, policy)
+    _check_options(principal, request, policy)
     if job.retry_of:
         scan = lock_scan(session, job.run_id)
     else:
-        scan = _new_scan(job, request, _terms(session, principal, request, policy))
+        scan = _new_scan(job, request, _settings(session, principal, request, policy))
         session.add(scan)
     scan.job_id, scan.job_state = job.id, None
     if scan.published_at is None:
-        scan.status, scan.gaps = "pending", []
+        scan.status, scan.gaps = ScanStatus.PENDING, []
         renew_gate(scan, policy)
     session.flush()
 
@@ -43,7 +44,7 @@ def close_scan(session: Session, job: Job) -> None:
     scan.job_state = job.state
     if scan.published_at is None:
         cause = f"failed: {job.error['detail']}" if job.error else "was cancelled."
-        scan.status, scan.gaps = "incomplete", [f"Nothing was published, because the job {cause}"]
+        scan.status, scan.gaps = ScanStatus.INCOMPLETE, [f"Nothing was published, because the job {cause}"]
         renew_gate(scan, current_policy(session, scan.project))
     session.flush()
 
@@ -55,8 +56,8 @@ def _check_sources(request: ScanRequest, job: Job) -> None:
         check_allowed(url, request.ref)
 
 
-def _check_departures(principal: Principal, request: ScanRequest, policy: Policy) -> None:
-    """Either option can turn a red gate green."""
+def _check_options(principal: Principal, request: ScanRequest, policy: Policy) -> None:
+    """Options that go beyond the policy need the scope `triage`, because they can turn a red gate green."""
     beyond_policy = {
         "--carry-triage": request.carry_triage and not policy.carry_triage,
         "--baseline": request.baseline not in (None, policy.baseline),
@@ -69,8 +70,8 @@ def _check_departures(principal: Principal, request: ScanRequest, policy: Policy
             )
 
 
-def _terms(session: Session, principal: Principal, request: ScanRequest, policy: Policy) -> ScanSettings:
-    terms = ScanSettings(
+def _settings(session: Session, principal: Principal, request: ScanRequest, policy: Policy) -> ScanSettings:
+    settings = ScanSettings(
         required_tools=policy.required_tools,
         exclusions=policy.exclusions,
         carry_triage=request.carry_triage or policy.carry_triage,
@@ -78,22 +79,22 @@ def _terms(session: Session, principal: Principal, request: ScanRequest, policy:
         baseline_by_policy=not (request.baseline and principal.has("triage")) and policy.baseline is not None,
         baseline=None,
     )
-    if terms.baseline_name is None or terms.is_own_baseline(request.ref):
-        return terms
-    baseline = find_baseline(session, request.project, terms.baseline_name)
+    if settings.baseline_name is None or settings.is_own_baseline(request.ref):
+        return settings
+    baseline = find_baseline(session, request.project, settings.baseline_name)
     if baseline is None:
-        return terms
-    tools = {tool.name for tool in account_of(baseline).tools if tool.outcome in ("complete", "incomplete")}
+        return settings
+    tools = {tool.name for tool in report_of(baseline).tools if tool.outcome in ("complete", "incomplete")}
     of_ref = f" of {baseline.ref}" if baseline.ref else ""
     return replace(
-        terms,
+        settings,
         baseline=baseline.id,
         baseline_origin=f"scan {baseline.number}{of_ref}, by {baseline.client}",
         required_tools=tuple(sorted({*policy.required_tools, *tools})),
     )
 
 
-def _new_scan(job: Job, request: ScanRequest, terms: ScanSettings) -> Scan:
+def _new_scan(job: Job, request: ScanRequest, settings: ScanSettings) -> Scan:
     return Scan(
         id=job.run_id,
         project=request.project,
@@ -101,8 +102,8 @@ def _new_scan(job: Job, request: ScanRequest, terms: ScanSettings) -> Scan:
         ref=request.ref,
         commit=request.commit,
         sources=[*request.sources, *filter(None, [request.tree]), *request.url],
-        terms=stored(terms),
+        settings=to_json(settings),
         revision=0,
-        tally=[],
+        counts=[],
         deleted=0,
     )

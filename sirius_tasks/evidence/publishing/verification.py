@@ -1,4 +1,4 @@
-"""Holds a scanner's manifest, pages and artifacts against the request and against each other."""
+"""Checks a scanner's manifest, pages and artifacts against the request and against each other."""
 
 import json
 from collections import Counter
@@ -9,7 +9,8 @@ from typing import Any
 from sirius_tasks.core.redaction import redact_findings, redact_structure
 from sirius_tasks.evidence.publishing.scanner_client import BadResult, RemoteRun
 from sirius_tasks.schemas import scanner as protocol
-from sirius_tasks.schemas.scanner import SEVERITIES, Artifact, Finding, Manifest, Page, PageEntry
+from sirius_tasks.schemas.evidence_enums import Severity
+from sirius_tasks.schemas.scanner import Artifact, Finding, Manifest, Page, PageEntry
 
 
 def check_manifest(manifest: Manifest, remote: RemoteRun) -> None:
@@ -30,7 +31,7 @@ def check_manifest(manifest: Manifest, remote: RemoteRun) -> None:
         "findings and skipped results do not add up to the results",
     )
     _require(
-        summary.counts.keys() == set(SEVERITIES) and sum(summary.counts.values()) == summary.findings,
+        summary.counts.keys() == set(Severity) and sum(summary.counts.values()) == summary.findings,
         "the counts by severity do not add up to the findings",
     )
     _require(
@@ -40,9 +41,9 @@ def check_manifest(manifest: Manifest, remote: RemoteRun) -> None:
 
 
 def verified_pages(remote: RemoteRun, manifest: Manifest, cursor: str | None) -> Iterator[list[Finding]]:
-    """Each page's findings, redacted. Only a stream that runs to its end without an error is the manifest's result.
+    """Yields each page's findings, redacted. The totals are checked last, so commit nothing before the iterator ends.
 
-    That no fingerprint comes twice is left to the table's unique index, which needs no memory here.
+    The table's unique index catches duplicate fingerprints, so they need not be kept in memory here.
     """
     severities: Counter[str] = Counter()
     tools: Counter[str] = Counter()

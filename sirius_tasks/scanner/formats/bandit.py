@@ -12,6 +12,7 @@ from msgspec import Struct
 from sirius_tasks.core import ratings
 from sirius_tasks.scanner.formats import documents
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule
+from sirius_tasks.schemas.evidence_enums import Severity
 
 
 class _Cwe(Struct):
@@ -60,5 +61,5 @@ def read_bandit(file: Path, begin: Begin) -> None:
         rule = Rule(issue.test_id, cwe, [], issue.test_name, ratings.web_link(issue.more_info))
         lines = [line for line in (issue.line_number, *issue.line_range) if line > 0] or [1]
         place = Place(issue.filename.removeprefix("./"), min(lines), max(lines), max(issue.col_offset, 0) + 1)
-        severity = ratings.from_word(issue.issue_severity) or "medium"
+        severity = ratings.from_word(issue.issue_severity) or Severity.MEDIUM
         reading.add(rule, (severity, "result property issue_severity"), place, issue.issue_text)

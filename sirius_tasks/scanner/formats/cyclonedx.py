@@ -10,7 +10,8 @@ from sirius_tasks.core import ratings
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.scanner.formats.documents import Report, check_depth
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule, Sbom
-from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, RANK, Severity
+from sirius_tasks.schemas.evidence_enums import Severity
+from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, RANK
 
 _SETTLED = frozenset({"not_affected", "resolved", "resolved_with_pedigree", "false_positive"})
 
@@ -130,4 +131,4 @@ def _severity(vulnerability: _Vulnerability) -> tuple[Severity, str]:
             stated.append(word)
         elif (score := ratings.score_of(rating.score)) is not None:
             stated.append(ratings.from_score(score))
-    return (min(stated, key=RANK.__getitem__), "highest rating") if stated else ("medium", "no rating")
+    return (min(stated, key=RANK.__getitem__), "highest rating") if stated else (Severity.MEDIUM, "no rating")

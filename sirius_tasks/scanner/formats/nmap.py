@@ -12,7 +12,7 @@ from sirius_tasks.core import ratings
 from sirius_tasks.core.redaction import MARK
 from sirius_tasks.scanner.formats.documents import MAX_DEPTH, Report, unreadable
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult
-from sirius_tasks.schemas.scanner import Severity
+from sirius_tasks.schemas.evidence_enums import Severity
 
 _BREAKS_OFF = {
     expat.errors.codes[error]
@@ -139,13 +139,13 @@ def _read_host(host: Element, reading: ToolResult) -> None:
             output = "\n".join(f"{script.get('id')}: {script.get('output', '').rstrip()}" for script in scripts)
             message = f"Port {number} is open" + (f": {named}" if named else "")
             # Only the port identifies the finding: script output and detected versions vary between runs.
-            reading.add(_OPEN_PORT, ("info", "open port"), place, message, output or None, code=number)
+            reading.add(_OPEN_PORT, (Severity.INFO, "open port"), place, message, output or None, code=number)
         for script in scripts:
             _add_vulnerabilities(script, place, reading)
     for script in host.iterfind("hostscript/script"):
         name, place = script.get("id") or "script", Place(address)
         output = script.get("output", "").strip()
-        severity: tuple[Severity, str] = ("info", "host script")
+        severity: tuple[Severity, str] = (Severity.INFO, "host script")
         reading.add(Rule(name, [], []), severity, place, f"Host script {name}", output or None, code=name)
         _add_vulnerabilities(script, place, reading)
 
@@ -173,7 +173,7 @@ def _vulners(script: Element) -> Iterator[tuple[Rule, tuple[Severity, str], str]
         message += "" if score is None else f" (CVSS {score:g})"
         message += ", and is an exploit" if values.get("is_exploit") == "true" else ""
         severity: tuple[Severity, str] = (
-            ("medium", "no score") if score is None else (ratings.from_score(score), "CVSS")
+            (Severity.MEDIUM, "no score") if score is None else (ratings.from_score(score), "CVSS")
         )
         yield Rule(name, [], ratings.cves_in([name]), help_url=link), severity, message
 
@@ -197,12 +197,18 @@ def _states(script: Element, name: str) -> Iterator[tuple[Rule, tuple[Severity, 
             "\n".join(_texts(table, "description")) or None,
             next(filter(None, map(ratings.web_link, _texts(table, "refs"))), None),
         )
-        severity: tuple[Severity, str] = (ratings.from_score(max(scores)), "CVSS") if scores else ("high", "VULNERABLE")
+        severity: tuple[Severity, str] = (
+            (ratings.from_score(max(scores)), "CVSS") if scores else (Severity.HIGH, "VULNERABLE")
+        )
         yield rule, severity, f"{values.get('title') or name}: {values['state']} ({name})"
     output = script.get("output", "")
     if not tables and _VULNERABLE.search(output):
         cves = ratings.cves_in([output])
-        yield Rule(cves[0] if len(cves) == 1 else name, [], cves), ("high", "VULNERABLE"), f"{name}: {output.strip()}"
+        yield (
+            Rule(cves[0] if len(cves) == 1 else name, [], cves),
+            (Severity.HIGH, "VULNERABLE"),
+            f"{name}: {output.strip()}",
+        )
 
 
 def _values(table: Element) -> dict[str, str]:

@@ -28,7 +28,8 @@ from sirius_tasks.scanner.formats.sarif_shapes import (
 )
 from sirius_tasks.scanner.scan.fingerprints import stable_message
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult, too_many_findings
-from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_POSITION, Severity
+from sirius_tasks.schemas.evidence_enums import Severity
+from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_POSITION
 
 # strict=False accepts an index that is written as 0.0 or "0".
 _RESULT = msgspec.json.Decoder(Result, strict=False)
@@ -180,8 +181,8 @@ class _RunReader:
                 return severity, source
             raise msgspec.ValidationError(f"the {source} is not one of error, warning, note, none")
         if rule.secret or self._reading.finds_secrets:
-            return "high", "secret"
-        return ("info" if result.kind in ("review", "open") else "medium"), "default level"
+            return Severity.HIGH, "secret"
+        return (Severity.INFO if result.kind in ("review", "open") else Severity.MEDIUM), "default level"
 
     def _configured_level(self, result: Result, described: Described) -> str | None:
         number = result.provenance.invocationIndex if result.provenance else None

@@ -17,7 +17,7 @@ from sirius_tasks.scanner.formats.sarif_shapes import (
     Text,
 )
 from sirius_tasks.scanner.scan.results import Rule
-from sirius_tasks.schemas.scanner import Severity
+from sirius_tasks.schemas.evidence_enums import Severity
 
 SEVERITY_PROPERTIES = (
     "security-severity",

@@ -9,7 +9,8 @@ from sirius_tasks.core.errors import Refused
 from sirius_tasks.scanner.scan.fingerprints import Fingerprinter, stable_message
 from sirius_tasks.scanner.scan.known_secrets import KnownSecrets
 from sirius_tasks.scanner.tools.tool_workdir import ToolWorkdir
-from sirius_tasks.schemas.scanner import MAX_FINDINGS, Finding, Outcome, Severity
+from sirius_tasks.schemas.evidence_enums import Severity
+from sirius_tasks.schemas.scanner import MAX_FINDINGS, Finding, Outcome
 
 CREDENTIAL_CWES = frozenset({"CWE-259", "CWE-321", "CWE-798"})
 

@@ -18,6 +18,7 @@ from sirius_tasks.scanner.scan.fingerprints import count_occurrences
 from sirius_tasks.scanner.scan.known_secrets import KnownSecrets
 from sirius_tasks.scanner.service.spool import page_file
 from sirius_tasks.schemas import scanner as protocol
+from sirius_tasks.schemas.evidence_enums import Severity
 from sirius_tasks.schemas.scanner import Artifact, Coverage, Finding, Manifest, PageEntry, Request, Summary
 
 CUT_MARK = " [truncated]"
@@ -69,7 +70,7 @@ def _summarize(examined: Examined) -> Summary:
         results=len(findings) + skipped.total(),
         findings=len(findings),
         secrets=sum(finding.secret for finding in findings),
-        counts={severity: counts[severity] for severity in protocol.SEVERITIES},
+        counts={severity: counts[severity] for severity in Severity},
         skipped=dict(skipped),
         files=examined.files,
         excluded_files=examined.excluded_files,

@@ -4,7 +4,8 @@ from flask import request
 from msgspec.structs import replace
 
 from sirius_tasks.core.errors import Refused
-from sirius_tasks.schemas.evidence import STATES, FindingFilter, FindingFilterSchema
+from sirius_tasks.schemas.evidence import FindingFilter, FindingFilterSchema
+from sirius_tasks.schemas.evidence_enums import TriageState
 from sirius_tasks.web.console.parameters import parameters
 
 _FILTERS = ("severity", "tool", "rule", "path", "search")
@@ -14,7 +15,7 @@ _VIEWS = {
     "secrets": FindingFilter(secret=True),
     "new": FindingFilter(new=True),
     "excluded": FindingFilter(excluded=True),
-    **{state: FindingFilter(state=(state,)) for state in STATES},
+    **{state.value: FindingFilter(state=(state,)) for state in TriageState},
 }
 
 

@@ -10,8 +10,7 @@ from flask_wtf.csrf import generate_csrf
 from jinja2 import StrictUndefined
 
 from sirius_tasks.core.settings import get_settings
-from sirius_tasks.schemas.evidence import COUNTING_STATES, STATES, SUPPRESSED_STATES
-from sirius_tasks.schemas.scanner import SEVERITIES
+from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, SUPPRESSED_STATES, Severity, TriageState
 from sirius_tasks.web.console import formatting, guard, pages
 
 
@@ -47,8 +46,8 @@ def _configure_templates(app: Flask) -> None:
         app.add_template_global(function)
     app.jinja_env.globals.update(
         csrf_token=generate_csrf,
-        SEVERITIES=SEVERITIES,
-        STATES=STATES,
+        SEVERITIES=tuple(Severity),
+        STATES=tuple(TriageState),
         COUNTING_STATES=COUNTING_STATES,
         SUPPRESSED_STATES=SUPPRESSED_STATES,
     )

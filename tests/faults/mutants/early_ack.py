@@ -1,13 +1,13 @@
 """Acknowledges a result before the transaction that stores it has committed."""
 
-from sirius_tasks.evidence.publishing import cleanup, publication
+from sirius_tasks.evidence.publishing import step3_commit, step4_acknowledge
 
-_conclude = publication._conclude
+_conclude = step3_commit._conclude
 
 
 def conclude(session, scan, result, *rest):
-    cleanup._acknowledge(result.binding)
+    step4_acknowledge.acknowledge(result.binding)
     _conclude(session, scan, result, *rest)
 
 
-publication._conclude = conclude
+step3_commit._conclude = conclude

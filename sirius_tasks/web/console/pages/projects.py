@@ -6,6 +6,7 @@ from flask import Blueprint, render_template, url_for
 
 from sirius_tasks.evidence import services as evidence
 from sirius_tasks.schemas.evidence import ScanQuerySchema
+from sirius_tasks.schemas.evidence_enums import ScanStatus
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.console.charts import Column, stacked_bars
 from sirius_tasks.web.console.parameters import parameters
@@ -56,5 +57,5 @@ def _column(scan: evidence.ScanSummary) -> Column:
         f"{scan.created_at.astimezone(UTC):%d %b %H:%M}",
         scan.unsuppressed,
         link=url_for("console.scans.show", scan_id=scan.id),
-        incomplete=scan.status != "complete",  # marked, so that its low bar is not mistaken for progress
+        incomplete=scan.status != ScanStatus.COMPLETE,  # marked, so that its low bar is not mistaken for progress
     )

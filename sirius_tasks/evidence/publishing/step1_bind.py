@@ -1,4 +1,4 @@
-"""Step 1 of a publication: has the scan run, and binds its sealed result in the job's checkpoint."""
+"""Step 1 of a publication: runs the scan, and saves the digests of its sealed result in the job's checkpoint."""
 
 import socket
 from collections.abc import Iterator
@@ -17,11 +17,11 @@ from sirius_tasks.evidence.models import Project, Scan
 from sirius_tasks.evidence.publishing.scanner_client import BUSY_SECONDS, POLL_SECONDS, BadResult, RemoteRun, UnknownRun
 from sirius_tasks.evidence.publishing.sources import Sources, gather
 from sirius_tasks.evidence.publishing.verification import check_manifest
-from sirius_tasks.evidence.scan_settings import stored, terms_of
+from sirius_tasks.evidence.scan_settings import settings_of, to_json
 from sirius_tasks.jobs import Defer, JobState, Run, get_job
 from sirius_tasks.schemas.scanner import Manifest, Request, RunStatus, digest_of
 
-MAX_BOUND_ARTIFACTS = 200  # the digest of the list binds those for which a checkpoint has no room
+MAX_BOUND_ARTIFACTS = 200  # a checkpoint has no room for more; artifacts_digest still covers them all
 
 
 class Provenance(msgspec.Struct, frozen=True):
@@ -37,9 +37,9 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True):
     artifacts_digest: str
     artifacts: list[Provenance]
     scanner_url: str
-    scanner_host: str | None  # a loopback address names another scanner on every host
+    scanner_host: str | None  # set for a loopback URL, which reaches this scanner only from that host
     expires_at: datetime
-    ref: str | None  # this and the commit: of a clone
+    ref: str | None  # ref and commit are set if the worker cloned the repository
     commit: str | None
 
     @property
@@ -66,13 +66,13 @@ def bind_sealed_result(run: Run) -> SealedResult:
         remote = RemoteRun(get_settings().require("scanner_url"), request.run_id, digest_of(request))
         with remote, dropped_if_abandoned(run, remote):
             result = _sealed(run, remote, _scan(run, remote, request, sources), sources)
-    run.commit(checkpoint={"binding": stored(result.binding), "scanner_persisted": False})
+    run.commit(checkpoint={"binding": to_json(result.binding), "scanner_persisted": False})
     return result
 
 
 @contextmanager
 def dropped_if_abandoned(run: Run, remote: RemoteRun) -> Iterator[None]:
-    """Stops the tools and frees the spool once the job will not publish. A successor must find the run in place."""
+    """Drops the scanner's run if the job is cancelled or fails for good. Otherwise the next attempt needs the run."""
     finished = final = False
     try:
         yield
@@ -81,7 +81,7 @@ def dropped_if_abandoned(run: Run, remote: RemoteRun) -> Iterator[None]:
         final = True
         raise
     finally:
-        # Whatever is not dropped here expires, and no failure to drop it may hide why the job ends.
+        # Ignore errors: the run expires anyway, and the job's own error must not be hidden.
         with suppress(Exception):
             if final or (not finished and _is_cancelled(run)):
                 remote.drop()
@@ -115,7 +115,7 @@ def _request(run: Run, sources: Sources) -> Request:
     with transaction() as session:
         scan = session.get_one(Scan, run.run_id)
         salt = session.get_one(Project, scan.project).salt
-    terms = terms_of(scan)
+    settings = settings_of(scan)
     return Request(
         run_id=str(run.run_id),
         salt=salt,
@@ -123,8 +123,8 @@ def _request(run: Run, sources: Sources) -> Request:
         sources=sources.names,
         tree=sources.tree,
         tools=list(run.payload.tools),
-        required_tools=list(terms.required_tools),
-        excluded_paths=[path for each in terms.exclusions if each.rule is None for path in each.paths],
+        required_tools=list(settings.required_tools),
+        excluded_paths=[path for each in settings.exclusions if each.rule is None for path in each.paths],
     )
 
 

@@ -1,0 +1,48 @@
+"""The fixed words of scans and findings. This module imports no library, so the CLI can use it and still start fast."""
+
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    """In order, worst first."""
+
+    CRITICAL = "critical"
+    HIGH = "high"
+    MEDIUM = "medium"
+    LOW = "low"
+    INFO = "info"
+
+
+class TriageState(StrEnum):
+    OPEN = "open"
+    NEEDS_REVIEW = "needs_review"
+    GATE_EXEMPT = "gate_exempt"
+    ACCEPTED_RISK = "accepted_risk"
+    IGNORE = "ignore"
+    FALSE_POSITIVE = "false_positive"
+    FIXED = "fixed"
+
+
+class ScanStatus(StrEnum):
+    PENDING = "pending"
+    COMPLETE = "complete"
+    INCOMPLETE = "incomplete"
+
+
+class GateStatus(StrEnum):
+    PENDING = "pending"
+    PASSED = "passed"
+    FAILED = "failed"
+    INCOMPLETE = "incomplete"
+
+
+class DiffPart(StrEnum):
+    NEW = "new"
+    REMAINING = "remaining"
+    GONE = "gone"
+    UNVERIFIED = "unverified"  # absent from the newer scan, which did not look for it completely
+
+
+# The gate counts findings in these states. Every other state needs a reason.
+COUNTING_STATES = (TriageState.OPEN, TriageState.NEEDS_REVIEW)
+SUPPRESSED_STATES = (TriageState.IGNORE, TriageState.FALSE_POSITIVE, TriageState.FIXED)

@@ -1,0 +1,74 @@
+"""Step 3 of a publication: adds artifacts, summary and gate to the findings' transaction, and commits it."""
+
+from msgspec.structs import asdict, replace
+from sqlalchemy import insert
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.database import database_time
+from sirius_tasks.core.redaction import redact
+from sirius_tasks.evidence.access import current_policy
+from sirius_tasks.evidence.findings.counts import store_counts
+from sirius_tasks.evidence.findings.decisions import carry_decisions
+from sirius_tasks.evidence.models import Artifact, Scan
+from sirius_tasks.evidence.policy.gate import renew_gate
+from sirius_tasks.evidence.publishing.scanner_client import RemoteRun
+from sirius_tasks.evidence.publishing.step1_bind import SealedResult
+from sirius_tasks.evidence.publishing.step2_insert import Insertion
+from sirius_tasks.evidence.publishing.verification import verified_artifact
+from sirius_tasks.evidence.scan_settings import ScanReport, ScanSettings, settings_of, to_json
+from sirius_tasks.jobs import Run
+from sirius_tasks.schemas import scanner as protocol
+from sirius_tasks.schemas.evidence_enums import ScanStatus
+
+
+def commit_evidence(run: Run, remote: RemoteRun, result: SealedResult, insertion: Insertion) -> None:
+    """When this returns, the commit is known to have happened, and the job can no longer be cancelled."""
+    scan, baseline, settings = insertion.scan, insertion.baseline, settings_of(insertion.scan)
+    artifacts = [_store_artifact(run.session, scan, remote, artifact) for artifact in result.manifest.artifacts]
+    carried = carry_decisions(run.session, scan, insertion.counts) if settings.carry_triage else 0
+    report = _report(result.manifest, settings, insertion)
+    report = replace(report, artifacts=artifacts, carried=carried, baseline=baseline.id if baseline else None)
+    _conclude(run.session, scan, result, report, insertion)
+    run.commit(checkpoint={"binding": to_json(result.binding), "scanner_persisted": True}, protect=True)
+
+
+def _store_artifact(session: Session, scan: Scan, remote: RemoteRun, artifact: protocol.Artifact) -> protocol.Artifact:
+    content = verified_artifact(remote, artifact)
+    artifact = replace(artifact, tool=redact(artifact.tool), source=redact(artifact.source))
+    session.execute(insert(Artifact).values(scan_id=scan.id, content=content, **asdict(artifact)))
+    return artifact
+
+
+def _report(manifest: protocol.Manifest, settings: ScanSettings, insertion: Insertion) -> ScanReport:
+    summary = manifest.summary
+    texts = ("name", "version", "source", "detail")
+    return ScanReport(
+        result_digest=manifest.result_digest,
+        counts=summary.counts,
+        skipped={redact(reason): count for reason, count in summary.skipped.items()},
+        files=summary.files,
+        tools=[
+            replace(tool, **{name: redact(text) for name in texts if (text := getattr(tool, name))})
+            for tool in manifest.tools
+        ],
+        excluded_findings=insertion.exclusions.matched,
+        excluded_files=[
+            0 if each.rule else sum(summary.excluded_files.get(path, 0) for path in each.paths)
+            for each in settings.exclusions
+        ],
+    )
+
+
+def _conclude(session: Session, scan: Scan, result: SealedResult, report: ScanReport, insertion: Insertion) -> None:
+    policy = current_policy(session, scan.project, hold=True)
+    now = database_time(session)
+    present = {tool.name.casefold() for tool in report.tools if tool.outcome != "not_applicable"}
+    lacking = [name for name in settings_of(scan).required_tools if name.casefold() not in present]
+    scan.gaps = list(map(redact, result.manifest.gaps)) or [f"{name} is required, and did not run." for name in lacking]
+    scan.status = ScanStatus.INCOMPLETE if scan.gaps else ScanStatus.COMPLETE
+    scan.report, scan.binding = to_json(report), to_json(result.binding)
+    scan.published_at, scan.cleanup_until = now, result.binding.expires_at
+    scan.revision += 1
+    store_counts(scan, insertion.counts)
+    renew_gate(scan, policy)
+    session.flush()
