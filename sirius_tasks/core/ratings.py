@@ -16,7 +16,7 @@ _WORDS: dict[str, Severity] = {
     **dict.fromkeys(("low", "note"), Severity.LOW),
     **dict.fromkeys(("info", "informational", "information", "negligible", "none"), Severity.INFO),
 }
-_SCORE = re.compile(r"\s*(\d{1,3}(?:[.,]\d+)?)(?:\s|$)")
+_SCORE = re.compile(r"\s*(\d{1,3}(?:[.,]\d+)?)(?:[\s/(]|$)")
 _VECTOR = re.compile(r"(?:CVSS:(\d\.\d)/)?((?:[A-Za-z]{1,3}:[A-Za-z]{1,5}/){5,40}[A-Za-z]{1,3}:[A-Za-z]{1,5})")
 _CWE = re.compile(r"(?i)\bcwe(?:[-_:/ ]|\.mitre\.org/data/definitions/)0*(\d{1,5})\b")
 _CVE = re.compile(r"(?i)\bCVE-\d{4}-\d{4,10}\b")
@@ -35,7 +35,7 @@ def score_of(value: object) -> float | None:
 
 
 def score_of_vector(value: object) -> float | None:
-    """The base score of a CVSS 2, 3 or 4 vector, or None if the value holds no valid one.
+    """The score of a CVSS 2, 3 or 4 vector, or None if the value holds no valid one.
 
     Tools often leave out the "CVSS:3.1/" prefix, or put the vector in parentheses.
     """

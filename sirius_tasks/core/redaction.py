@@ -8,6 +8,7 @@ Two rules hold for every pattern:
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from string import ascii_letters, digits
 from typing import TYPE_CHECKING, Any
 
 import re2
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
 MARK = "[REDACTED]"
 _MARK = MARK.encode()
 _MAX_ROUNDS = 4
+CUT_MARK = " [truncated]"
+MAX_TEXT = 64 << 10  # twice what a finding may hold
+_LONGEST_KEY = 256
+_KEY_CHARACTERS = ascii_letters + digits + "_+/=-"
 
 _TOKEN_SHAPES = (
     r"gh[pousr]_[A-Za-z0-9]{20,}",
@@ -116,6 +121,21 @@ def _compile(source: str, *, capture: bool = True) -> Any:
 _PATTERNS = [_compile(source) for source in _SOURCES]
 _ANY = _compile("|".join(_SOURCES), capture=False)
 _SENSITIVE_KEY = _compile(rf"(?:{_SENSITIVE}|(?i:authorization|cookie))$")
+
+
+def clip(text: str, limit: int = MAX_TEXT) -> str:
+    """Cuts a long text before it is copied or redacted, which would cost time and memory for what is never shown.
+
+    A word that the cut would split is dropped whole: half of a secret might not be recognised.
+    """
+    if len(text) <= limit:
+        return text
+    head = text[: limit - len(CUT_MARK)]
+    words = head.rsplit(None, 1)
+    for kept in (words[0] if len(words) > 1 else head, head.rstrip(_KEY_CHARACTERS)):
+        if 0 < len(head) - len(kept) <= _LONGEST_KEY:
+            return kept + CUT_MARK
+    return head + CUT_MARK
 
 
 def redact(text: str) -> str:

@@ -66,3 +66,40 @@ def test_the_artifact_is_redacted_and_bound_to_the_raw_document():
 def test_an_unfit_sbom_is_refused(document, told):
     with pytest.raises(Refused, match=f"^bom.json: .*{told}"):
         read_reports({"bom.json": document()})
+
+
+@pytest.mark.parametrize(
+    ("ratings", "severity"),
+    [
+        ([{"method": "CVSSv3", "vector": "AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H", "score": 0}], "critical"),
+        ([{"method": "CVSSv2", "vector": "(AV:N/AC:L/Au:N/C:P/I:P/A:P)", "severity": "unknown"}], "high"),
+        ([{"vector": "CVSS:4.0/AV:L/AC:H/AT:P/PR:H/UI:A/VC:L/VI:N/VA:N/SC:N/SI:N/SA:N"}], "low"),
+        ([{"method": "other", "score": 9.3}, None], "critical"),
+        ([{"method": "CVSSv31", "vector": "CVSS:3.1/AV:N/nonsense"}], "medium"),
+        ([{"score": 0.97}, {"method": "OWASP", "score": 3}], "medium"),
+        ([{"source": {"name": "EPSS"}, "severity": "low", "score": 2.5}], "medium"),
+    ],
+)
+def test_ratings_are_read_by_their_method(ratings, severity):
+    assert [each.severity for each in read_reports(bom([{"id": "X", "ratings": ratings}])).findings] == [severity]
+
+
+@pytest.mark.parametrize(
+    ("versions", "findings"),
+    [
+        ([{"version": "1.0", "status": "unaffected"}, {"version": "0.9", "status": "affected"}], 0),
+        ([{"version": "1.1", "status": "unaffected"}], 1),
+        ([{"range": "vers:npm/>=1.1", "status": "unaffected"}], 1),
+        ([{"version": "1.0", "status": "unaffected"}, {"version": "1.0"}], 1),
+    ],
+)
+def test_only_a_component_whose_own_version_is_unaffected_is_skipped(versions, findings):
+    report = bom([{"id": "X", "affects": [{"ref": "1", "versions": versions}]}])
+    summary = read_reports(report).manifest.summary
+    assert (summary.findings, summary.results) == (findings, 1)
+
+
+def test_an_oddity_that_decides_nothing_changes_nothing():
+    odd = {"id": "X", "ratings": [{"score": 8}], "cwes": 79, "source": "NVD", "advisories": [None, "url"]}
+    sealed = read_reports(bom([odd, None], metadata={"tools": "grype"}, services=[None]))
+    assert [each.severity for each in sealed.findings] == ["high"]

@@ -97,11 +97,11 @@ def test_a_file_that_breaks_off_anywhere_is_incomplete(size):
         ('<!DOCTYPE nmaprun [<!ENTITY % a SYSTEM "file:///nonexistent">%a;]><nmaprun/>', "entity"),
         ("<nmaprun>" + "\n<a>" * 10**5, "line 101: .*nested"),
         (WHOLE.replace("</ports>", "</prots>", 1), "line 15, column 3"),
-        (WHOLE + WHOLE, "malformed"),
+        (WHOLE + "\nStarting Nmap", "line 28, column 1: the XML is malformed"),
         (HEAD[:30], "line 1"),
         (WHOLE.replace("UTF-8", "klingon"), "encoding"),
     ],
-    ids=["entities", "external", "parameter", "deep", "malformed", "two runs", "no root", "encoding"],
+    ids=["entities", "external", "parameter", "deep", "malformed", "trailing text", "no root", "encoding"],
 )
 def test_hostile_or_malformed_xml_is_refused(report, told):
     with pytest.raises(Refused, match=f"^scan.xml: .*{told}"):

@@ -9,6 +9,10 @@ from sirius_tasks.schemas.scanner import MAX_FINDING_BYTES, MAX_FINDINGS, canoni
 from tests.support.docs import blocks
 from tests.support.scanner import read_reports, result, sarif
 
+CVSS_2 = "(AV:N/AC:L/Au:N/C:P/I:P/A:P)"
+CVSS_3 = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"
+CVSS_4 = "CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N/VC:H/VI:H/VA:H/SC:N/SI:N/SA:N"
+
 
 def only(results, rules=(), **run):
     [finding] = read_reports(sarif(results, rules, **run)).findings
@@ -88,6 +92,20 @@ def test_every_result_is_a_finding_or_skipped_with_a_reason():
         ({"kind": "review"}, {"defaultConfiguration": {"level": "error"}}, "high", "rule level"),
         ({"kind": "open"}, {}, "info", "default level"),
         ({}, {}, "medium", "default level"),
+        ({"level": "grave"}, {}, "medium", "default level"),
+        ({"level": 3}, {"defaultConfiguration": {"level": "error"}}, "high", "rule level"),
+        ({"level": "warning"}, {"properties": {"cvssv2_score": 7.5}}, "high", "rule property cvssv2_score"),
+        ({}, {"properties": {"cvssv2_score": 10, "cvssv3_baseScore": 5}}, "medium", "rule property cvssv3_baseScore"),
+        ({}, {"properties": {"cvssv3_baseScore": 0, "cvssv2_score": 2}}, "low", "rule property cvssv2_score"),
+        ({}, {"properties": {"cvssv40_baseScore": 9.3}}, "critical", "rule property cvssv40_baseScore"),
+        ({}, {"properties": {"cvssv3_impactScore": 9, "epss": 0.9}}, "medium", "default level"),
+        ({"properties": {"security-severity": CVSS_3}}, {}, "critical", "result property security-severity"),
+        ({"properties": {"cvssv40_vector": CVSS_4}}, {}, "critical", "result property cvssv40_vector"),
+        ({"properties": {"cvss": {"vectorString": CVSS_2}}}, {}, "high", "result property cvss"),
+        ({"properties": {"severity": "2"}, "level": "error"}, {}, "high", "result level"),
+        ({"properties": {"severity": 0.9}, "level": "error"}, {}, "high", "result level"),
+        ({"properties": {"severity": 17}, "level": "note"}, {}, "low", "result level"),
+        ({"properties": {"severity": 4.3}, "level": "error"}, {}, "medium", "result property severity"),
         ({}, {"properties": {"tags": ["Secret"]}}, "high", "secret"),
         ({"level": "note"}, {"properties": {"tags": ["secret"]}}, "low", "result level"),
     ],
@@ -237,7 +255,10 @@ def test_an_exclusion_excuses_only_an_error_about_its_files():
         (sarif({}), "$.runs[0].results"),
         (sarif([result(), 3]), "$.runs[0].results[1]"),
         (sarif([result(locations=[{"physicalLocation": 1}])]), "$.runs[0].results[0].locations[0].physicalLocation"),
-        (sarif([result(level="grave")]), "$.runs[0].results[0]: the result level"),
+        (sarif([result(), None]), "$.runs[0].results[1]"),
+        ('{"version": "2.1.0", "runs": [null]}', "$.runs[0].tool"),
+        (sarif([], invocations=[{"executionSuccessful": "maybe"}]), "$.runs[0].invocations[0].executionSuccessful"),
+        (sarif([result()], [{"id": "R1", "defaultConfiguration": "error"}]), "rules[0].defaultConfiguration"),
         (("\n" + sarif([result(message="@")])).encode().replace(b"@", b"\xe9"), "line 2, column"),
         pytest.param('{"x":' + "[" * 10**6, "line 1, column 105: the JSON is nested", id="deep"),
         pytest.param(
@@ -323,3 +344,76 @@ def test_an_exclusion_excuses_a_syntax_error_that_names_its_file_only_in_words()
     report = sarif([], invocations=[{"toolExecutionNotifications": [note]}])
     assert read_reports(report).manifest.gaps == ["report (lint): old/a b.js: Syntax error at line 7."]
     assert read_reports(report, excluded_paths=["old/"]).manifest.complete
+
+
+def notified(text, level="warning", kind="", **request):
+    note = {"level": level, "message": {"text": text}, "descriptor": {"id": kind}}
+    return read_reports(sarif([], invocations=[{"toolExecutionNotifications": [note]}]), **request).manifest
+
+
+@pytest.mark.parametrize(
+    ("text", "level", "kind"),
+    [
+        ("Timeout when running no-eval on old/big.py:\n ", "warning", "Timeout"),
+        ("Out of memory when running no-eval on old/big.py:\n ", "warning", "Out of memory"),
+        ("Too many matches at line ./old/big.py:1:\n ", "warning", ""),
+        ("Other syntax error at line old/big.py:3:\n x", "warning", ""),
+        ("Lexical error at line old/big.py:3:\n x", "note", "Lexical error"),
+    ],
+)
+def test_a_warning_that_a_file_was_not_examined_is_a_gap_which_an_exclusion_excuses(text, level, kind):
+    assert "old/big.py" in notified(text, level, kind).gaps[0]
+    assert notified(text, level, kind, excluded_paths=["old/"]).complete
+
+
+@pytest.mark.parametrize(
+    ("text", "level", "kind", "complete"),
+    [
+        ("Unexpected token", "warning", "js/diagnostics/extraction-errors", False),
+        ("a.py could not be parsed", "warning", "", False),
+        ("Failed to read a.py", "warning", "", False),
+        ("The analysis timed out", "odd", "", False),
+        ("Incompatible rule r1:\n needs a newer version", "note", "Incompatible rule", False),
+        ("The option --parser is deprecated", "warning", "", True),
+        ("The timeout is 30 s", "note", "", True),
+        ("", "none", "py/diagnostics/successfully-extracted-files", True),
+    ],
+)
+def test_only_notifications_about_unexamined_code_are_gaps(text, level, kind, complete):
+    assert notified(text, level, kind).complete == complete
+
+
+def test_a_rules_score_lowers_no_result_where_its_results_differ_in_level():
+    rules = [{"id": "R1", "properties": {"security-severity": "5.3"}}]
+    report = sarif([result(level="error"), result(level="note", line=2)], rules)
+    assert [each.severity for each in read_reports(report).findings] == ["high", "medium"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "message"),
+    [
+        ("Trivy", "Package: libx\nInstalled Version: 1.0\nVulnerability R1\nSeverity: CRITICAL\nFixed Version: "),
+        ("grype", "A critical vulnerability in deb package: libx, version 1.0 was found at: /x"),
+    ],
+)
+def test_a_severity_in_a_package_scanners_message_counts(tool, message):
+    report = sarif([result(message=message)], [{"id": "R1", "properties": {"security-severity": "5.3"}}], tool)
+    assert [each.severity for each in read_reports(report).findings] == ["critical"]
+
+
+@pytest.mark.parametrize(
+    ("odd_result", "odd_rule", "odd_run"),
+    [
+        ({}, {"relationships": [None, 3], "helpUri": 7, "name": ["x"], "properties": []}, {}),
+        ({"properties": "none", "partialFingerprints": [], "taxa": "CWE", "ruleIndex": "first"}, {}, {}),
+        ({"suppressions": [None], "kind": 1, "message": {"text": "x", "arguments": "a"}}, {}, {}),
+        ({"suppressions": [{"status": 3}], "locations": [None, *result()["locations"]]}, {}, {}),
+        ({}, {}, {"artifacts": [None], "taxonomies": {"name": "CWE"}, "originalUriBaseIds": {"SRC": "file:///x/"}}),
+        ({}, {}, {"invocations": [None, {"workingDirectory": "/x", "toolExecutionNotifications": [None]}]}),
+    ],
+)
+def test_an_oddity_that_decides_nothing_changes_nothing(odd_result, odd_rule, odd_run):
+    rules = [None, {"id": "R1", "defaultConfiguration": {"level": "error"}, **odd_rule}]
+    sealed = read_reports(sarif([result(**odd_result)], rules, **odd_run))
+    assert sealed.manifest.complete
+    assert [(each.severity, each.path, each.line) for each in sealed.findings] == [("high", "app.py", 1)]

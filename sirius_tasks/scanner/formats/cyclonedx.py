@@ -1,6 +1,7 @@
 """Reads CycloneDX JSON. The document becomes the scan's SBOM, with a finding per vulnerability and component."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
 import msgspec
@@ -8,12 +9,18 @@ from msgspec import Struct
 
 from sirius_tasks.core import ratings
 from sirius_tasks.core.errors import Refused
-from sirius_tasks.scanner.formats.documents import Report, check_depth
+from sirius_tasks.core.redaction import MAX_TEXT, clip
+from sirius_tasks.scanner.formats.documents import MAX_SHARED_TEXT, Report, check_depth
+from sirius_tasks.scanner.formats.oddities import TolerantDecoder
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule, Sbom
 from sirius_tasks.schemas.evidence_enums import Severity
-from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, RANK
+from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, MAX_NAME, MAX_PATH
 
 _SETTLED = frozenset({"not_affected", "resolved", "resolved_with_pedigree", "false_positive"})
+# These rate how likely or how urgent an attack is, not how severe.
+_NO_SEVERITY = re.compile(r"(?i)epss|\bkev\b|known exploited|ssvc")
+_SHORTEST_DESCRIPTION = 200
+_DECODER = TolerantDecoder(decisive=frozenset({"vulnerabilities", "ratings", "severity", "score", "affects"}))
 
 
 class _Component(Struct):
@@ -31,15 +38,28 @@ class _Metadata(Struct):
     tools: list[_Component] | _Component | None = None  # a list until version 1.4
 
 
-class _Rating(Struct):
-    severity: str | None = None
-    score: float | str | None = None
-
-
 class _Link(Struct):
     url: str | None = None
     id: str | None = None
+    name: str | None = None
+
+
+class _Rating(Struct):
+    severity: str | None = None
+    score: float | str | None = None
+    vector: str | None = None
+    method: str | None = None
+    source: _Link | None = None
+
+
+class _Version(Struct):
+    version: str | int | float | None = None
+    status: str | None = None
+
+
+class _Affected(Struct):
     ref: str | None = None
+    versions: list[_Version] | None = None
 
 
 class _Analysis(Struct):
@@ -57,7 +77,7 @@ class _Vulnerability(Struct):
     detail: str | None = None
     recommendation: str | None = None
     analysis: _Analysis | None = None
-    affects: list[_Link] | None = None
+    affects: list[_Affected] | None = None
 
 
 class _Bom(_Component):
@@ -76,26 +96,46 @@ def is_cyclonedx(report: Report) -> bool:
 def read_cyclonedx(report: Report, begin: Begin) -> None:
     if report.raw_digest is None:
         raise sbom_too_large()
-    # Decode the whole document, not only the parts read below: it is stored as the scan's SBOM.
-    document = msgspec.json.decode(report.data)
     check_depth(report.data)
-    bom = msgspec.convert(document, _Bom)
+    bom = _DECODER.decode(report.data, _Bom)
     metadata = bom.metadata or _Metadata()
     tools = list(_nested(metadata.tools))[1:] if isinstance(metadata.tools, _Component) else metadata.tools
     tool = tools[0] if tools else _Component()
-    reading = begin(tool.name or "cyclonedx", None if tool.version is None else str(tool.version))
-    reading.sbom = Sbom(document, report.raw_size, report.raw_digest)
-    components = {each.ref: each for top in (bom, metadata.component) if top for each in _nested(top) if each.ref}
+    reading = begin(clip(tool.name or "cyclonedx", MAX_NAME), None if tool.version is None else str(tool.version))
+    reading.sbom = Sbom(msgspec.json.decode(report.data), report.raw_size, report.raw_digest)
+    components = _Components(each for top in (bom, metadata.component) if top for each in _nested(top))
     for vulnerability in bom.vulnerabilities or []:
         rule, severity = _rule(vulnerability), _severity(vulnerability)
         state = vulnerability.analysis.state if vulnerability.analysis else None
-        summary = vulnerability.description or vulnerability.detail
-        for ref in dict.fromkeys(each.ref for each in vulnerability.affects or [_Link()]):
-            # A BOM-Link, "urn:cdx:SERIAL/VERSION#REF", has the component's bom-ref as its fragment.
-            local = unquote(ref.partition("#")[2]) if ref and ref.startswith("urn:cdx:") else None
-            name = _name(components.get(ref or "") or components.get(local or "") or _Component(name=local or ref))
+        affects: dict[str | None, list[_Version]] = {}
+        for each in vulnerability.affects or [_Affected()]:
+            affects.setdefault(each.ref, []).extend(each.versions or [_Version()])
+        # Each finding gets a copy of the description, so the more findings, the shorter. The SBOM keeps it whole.
+        room = max(_SHORTEST_DESCRIPTION, MAX_TEXT // len(affects))
+        summary = clip(vulnerability.description or vulnerability.detail or "", room)
+        for ref, versions in affects.items():
+            component = components.find(ref)
+            name = _name(component)
             message = rule.id + (f" in {name}" if name else "") + (f": {summary}" if summary else "")
-            reading.add(rule, severity, Place(name), message, code=rule.id, skip=state if state in _SETTLED else None)
+            skip = state if state in _SETTLED else "unaffected" if _is_unaffected(component, versions) else None
+            reading.add(rule, severity, Place(name), message, code=rule.id, skip=skip)
+
+
+class _Components:
+    def __init__(self, components: Iterable[_Component]) -> None:
+        self._by_ref = {each.ref: each for each in components if each.ref}
+
+    def find(self, ref: str | None) -> _Component:
+        # A BOM-Link, "urn:cdx:SERIAL/VERSION#REF", has the component's bom-ref as its fragment.
+        local = unquote(ref.partition("#")[2]) if ref and ref.startswith("urn:cdx:") else None
+        return self._by_ref.get(ref or "") or self._by_ref.get(local or "") or _Component(name=local or ref)
+
+
+def _is_unaffected(component: _Component, versions: list[_Version]) -> bool:
+    """Whether the component's own version is listed as unaffected. Tools also list the version with the fix so."""
+    own = str(component.version or unquote((_name(component) or "").rpartition("/")[2].partition("@")[2]))
+    statuses = {each.status for each in versions if not own or str(each.version) == own}
+    return statuses == {"unaffected"}
 
 
 def _nested(component: _Component) -> Iterator[_Component]:
@@ -106,29 +146,37 @@ def _nested(component: _Component) -> Iterator[_Component]:
 
 def _name(component: _Component) -> str | None:
     """The purl without qualifiers, else name and version. Qualifiers and bom-refs often differ between runs."""
-    name = "/".join(filter(None, (component.group, component.name)))
+    name = "/".join(part[:MAX_PATH] for part in (component.group, component.name) if part)
     if name and component.version is not None:
-        name += f"@{component.version}"
-    return (component.purl or name).partition("?")[0] or None
+        name += f"@{str(component.version)[:MAX_PATH]}"
+    return clip(component.purl or name, MAX_PATH).partition("?")[0] or None
 
 
 def _rule(vulnerability: _Vulnerability) -> Rule:
     ids = [each for each in (vulnerability.id, *(link.id for link in vulnerability.references or [])) if each]
     links = [link.url for link in (vulnerability.source, *(vulnerability.advisories or [])) if link]
     return Rule(
-        ids[0] if ids else "unknown",
+        clip(ids[0], MAX_NAME) if ids else "unknown",
         ratings.cwes_in(f"CWE-{number}" for number in vulnerability.cwes or []),
         ratings.cves_in(ids),
-        vulnerability.recommendation or None,
-        next(filter(None, map(ratings.web_link, links)), None),
+        clip(vulnerability.recommendation or "", MAX_SHARED_TEXT) or None,
+        next((link for link in map(ratings.web_link, links) if link and len(link) <= MAX_PATH), None),
     )
 
 
 def _severity(vulnerability: _Vulnerability) -> tuple[Severity, str]:
-    stated: list[Severity] = []
-    for rating in vulnerability.ratings or []:
-        if word := ratings.from_word(rating.severity):
-            stated.append(word)
-        elif (score := ratings.score_of(rating.score)) is not None:
-            stated.append(ratings.from_score(score))
-    return (min(stated, key=RANK.__getitem__), "highest rating") if stated else (Severity.MEDIUM, "no rating")
+    highest = ratings.highest(map(_rated, vulnerability.ratings or []))
+    return (highest, "highest rating") if highest else (Severity.MEDIUM, "no rating")
+
+
+def _rated(rating: _Rating) -> Severity | None:
+    if _NO_SEVERITY.search(f"{rating.method} {rating.source and rating.source.name}"):
+        return None
+    if word := ratings.from_word(rating.severity):
+        return word
+    method, score = (rating.method or "").upper(), ratings.cvss_score(rating.score)
+    # OWASP's scale is not that of CVSS. Without a named method, a number up to 1 is a probability or a flag.
+    if score and not method.startswith("CVSS") and (method == "OWASP" or score <= 1):
+        score = None
+    score = score or ratings.score_of_vector(rating.vector)
+    return None if score is None else ratings.from_score(score)

@@ -21,6 +21,9 @@ from sirius_tasks.core.trees import MAX_REPORT_BYTES
 from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, sha256
 
 MAX_DEPTH = 100
+# Texts that many findings share are cut to these many characters before they are copied into each.
+MAX_NAME_LENGTH = 2048
+MAX_SHARED_TEXT = 8192
 
 _BLOCK = 1 << 20
 _NEXT_BRACKET = re.compile(rb"""(?s)(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+"?)*+(?:([\[{])|[\]}]|\Z)""")
@@ -116,10 +119,13 @@ def replace_unstorable(data: mmap.mmap) -> None:
                 data[match.start() : match.end()] = rb"\ufffd"
 
 
+def line_at(data: mmap.mmap, offset: int) -> int:
+    return 1 + sum(data[start : min(start + _BLOCK, offset)].count(b"\n") for start in range(0, offset, _BLOCK))
+
+
 def position(data: mmap.mmap, offset: int) -> str:
-    line = 1 + sum(data[start : min(start + _BLOCK, offset)].count(b"\n") for start in range(0, offset, _BLOCK))
     column = offset - data.rfind(b"\n", 0, offset)
-    return f"line {line}, column {column}"
+    return f"line {line_at(data, offset)}, column {column}"
 
 
 def misshapen(error: msgspec.ValidationError, root: str = "$") -> Refused:

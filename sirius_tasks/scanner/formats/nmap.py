@@ -1,18 +1,21 @@
-"""Reads Nmap XML: open ports, host scripts, and the vulnerabilities that scripts report."""
+"""Reads Nmap XML, which masscan writes too: open ports, the output of scripts, and the flaws that they report."""
 
+import mmap
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from xml.parsers import expat
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, iterparse
 
-from sirius_tasks.core import ratings
-from sirius_tasks.core.redaction import MARK
-from sirius_tasks.scanner.formats.documents import MAX_DEPTH, Report, unreadable
-from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult
+from sirius_tasks.core.redaction import MARK, clip
+from sirius_tasks.scanner.formats.documents import MAX_DEPTH, Report, line_at, unreadable
+from sirius_tasks.scanner.formats.nmap_flaws import Untested, values_of, verdicts
+from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult, too_many_findings
 from sirius_tasks.schemas.evidence_enums import Severity
+from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_NAME
 
 _BREAKS_OFF = {
     expat.errors.codes[error]
@@ -23,10 +26,17 @@ _BREAKS_OFF = {
         expat.errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
     )
 }
-_VULNERABLE = re.compile(r"(?<!NOT )(?<!NOT_)\bVULNERABLE\b")
-_VULNERS_LINE = re.compile(r"(?m)^[ \t]{0,16}(\S+)[ \t]+(\d+\.\d)[ \t]+https://vulners\.com/")
-# A line of Nmap's `creds` library: "user:password - Valid credentials", or the password alone.
-_ACCOUNT = re.compile(r"(?m)^([ \t]*+(?:[^:\n]*+:)?)(.+?)(?= - Valid credentials)")
+# With --append-output a file holds several documents. One ends at its closing tag, or where the next is declared.
+_DOCUMENT_END = re.compile(rb"</nmaprun\s{0,16}>|(?=<\?xml\s)")
+_CONTENT = re.compile(rb"[^\s\xef\xbb\xbf]")  # anything but white space and byte order marks
+# Group 1 comes before a password: in a line of Nmap's `creds` library ("user:password - Valid credentials", or the
+# password alone), and in the output of the scripts that print one in their own way.
+_ACCOUNTS = (
+    re.compile(r"(?m)^([ \t]*+(?:[^:\n]*+:)?)(?!<empty> )(.+?)(?= - Valid credentials| => Login Success)"),
+    re.compile(r"(credentials found -> [^:\n]{0,200}:|admin_cookie: )(.+)"),
+)
+_MAX_ACCOUNTS = 1000
+_MAX_HOST_NAMES = 8
 _OPEN_PORT = Rule("open-port", [], [])
 
 
@@ -50,170 +60,214 @@ class _ShallowBuilder(TreeBuilder):
         return super().end(tag)
 
 
+class _Document:
+    """One XML document within the report, as a file for the parser."""
+
+    def __init__(self, data: mmap.mmap, start: int, end: int) -> None:
+        self._data, self._start, self._position, self._end = data, start, start, end
+
+    def read(self, _size: int = -1, /) -> bytes:
+        # Expat rescans an unfinished token for each block, so small blocks make a long attribute quadratic.
+        start, self._position = self._position, min(self._position + (1 << 20), self._end)
+        return self._data[start : self._position]
+
+    def line(self, number: int) -> str:
+        """Names a line of this document by its number in the whole report."""
+        return f"line {line_at(self._data, self._start) + number - 1}"
+
+
+@dataclass
+class _OpenPort:
+    """masscan lists a port again for each banner, so a port's details are gathered until the run ends."""
+
+    host_names: str
+    service: str = ""
+    details: list[str] = field(default_factory=list)
+
+
 def is_nmap(report: Report) -> bool:
     return report.is_xml
 
 
 def read_nmap(report: Report, begin: Begin) -> None:
-    # After conversion to UTF-8, the file's encoding declaration is wrong, so override it.
-    parser = DefusedXMLParser(target=_ShallowBuilder(), encoding="utf-8" if report.transcoded else None)
-    reading: ToolResult | None = None
+    for document in _documents(report):
+        # After conversion to UTF-8, the file's encoding declaration is wrong, so override it.
+        parser = DefusedXMLParser(target=_ShallowBuilder(), encoding="utf-8" if report.transcoded else None)
+        try:
+            _read_run(document, parser, begin)
+        except _TooDeep:
+            line = document.line(parser.parser.CurrentLineNumber)
+            raise unreadable(f"{line}: the XML is nested more than {MAX_DEPTH} levels deep.") from None
+        except DefusedXmlException:
+            line = document.line(parser.parser.CurrentLineNumber)
+            raise unreadable(f"{line}: the XML declares an entity, which Nmap never does.") from None
+        except (LookupError, ValueError):
+            raise unreadable("line 1: the XML declares an encoding that cannot be read. Save it as UTF-8.") from None
+
+
+def _documents(report: Report) -> Iterator[_Document]:
+    data, start = report.data, report.start
+    while True:
+        boundary = _DOCUMENT_END.search(data, start + 1)
+        end = boundary.end() if boundary else len(data)
+        following = _CONTENT.search(data, end)
+        # A comment after the closing tag belongs to the document before it.
+        if following and data[following.start() : following.start() + 4] == b"<!--":
+            more = re.compile(rb"<\?xml\s|<nmaprun").search(data, end)
+            end, following = more.start() if more else len(data), more
+        yield _Document(data, start, end)
+        if not following:
+            return
+        start = following.start()
+
+
+def _read_run(document: _Document, parser: DefusedXMLParser, begin: Begin) -> None:
+    run: _RunReader | None = None
     opened: list[Element] = []
-    finished = False
     try:
-        for event, element in iterparse(report.data, ("start", "end"), parser):
-            if reading is None:
-                if element.tag != "nmaprun":
-                    raise unreadable("at the root element: this XML is not Nmap's. Write a report with nmap -oX.")
-                reading = begin("nmap", element.get("version"))
+        for event, element in iterparse(document, ("start", "end"), parser):
+            run = run or _RunReader(_begin_run(element, begin))
             if event == "start":
                 opened.append(element)
             elif opened.pop() is not None and len(opened) == 1:
-                finished |= _read_section(element, reading)
+                run.read_section(element)
                 opened[0].remove(element)
-    except _TooDeep:
-        line = parser.parser.CurrentLineNumber
-        raise unreadable(f"line {line}: the XML is nested more than {MAX_DEPTH} levels deep.") from None
-    except DefusedXmlException:
-        line = parser.parser.CurrentLineNumber
-        raise unreadable(f"line {line}: the XML declares an entity, which Nmap never does.") from None
     except ParseError as error:
-        place = f"line {error.position[0]}, column {error.position[1] + 1}"
-        if reading is None or error.code not in _BREAKS_OFF:
+        place = f"{document.line(error.position[0])}, column {error.position[1] + 1}"
+        if run is None or error.code not in _BREAKS_OFF:
             raise unreadable(f"{place}: the XML is malformed: {expat.ErrorString(error.code)}.") from None
         if len(opened) > 1 and opened[1].tag == "host":
-            _read_section(opened[1], reading)
-        reading.add_gap(f"the file breaks off at {place}")
-        return
-    except (LookupError, ValueError):
-        raise unreadable("line 1: the XML declares an encoding that cannot be read. Save it as UTF-8.") from None
-    if reading and not finished:
-        reading.add_gap("the report does not say that the run finished")
+            run.read_section(opened[1])
+        run.reading.add_gap(f"the file breaks off at {place}")
+    else:
+        if run and not run.finished:
+            run.reading.add_gap("the report does not say that the run finished")
+    if run:
+        run.add_open_ports()
 
 
-def _read_section(element: Element, reading: ToolResult) -> bool:
-    """Reads one child of <nmaprun>. Returns whether it marks the end of the run."""
-    _take_credentials(element, reading)
-    if element.tag == "host":
-        _read_host(element, reading)
-    elif element.tag in ("prescript", "postscript"):
-        for script in element.iterfind("script"):
-            _add_vulnerabilities(script, Place(), reading)
-    elif element.tag == "runstats" and (end := element.find("finished")) is not None:
+def _begin_run(root: Element, begin: Begin) -> ToolResult:
+    if root.tag.rpartition("}")[2] == "bom":
+        raise unreadable("this is CycloneDX XML, and only CycloneDX JSON is read. Have the tool write JSON.")
+    if root.tag != "nmaprun":
+        raise unreadable("at the root element: this XML is not Nmap's. Write a report with nmap -oX.")
+    return begin("masscan" if root.get("scanner") == "masscan" else "nmap", root.get("version"))
+
+
+class _RunReader:
+    def __init__(self, reading: ToolResult) -> None:
+        self.reading = reading
+        self.finished = False
+        self._ports: dict[tuple[Place, str, str | None], _OpenPort] = {}
+        self._found_a_flaw = False
+
+    def read_section(self, element: Element) -> None:
+        """Reads one child of <nmaprun>."""
+        for script in element.iter("script"):
+            self._redact_passwords(script)
+        if element.tag == "host":
+            self._read_host(element)
+        elif element.tag in ("prescript", "postscript"):
+            for script in element.iterfind("script"):
+                self._add_script(script, "Pre-scan" if element.tag == "prescript" else "Post-scan", Place(), "")
+        elif element.tag == "target" and element.get("status") == "skipped":
+            self.reading.add_gap("Nmap could not resolve this target", _short(element.get("specification")))
+        elif element.tag == "runstats" and (end := element.find("finished")) is not None:
+            self.finished = True
+            self._check_ending(end, element.find("hosts"))
+
+    def add_open_ports(self) -> None:
+        for (place, number, _), port in self._ports.items():
+            message = f"Port {number} is open{port.host_names}" + (f": {port.service}" if port.service else "")
+            # Only the port identifies the finding: script output and detected versions vary between runs.
+            details = "\n".join(dict.fromkeys(port.details)) or None
+            self.reading.add(_OPEN_PORT, (Severity.INFO, "open port"), place, message, details, code=number)
+
+    def _check_ending(self, end: Element, hosts: Element | None) -> None:
+        counts = {} if hosts is None else hosts.attrib
         # Nmap before 5.30 has no `exit` attribute, and writes <finished> only on success.
         if end.get("exit", "success") != "success":
-            reading.add_gap(f"the run failed: {end.get('errormsg') or 'Nmap gives no reason'}")
-        elif element.find("hosts[@total='0']") is not None and not reading.findings:
-            reading.add_gap("the run had no target to scan")
-        return True
-    return False
+            self.reading.add_gap(f"the run failed: {clip(end.get('errormsg') or 'Nmap gives no reason', 1000)}")
+        elif self._ports or self._found_a_flaw:
+            return
+        elif counts.get("total") == "0":
+            self.reading.add_gap("the run had no target to scan")
+        elif counts.get("up") == "0":
+            self.reading.add_gap("no host answered, so nothing was scanned. If the hosts ignore pings, use nmap -Pn")
 
-
-def _take_credentials(section: Element, reading: ToolResult) -> None:
-    """Redacts the working passwords that scripts such as ftp-brute and http-default-accounts print."""
-    for script in section.iter("script"):
+    def _redact_passwords(self, script: Element) -> None:
+        """Redacts the working passwords that scripts such as ftp-brute and http-default-accounts print."""
         output = script.get("output", "")
-        for table in (script, *script.iter("table")):
-            values = _values(table)
-            if reading.collection.secrets.take_properties(values) and values.get("password"):
-                # Replace it here too, since KnownSecrets ignores very short and very common passwords.
-                account = f"{values.get('username', '')}:"
-                output = output.replace(account + values["password"], account + MARK)
-        script.set("output", _ACCOUNT.sub(rf"\1{MARK}", output))
+        tables = map(values_of, (script, *script.iter("table")))
+        secrets = self.reading.collection.secrets
+        accounts = [values for values in tables if secrets.take_properties(values) and values.get("password")]
+        # Replace them here too, since KnownSecrets ignores very short and very common passwords.
+        if accounts:
+            output = MARK if len(accounts) > _MAX_ACCOUNTS else clip(output)
+            for values in accounts[:_MAX_ACCOUNTS]:
+                user = f"{values.get('username', '')}:"
+                output = output.replace(user + values["password"], user + MARK)
+        for pattern in _ACCOUNTS:
+            output = pattern.sub(rf"\1{MARK}", output)
+        script.set("output", output)
 
+    def _read_host(self, host: Element) -> None:
+        addresses = sorted(host.iterfind("address"), key=lambda address: address.get("addrtype") == "mac")
+        address = _short(addresses[0].get("addr") if addresses else None)
+        names = list(dict.fromkeys(_short(each.get("name")) for each in host.iterfind("hostnames/hostname[@name]")))
+        named = f" on {', '.join(names[:_MAX_HOST_NAMES])}" if names else ""
+        # Only the name that was asked for tells virtual hosts apart. Reverse DNS comes and goes between runs.
+        asked = host.find("hostnames/hostname[@type='user']")
+        target = None if asked is None else _short(asked.get("name")).lower().rstrip(".")
+        if host.get("timedout") == "true":
+            self.reading.add_gap("Nmap gave up on this host at its time limit", address)
+        prefix = f"[{address}]" if ":" in address else address
+        for port in host.iterfind("ports/port"):
+            number = _short(f"{port.get('portid')}/{port.get('protocol')}")
+            place = Place(f"{prefix}:{number}")
+            if port.find("state[@state='open']") is not None:
+                _describe(port, self._ports.setdefault((place, number, target), _OpenPort(named)))
+            for script in port.iterfind("script"):
+                self._add_flaws(script, place, named)
+        if len(self._ports) > MAX_FINDINGS:
+            raise too_many_findings()
+        for script in host.iterfind("hostscript/script"):
+            self._add_script(script, "Host", Place(address), named)
 
-def _read_host(host: Element, reading: ToolResult) -> None:
-    addresses = sorted(host.iterfind("address"), key=lambda address: address.get("addrtype") == "mac")
-    address = (addresses[0].get("addr") if addresses else None) or "unknown"
-    if host.get("timedout") == "true":
-        reading.add_gap("Nmap gave up on this host at its time limit", address)
-    prefix = f"[{address}]" if ":" in address else address
-    for port in host.iterfind("ports/port"):
-        number = f"{port.get('portid')}/{port.get('protocol')}"
-        place = Place(f"{prefix}:{number}")
-        scripts = port.findall("script")
-        if port.find("state[@state='open']") is not None:
-            service = port.find("service")
-            facts = {} if service is None else service.attrib
-            named = " ".join(filter(None, map(facts.get, ("name", "product", "version", "extrainfo"))))
-            output = "\n".join(f"{script.get('id')}: {script.get('output', '').rstrip()}" for script in scripts)
-            message = f"Port {number} is open" + (f": {named}" if named else "")
-            # Only the port identifies the finding: script output and detected versions vary between runs.
-            reading.add(_OPEN_PORT, (Severity.INFO, "open port"), place, message, output or None, code=number)
-        for script in scripts:
-            _add_vulnerabilities(script, place, reading)
-    for script in host.iterfind("hostscript/script"):
-        name, place = script.get("id") or "script", Place(address)
-        output = script.get("output", "").strip()
-        severity: tuple[Severity, str] = (Severity.INFO, "host script")
-        reading.add(Rule(name, [], []), severity, place, f"Host script {name}", output or None, code=name)
-        _add_vulnerabilities(script, place, reading)
-
-
-def _add_vulnerabilities(script: Element, place: Place, reading: ToolResult) -> None:
-    name = script.get("id") or "script"
-    for rule, severity, message in _vulners(script) if name == "vulners" else _states(script, name):
-        reading.add(rule, severity, place, message, code=name)
-
-
-def _vulners(script: Element) -> Iterator[tuple[Rule, tuple[Severity, str], str]]:
-    entries = [
-        (software.get("key"), _values(entry))
-        for software in script.iter("table")
-        for entry in software.findall("table")
-    ]
-    entries += [(None, _values(entry)) for entry in script.findall("table")]
-    entries = [(software, values) for software, values in entries if values.get("id")] or [
-        (None, {"id": name, "cvss": score}) for name, score in _VULNERS_LINE.findall(script.get("output", ""))
-    ]
-    for software, values in entries:
-        name, score = values["id"], ratings.score_of(values.get("cvss"))
-        link = f"https://vulners.com/{values['type']}/{name}" if values.get("type") else None
-        message = f"{name} affects {software or 'this service'}"
-        message += "" if score is None else f" (CVSS {score:g})"
-        message += ", and is an exploit" if values.get("is_exploit") == "true" else ""
-        severity: tuple[Severity, str] = (
-            (Severity.MEDIUM, "no score") if score is None else (ratings.from_score(score), "CVSS")
+    def _add_script(self, script: Element, kind: str, place: Place, named: str) -> None:
+        """Keeps the output of a script that belongs to no port."""
+        name, output = _name_of(script), script.get("output", "").strip()
+        rule, source = Rule(name, [], []), f"{kind.lower()} script"
+        self.reading.add(
+            rule, (Severity.INFO, source), place, f"{kind} script {name}{named}", output or None, code=name
         )
-        yield Rule(name, [], ratings.cves_in([name]), help_url=link), severity, message
+        self._add_flaws(script, place, named, output_is_a_finding=True)
+
+    def _add_flaws(self, script: Element, place: Place, named: str, *, output_is_a_finding: bool = False) -> None:
+        name = _name_of(script)
+        for verdict in verdicts(script, name):
+            if isinstance(verdict, Untested):
+                self.reading.add_gap(f"the script {name} {verdict.reason}", place.path)
+                continue
+            self._found_a_flaw = True
+            rule, severity, message, snippet = verdict
+            # A flaw must not be taken for the finding that a baseline has for the same script's harmless output.
+            code = f"{name} flaw" if output_is_a_finding and rule.id == name else name
+            self.reading.add(rule, severity, place, message + named, snippet, code=code)
 
 
-def _states(script: Element, name: str) -> Iterator[tuple[Rule, tuple[Severity, str], str]]:
-    """Reads the tables of Nmap's `vulns` library. Without any, looks for the word VULNERABLE in the output."""
-    tables = [table for table in (script, *script.iter("table")) if "VULNERABLE" in _values(table).get("state", "")]
-    for table in tables:
-        values = _values(table)
-        if not _VULNERABLE.search(values["state"]):
-            continue
-        ids = _texts(table, "ids")
-        key = table.get("key", "")
-        # A vulnerability without an id gets a key such as "NMAP-1", which differs between runs.
-        known_as = key if key and not key.startswith("NMAP-") else next(iter(ids), name).rpartition(":")[2]
-        scores = [score for text in _texts(table, "scores") if (score := ratings.score_of(text)) is not None]
-        rule = Rule(
-            known_as or name,
-            [],
-            ratings.cves_in([key, *ids]),
-            "\n".join(_texts(table, "description")) or None,
-            next(filter(None, map(ratings.web_link, _texts(table, "refs"))), None),
-        )
-        severity: tuple[Severity, str] = (
-            (ratings.from_score(max(scores)), "CVSS") if scores else (Severity.HIGH, "VULNERABLE")
-        )
-        yield rule, severity, f"{values.get('title') or name}: {values['state']} ({name})"
-    output = script.get("output", "")
-    if not tables and _VULNERABLE.search(output):
-        cves = ratings.cves_in([output])
-        yield (
-            Rule(cves[0] if len(cves) == 1 else name, [], cves),
-            (Severity.HIGH, "VULNERABLE"),
-            f"{name}: {output.strip()}",
-        )
+def _describe(port: Element, described: _OpenPort) -> None:
+    for service in port.iterfind("service"):
+        if banner := service.get("banner"):
+            described.details.append(f"{service.get('name', 'banner')}: {clip(banner)}")
+        facts = filter(None, map(service.get, ("name", "product", "version", "extrainfo")))
+        described.service = described.service or " ".join(facts)
+    described.details += (f"{_name_of(it)}: {clip(it.get('output', '')).rstrip()}" for it in port.iterfind("script"))
 
 
-def _values(table: Element) -> dict[str, str]:
-    return {each.get("key", ""): (each.text or "").strip() for each in table.iterfind("elem")}
+def _name_of(script: Element) -> str:
+    return _short(script.get("id") or "script").removesuffix(".nse")
 
 
-def _texts(table: Element, key: str) -> list[str]:
-    return [(each.text or "").strip() for each in table.iterfind(f"table[@key='{key}']/elem")]
+def _short(name: str | None) -> str:
+    return clip(name or "unknown", MAX_NAME)

@@ -1,21 +1,21 @@
 """Reads SARIF 2.1.0. Every result either becomes a finding or is counted as skipped."""
 
-import re
-
-import msgspec
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TypeVar
 
 from sirius_tasks.core import ratings
-from sirius_tasks.scanner.formats.documents import Report, misshapen, unreadable
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.redaction import clip
+from sirius_tasks.scanner.formats.dialects import dialect_of
+from sirius_tasks.scanner.formats.documents import MAX_NAME_LENGTH, Report, unreadable
+from sirius_tasks.scanner.formats.sarif_gaps import add_gaps
 from sirius_tasks.scanner.formats.sarif_paths import Paths
-from sirius_tasks.scanner.formats.sarif_rules import (
-    Described,
-    Descriptors,
-    is_tagged_secret,
-    labels_of,
-    stated_severity,
-    text_of,
-)
+from sirius_tasks.scanner.formats.sarif_rules import Described, Descriptors, is_tagged_secret, labels_of, text_of
+from sirius_tasks.scanner.formats.sarif_severity import Rated, stated_severity
 from sirius_tasks.scanner.formats.sarif_shapes import (
+    DECODER,
     Location,
     Log,
     Number,
@@ -29,17 +29,13 @@ from sirius_tasks.scanner.formats.sarif_shapes import (
 from sirius_tasks.scanner.scan.fingerprints import stable_message
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult, too_many_findings
 from sirius_tasks.schemas.evidence_enums import Severity
-from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_POSITION
+from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_POSITION, RANK
 
-# strict=False accepts an index that is written as 0.0 or "0".
-_RESULT = msgspec.json.Decoder(Result, strict=False)
-_STANDING = msgspec.json.Decoder(ResultStatus)
+_Shape = TypeVar("_Shape", bound=ResultStatus)
+
 _NO_PROBLEM = frozenset({"pass", "notApplicable", "informational"})
 _NOWHERE = PhysicalLocation()
 _NO_REGION = Region()
-_UNPARSED = re.compile(r"(?i)syntax|pars(e|ing)|time(d )?out")
-# Semgrep names the file only in a notification's text. We need the path, so that an exclusion can excuse the error.
-_NAMES_ITS_FILE = re.compile(r"([\w ]{1,40} error) at line (.+):(\d+):")
 # What Semgrep writes in place of every snippet for a user who has not signed in.
 _WITHHELD = "requires login"
 
@@ -49,19 +45,35 @@ def is_sarif(report: Report) -> bool:
 
 
 def read_sarif(report: Report, begin: Begin) -> None:
-    log = msgspec.json.decode(report.data, type=Log, strict=False)
-    if not str(log.version).startswith("2.1.0"):
+    version = report.text_member("version") or ("2.1" if "2.1" in report.text_member("$schema") else "")
+    if not version.startswith("2.1"):
         raise unreadable('at $.version: only SARIF of version "2.1.0" is read. Have the tool write that.')
+    log = DECODER.decode(report.data, Log)
     if not log.runs:
         begin("sarif", None).add_gap("the report has no runs")
         return
+    budget = _TextBudget(len(report.data))
     for number, run in enumerate(log.runs):
         driver = run.tool.driver
-        version = driver.semanticVersion or driver.version
-        if not driver.name or driver.name.isspace():
+        release = driver.semanticVersion or driver.version
+        name = clip((driver.name or "").strip(), MAX_NAME_LENGTH)
+        if not name:
             raise unreadable(f"at $.runs[{number}].tool.driver.name: the run does not name its tool.")
-        reading = begin(driver.name.strip(), None if version is None else str(version))
-        _RunReader(run, reading).read(f"$.runs[{number}]")
+        reading = begin(name, None if release is None else clip(str(release), MAX_NAME_LENGTH))
+        _RunReader(run, reading, f"$.runs[{number}]", budget).read()
+
+
+class _TextBudget:
+    """Refuses a small report whose results refer to long shared texts so often that they would exhaust memory."""
+
+    def __init__(self, report_size: int) -> None:
+        self._left = (32 << 20) + 4 * report_size
+
+    def spend(self, characters: int) -> None:
+        self._left -= characters
+        if self._left < 0:
+            detail = "its messages and paths expand to more than four times its size. Shorten its rules' texts."
+            raise Refused(detail, code="too_large")
 
 
 def _skip_reason(result: ResultStatus) -> str | None:
@@ -75,64 +87,38 @@ def _skip_reason(result: ResultStatus) -> str | None:
 
 
 class _RunReader:
-    def __init__(self, run: SarifRun, reading: ToolResult) -> None:
+    def __init__(self, run: SarifRun, reading: ToolResult, where: str, budget: _TextBudget) -> None:
         self._run = run
         self._reading = reading
+        self._where = where
+        self._budget = budget
+        self._dialect = dialect_of(reading.tool)
         self._paths = Paths(run)
         self._rules = Descriptors(run, "rules")
         self._overrides = [self._rules.levels(each.ruleConfigurationOverrides) for each in run.invocations or []]
 
-    def read(self, where: str) -> None:
-        self._check_execution()
-        results = self._run.results or []
-        number = 0
-        try:
-            if len(results) > MAX_FINDINGS:
-                kept = 0
-                for number in range(len(results)):
-                    if (kept := kept + (_skip_reason(_STANDING.decode(results[number])) is None)) > MAX_FINDINGS:
-                        raise too_many_findings()
-            for number in range(len(results)):
-                self._add(_RESULT.decode(results[number]))
-        except msgspec.ValidationError as error:
-            raise misshapen(error, f"{where}.results[{number}]") from None
+    def read(self) -> None:
+        add_gaps(self._run, self._paths, self._reading)
+        if len(self._run.results or []) > MAX_FINDINGS:
+            kept = 0
+            for status in self._results(ResultStatus):
+                if (kept := kept + (_skip_reason(status) is None)) > MAX_FINDINGS:
+                    raise too_many_findings()
+        for result in self._results(Result):
+            self._add(result)
 
-    def _check_execution(self) -> None:
-        reading = self._reading
-        if self._run.results is None:
-            reading.add_gap("the run has no list of results, so the tool did not get that far")
-        if (self._run.externalPropertyFileReferences or {}).get("results"):
-            reading.add_gap("the run keeps results in other files")
-        kinds = Descriptors(self._run, "notifications")
-        for invocation in self._run.invocations or []:
-            if invocation.executionSuccessful is False:
-                reading.add_gap("the tool reports that its run failed")
-            levels = kinds.levels(invocation.notificationConfigurationOverrides)
-            for note in [
-                *(invocation.toolExecutionNotifications or []),
-                *(invocation.toolConfigurationNotifications or []),
-            ]:
-                kind = kinds.find(note.descriptor or Reference())
-                level = (note.level or levels.get(kind.rule.id) or kind.level or "warning").lower()
-                text = kind.message(note.message or (note.exception.message if note.exception else None))
-                # For a tool that the scanner ran, a warning about parsing or a timeout is a gap too.
-                if level == "error" or (reading.workdir and level == "warning" and _UNPARSED.search(text)):
-                    # Keep only the first line: the rest often quotes source code.
-                    reason = text.strip().partition("\n")[0]
-                    named = _NAMES_ITS_FILE.fullmatch(reason)
-                    if named and not note.locations:
-                        reading.add_gap(f"{named[1]} at line {named[3]}", named[2])
-                        continue
-                    for location in note.locations or [Location()]:
-                        found = (location.physicalLocation or _NOWHERE).artifactLocation
-                        reading.add_gap(reason, self._paths.resolve(found) if found else None)
+    def _results(self, shape: type[_Shape]) -> Iterator[_Shape]:
+        for number, raw in enumerate(self._run.results or []):
+            yield DECODER.decode(raw, shape, f"{self._where}.results[{number}]")
 
-    def _add(self, result: Result) -> None:
-        reference = Reference(result.ruleId, result.ruleIndex)
+    def _rule_of(self, result: ResultStatus) -> Described:
         if given := result.rule:
             index = result.ruleIndex if given.index in (None, -1) else given.index
-            reference = Reference(given.id or result.ruleId, index, given.guid, given.toolComponent)
-        described = self._rules.find(reference)
+            return self._rules.find(Reference(given.id or result.ruleId, index, given.guid, given.toolComponent))
+        return self._rules.find(Reference(result.ruleId, result.ruleIndex))
+
+    def _add(self, result: Result) -> None:
+        described = self._rule_of(result)
         message = described.message(result.message)
         rule = described.rule
         if result.properties or result.taxa:
@@ -155,7 +141,8 @@ class _RunReader:
         if not snippet and not (self._reading.workdir and place.line):
             line_hash = str((result.partialFingerprints or {}).get("primaryLocationLineHash", "")).partition(":")[0]
             code = f"{stable_message(message, path)} {line_hash} {self._logical_name(location)} {sorted(hidden)}"
-        severity = self._severity(result, described, rule)
+        self._budget.spend(len(message) + len(path or ""))
+        severity = self._severity(result, described, rule, message)
         self._reading.add(rule, severity, place, message, snippet, code=code, skip=_skip_reason(result))
 
     def _with_labels(self, rule: Rule, result: Result) -> Rule:
@@ -170,19 +157,36 @@ class _RunReader:
             secret=rule.secret or is_tagged_secret(labels),
         )
 
-    def _severity(self, result: Result, described: Described, rule: Rule) -> tuple[Severity, str]:
-        if stated := stated_severity(result.properties, "result") or described.severity:
+    def _severity(self, result: Result, described: Described, rule: Rule, message: str) -> Rated:
+        rated = self._rated_by_standard(result, described, rule)
+        match = self._dialect.severity and self._dialect.severity.search(message)
+        if match and (own := ratings.from_word(match[1])) and RANK[own] < RANK[rated[0]]:
+            return own, "result message"
+        return rated
+
+    def _rated_by_standard(self, result: Result, described: Described, rule: Rule) -> Rated:
+        if result.properties and (stated := stated_severity(result.properties, "result")):
             return stated
-        level, source = result.level, "result level"
-        if not level:
-            level, source = self._configured_level(result, described), "rule level"
+        level = ratings.from_word(result.level)
+        stated = described.severity
+        # Where a rule's results differ in level, its one score describes only some of them, and lowers none.
+        if stated and not (level and RANK[level] < RANK[stated[0]] and len(self._levels_by_rule[rule.id]) > 1):
+            return stated
         if level:
-            if severity := ratings.from_word(level):
-                return severity, source
-            raise msgspec.ValidationError(f"the {source} is not one of error, warning, note, none")
+            return level, "result level"
+        if level := ratings.from_word(self._configured_level(result, described)):
+            return level, "rule level"
         if rule.secret or self._reading.finds_secrets:
             return Severity.HIGH, "secret"
         return (Severity.INFO if result.kind in ("review", "open") else Severity.MEDIUM), "default level"
+
+    @cached_property
+    def _levels_by_rule(self) -> dict[str, set[Severity | None]]:
+        levels = defaultdict(set)
+        for status in self._results(ResultStatus):
+            described = self._rule_of(status)
+            levels[described.rule.id].add(ratings.from_word(status.level or described.level or "warning"))
+        return levels
 
     def _configured_level(self, result: Result, described: Described) -> str | None:
         number = result.provenance.invocationIndex if result.provenance else None
@@ -198,7 +202,7 @@ class _RunReader:
         logical, listed = location.logicalLocations[0], self._run.logicalLocations or []
         if logical.index is not None and 0 <= logical.index < len(listed):
             logical = listed[logical.index]
-        return logical.fullyQualifiedName or logical.name or ""
+        return clip(logical.fullyQualifiedName or logical.name or "", MAX_NAME_LENGTH)
 
 
 def _position(value: Number) -> int | None:

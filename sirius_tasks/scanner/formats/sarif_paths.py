@@ -2,9 +2,11 @@
 
 import posixpath
 import re
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
+from sirius_tasks.core.redaction import clip
 from sirius_tasks.core.text import storable
+from sirius_tasks.scanner.formats.documents import MAX_NAME_LENGTH
 from sirius_tasks.scanner.formats.sarif_shapes import ArtifactLocation, SarifRun
 
 _FILE_SCHEME = re.compile(r"(?i)file:(?://localhost(?=/))?(?://(?=[^/]))?")
@@ -29,6 +31,10 @@ class Paths:
             self._known[location] = self._resolve(location)
         return self._known[location]
 
+    def resolve_name(self, path: str) -> str | None:
+        """Resolves a path that a message gives as plain text."""
+        return self.resolve(ArtifactLocation(quote(path, safe="/:\\")))
+
     def _resolve(self, location: ArtifactLocation) -> str | None:
         if not location.uri and location.index is not None and 0 <= location.index < len(self._artifacts):
             location = self._artifacts[location.index].location or location
@@ -45,11 +51,11 @@ class Paths:
         """Follows `uriBaseId` references. Returns the absolute root that they end in, or "", and the path below it."""
         path = ""
         for _ in range(_MAX_BASES):
-            part = _decoded(location.uri or "")
+            part = _decoded(clip(location.uri or "", MAX_NAME_LENGTH))
             if _ABSOLUTE.match(part):
                 return part, path
             path = posixpath.join(part, path) if path else part
-            if location.uriBaseId not in self._bases:
+            if location.uriBaseId not in self._bases or len(path) > MAX_NAME_LENGTH:
                 break
             location = self._bases[location.uriBaseId]
         return "", path

@@ -5,6 +5,19 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from sirius_tasks.scanner.formats.oddities import TolerantDecoder
+
+DECODER = TolerantDecoder(
+    decisive=frozenset(
+        {"runs", "tool", "driver", "extensions", "rules", "defaultConfiguration", "ruleConfigurationOverrides"}
+        | {"invocations", "executionSuccessful", "toolExecutionNotifications", "toolConfigurationNotifications"}
+        | {"results", "ruleId", "locations", "physicalLocation", "artifactLocation", "uri"}
+    ),
+    indexed=frozenset(
+        {"runs", "extensions", "rules", "notifications", "invocations", "artifacts", "logicalLocations", "taxonomies"}
+    ),
+)
+
 Properties = dict[str, Any] | None
 Number = int | float | str | None
 
@@ -70,6 +83,7 @@ class Configuration(Struct):
 class Descriptor(Struct):
     id: str | int | None = None
     guid: str | None = None
+    deprecatedIds: list[str] | None = None
     name: str | None = None
     shortDescription: Text | str | None = None
     fullDescription: Text | str | None = None
@@ -109,12 +123,13 @@ class Notification(Struct):
 
 
 class Override(Struct):
-    descriptor: Reference
-    configuration: Configuration
+    descriptor: Reference = Reference()
+    configuration: Configuration = msgspec.field(default_factory=Configuration)
 
 
 class Invocation(Struct):
     executionSuccessful: bool | None = None
+    processStartFailureMessage: str | None = None
     toolExecutionNotifications: list[Notification] | None = None
     toolConfigurationNotifications: list[Notification] | None = None
     ruleConfigurationOverrides: list[Override] | None = None
@@ -131,8 +146,9 @@ class VersionControl(Struct):
 
 
 class Suppression(Struct, gc=False):
-    status: str | None = None
-    state: str | None = None  # the name of `status` in drafts of 2.1.0
+    kind: str | None = None
+    status: Any = None
+    state: Any = None  # the name of `status` in drafts of 2.1.0
 
 
 class Provenance(Struct, gc=False):
@@ -140,18 +156,18 @@ class Provenance(Struct, gc=False):
 
 
 class ResultStatus(Struct, gc=False):
-    """The members of a result that decide whether it is a finding or is skipped."""
+    """The members of a result that decide whether it is a finding, and which rule and level it has."""
 
     kind: str | None = None
     baselineState: str | None = None
     suppressions: list[Suppression] | None = None
-
-
-class Result(ResultStatus, gc=False):
     ruleId: str | int | None = None
     ruleIndex: int | None = None
     rule: Reference | None = None
     level: str | None = None
+
+
+class Result(ResultStatus, gc=False):
     message: Text | str | None = None
     locations: list[Location] | None = None
     analysisTarget: ArtifactLocation | None = None
@@ -162,7 +178,7 @@ class Result(ResultStatus, gc=False):
 
 
 class SarifRun(Struct):
-    tool: Tool
+    tool: Tool = msgspec.field(default_factory=Tool)
     results: list[Raw] | None = None  # decoded one at a time, to keep memory low
     invocations: list[Invocation] | None = None
     artifacts: list[Artifact] | None = None
@@ -174,5 +190,4 @@ class SarifRun(Struct):
 
 
 class Log(Struct):
-    version: Any = None
     runs: list[SarifRun] | None = None

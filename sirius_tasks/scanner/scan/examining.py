@@ -12,12 +12,13 @@ from sirius_tasks.core.text import storable
 from sirius_tasks.core.trees import path_matcher
 from sirius_tasks.scanner.config import Config
 from sirius_tasks.scanner.formats import read_report
+from sirius_tasks.scanner.formats.dialects import dialect_of
 from sirius_tasks.scanner.scan import coverage
 from sirius_tasks.scanner.scan.fingerprints import Fingerprinter
 from sirius_tasks.scanner.scan.results import Collection, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree, gather
 from sirius_tasks.scanner.tools import running
-from sirius_tasks.scanner.tools.registry import SECRET_SCANNERS, all_tools
+from sirius_tasks.scanner.tools.registry import all_tools
 from sirius_tasks.scanner.tools.tool import Tool
 from sirius_tasks.schemas.scanner import Coverage, Request
 
@@ -73,7 +74,7 @@ class Examination:
                 f"a scan may have at most {MAX_TOOL_RESULTS:,} reports and tools. Split it.", code="too_large"
             )
         tool = self._tools.get(name.casefold())
-        finds_secrets = bool((tool and tool.settings.secrets) or SECRET_SCANNERS.search(name))
+        finds_secrets = bool((tool and tool.settings.secrets) or dialect_of(name).secrets)
         result = ToolResult(self._collection, tool.name if tool else name, finds_secrets, version, source)
         self._results[name.casefold(), source] = result
         return result

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.redaction import clip
 from sirius_tasks.scanner.scan.fingerprints import Fingerprinter, stable_message
 from sirius_tasks.scanner.scan.known_secrets import KnownSecrets
 from sirius_tasks.scanner.tools.tool_workdir import ToolWorkdir
@@ -91,6 +92,7 @@ class ToolResult:
             message = message.replace(f"./{given}", path).replace(given, path) if given != path else message
             snippet = snippet or self.workdir.lines(path, line, end_line)
         code = code or snippet or stable_message(message, path)
+        message, snippet = clip(message), snippet and clip(snippet)
         secret = self.finds_secrets or rule.secret
         if secret or (rule.cwe and not CREDENTIAL_CWES.isdisjoint(rule.cwe)):
             # Record the secret even if this result is skipped, because another finding may quote it.

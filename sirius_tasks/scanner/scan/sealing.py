@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sirius_tasks.core.ratings import web_link
-from sirius_tasks.core.redaction import redact, redact_findings, redact_structure, replace_texts
+from sirius_tasks.core.redaction import CUT_MARK, redact, redact_findings, redact_structure, replace_texts
 from sirius_tasks.core.text import storable
 from sirius_tasks.scanner.formats.cyclonedx import sbom_too_large
 from sirius_tasks.scanner.scan.examining import Examined
@@ -21,7 +21,6 @@ from sirius_tasks.schemas import scanner as protocol
 from sirius_tasks.schemas.evidence_enums import Severity
 from sirius_tasks.schemas.scanner import Artifact, Coverage, Finding, Manifest, PageEntry, Request, Summary
 
-CUT_MARK = " [truncated]"
 MAX_HELP_BYTES = 2048
 MAX_DETAIL_BYTES = 2048
 MAX_GAPS = 100

@@ -1,0 +1,111 @@
+"""What is particular to one tool's reports: the languages that it analyses, and what it states only in prose.
+
+The readers follow the formats' standards, and look here for the rest. To support another tool, add a row to DIALECTS.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+
+@dataclass(frozen=True)
+class Dialect:
+    names: str  # a regular expression, searched for in the tool's name without regard to case
+    # The languages that a report of this tool covers, even with no finding in them.
+    languages: frozenset[str] = frozenset()
+    # False for a tool that looks for secrets or packages. Its report covers no language, whatever files it names.
+    analyses_code: bool = True
+    secrets: bool = False  # every result is a secret
+    # Finds the severity in a result's message, for a tool whose rules can hold only one severity for all results.
+    severity: re.Pattern[str] | None = None
+    # These find a vulnerable package in a result's message. Their groups are name, version, fixed and aliases.
+    packages: tuple[re.Pattern[str], ...] = ()
+
+
+def _analyser(names: str, languages: str) -> Dialect:
+    return Dialect(names, frozenset(languages.split()))
+
+
+_INFRASTRUCTURE = "terraform kubernetes cloudformation dockerfile"
+
+DIALECTS = (
+    Dialect(
+        "kingfisher|gitleaks|betterleaks|trufflehog|detect-secrets|ggshield|gitguardian|nosey ?parker|secretlint",
+        analyses_code=False,
+        secrets=True,
+    ),
+    Dialect(
+        "trivy",
+        frozenset(_INFRASTRUCTURE.split()),
+        severity=re.compile(r"(?m)^Severity: (\w+)$"),
+        packages=(
+            re.compile(
+                r"^Package: (?P<name>.+)\nInstalled Version: (?P<version>.*)"
+                r"(?:\n.*\n.*\nFixed Version: (?P<fixed>[^,\n]*))?"
+            ),
+        ),
+    ),
+    Dialect(
+        "grype|anchore",
+        analyses_code=False,
+        severity=re.compile(r"^An? (\w+) vulnerability in "),
+        packages=(
+            re.compile(r"^An? \w+ vulnerability in \S* package: (?P<name>.+?), version (?P<version>\S*)"),
+            re.compile(r"^The path .*? reports (?P<name>\S+) at version (?P<version>\S*)"),
+        ),
+    ),
+    Dialect(
+        "osv-scanner",
+        analyses_code=False,
+        packages=(
+            re.compile(
+                r"^Package '(?P<name>.[^'@]*)(?:@(?P<version>[^']*))?' is vulnerable to '[^']*'"
+                r"(?: \(also known as (?P<aliases>.*)\))?"
+            ),
+        ),
+    ),
+    Dialect(
+        "snyk (open source|container)",
+        analyses_code=False,
+        packages=(re.compile(r"^This file introduces a vulnerable (?P<name>\S+) package"),),
+    ),
+    Dialect(
+        r"dependency-?(check|track)|govulncheck|docker scout|dockle|syft|cyclonedx|cdxgen|audit$|retire\.?js",
+        analyses_code=False,
+    ),
+    Dialect("^(nmap|masscan)$", analyses_code=False),
+    _analyser(
+        "semgrep|opengrep",
+        f"c c# c++ go java javascript kotlin php python ruby rust scala swift typescript {_INFRASTRUCTURE}",
+    ),
+    _analyser("codeql", "c c# c++ go java javascript kotlin python ruby rust swift typescript"),
+    _analyser(r"snyk ?code", "c c# c++ go java javascript kotlin php python ruby scala swift typescript"),
+    _analyser("checkov|bridgecrew|prisma|kics|terrascan|snyk iac", _INFRASTRUCTURE),
+    _analyser("tfsec|defsec|tflint", "terraform"),
+    _analyser("kube-?linter|kubescape|kubesec|kube-score", "kubernetes"),
+    _analyser("cfn-?(lint|nag|guard)", "cloudformation"),
+    _analyser("hadolint", "dockerfile"),
+    _analyser("^bandit|^ruff$|pylint|pysa", "python"),
+    _analyser("gosec|golangci|staticcheck", "go"),
+    _analyser("eslint", "javascript typescript"),
+    _analyser("njsscan|nodejsscan", "javascript"),
+    _analyser("flawfinder|cppcheck|clang", "c c++"),
+    _analyser("spotbugs|find ?sec(urity)? ?bugs|^pmd$", "java"),
+    _analyser("detekt", "kotlin"),
+    _analyser("brakeman|rubocop", "ruby"),
+    _analyser("psalm|phpstan", "php"),
+    _analyser("clippy", "rust"),
+    _analyser("security ?code ?scan|visual c# compiler", "c#"),
+    _analyser("mobsfscan", "java kotlin objective-c swift"),
+    _analyser("slither", "solidity"),
+    _analyser("sobelow", "elixir"),
+    _analyser("shellcheck", "shell"),
+    _analyser("psscriptanalyzer", "powershell"),
+)
+_STANDARD = Dialect("")
+
+
+@lru_cache(maxsize=256)
+def dialect_of(tool: str) -> Dialect:
+    """The first dialect that matches the tool's name. An unknown tool is taken to follow the standard."""
+    return next((each for each in DIALECTS if re.search(each.names, tool, re.IGNORECASE)), _STANDARD)
