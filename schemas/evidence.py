@@ -402,6 +402,20 @@ class DeletedScanSchema(Schema):
     deleted = fields.UUID()
 
 
+class FindingLocationSchema(Schema):
+    path = fields.String(allow_none=True)
+    line = fields.Integer(allow_none=True)
+    end_line = fields.Integer(allow_none=True)
+    column = fields.Integer(allow_none=True)
+
+
+class FindingPackageSchema(Schema):
+    purl = fields.String(allow_none=True)
+    name = fields.String()
+    version = fields.String(allow_none=True)
+    fixed = fields.String(allow_none=True, metadata={"description": "The first version without the flaw."})
+
+
 class ScanFindingSchema(Schema):
     id = fields.String()
     scan = fields.UUID()
@@ -431,6 +445,10 @@ class ScanFindingSchema(Schema):
     excluded = fields.String(allow_none=True, metadata={"description": "The reason of the exclusion that matched."})
     new = fields.Boolean(allow_none=True)
     counting = fields.Boolean()
+    other_locations = _many(FindingLocationSchema)
+    package = fields.Nested(FindingPackageSchema, allow_none=True)
+    aliases = _texts()
+    host = fields.String(allow_none=True, metadata={"description": "The name under which the host was scanned."})
 
 
 class FindingPageSchema(Schema):

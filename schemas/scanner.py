@@ -18,7 +18,7 @@ All routes under RUN answer 404 unknown_run for a run that never came, was ackno
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import msgspec
@@ -35,6 +35,7 @@ MAX_REQUEST_BYTES = 1 << 20
 MAX_NAME = 256
 MAX_PATH = 1024
 MAX_REFERENCES = 32
+MAX_LOCATIONS = 1000
 MAX_POSITION = 2**31 - 1
 
 RANK = {severity: rank for rank, severity in enumerate(Severity)}  # 0 is the worst
@@ -48,6 +49,7 @@ RunState = Literal["running", "sealed", "refused", "failed"]
 _FINGERPRINT = r"\A[0-9a-f]{32}:[1-9][0-9]{0,6}\Z"
 _Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
 _Position = Annotated[int, Meta(ge=1, le=MAX_POSITION)]
+_Path = Annotated[str, Meta(min_length=1, max_length=MAX_PATH)]
 _References = Annotated[list[_Name], Meta(max_length=MAX_REFERENCES)]
 
 
@@ -64,7 +66,48 @@ class Request(Struct, frozen=True, kw_only=True):
     excluded_paths: list[str] = []  # these files need no coverage; their findings are still reported
 
 
-class Finding(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
+class Location(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    path: _Path | None
+    line: _Position | None
+    end_line: _Position | None
+    column: _Position | None
+
+
+class Package(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, gc=False):
+    purl: _Path | None = None
+    name: _Path
+    version: _Path | None = None
+    fixed: _Path | None = None  # the first version without the flaw
+
+
+class Extras(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """What only some findings have."""
+
+    other_locations: Annotated[list[Location], Meta(max_length=MAX_LOCATIONS)] = []
+    package: Package | None = None
+    aliases: _References = []  # the advisory's other ids
+    host: _Name | None = None  # the name under which a host was scanned
+
+    def texts(self) -> Iterator[str]:
+        package = msgspec.structs.astuple(self.package) if self.package else ()
+        return filter(None, (*(each.path for each in self.other_locations), *package, *self.aliases, self.host))
+
+    def with_texts(self, change: Callable[[str], str]) -> "Extras":
+        """A copy with `change` applied to every text, cut to the field's limit."""
+
+        def changed(text: str | None, limit: int = MAX_PATH) -> Any:
+            return change(text)[:limit] if text else None
+
+        package = self.package and {name: changed(text) for name, text in msgspec.structs.asdict(self.package).items()}
+        return Extras(
+            other_locations=[msgspec.structs.replace(each, path=changed(each.path)) for each in self.other_locations],
+            package=Package(**package) if package else None,
+            aliases=[changed(alias, MAX_NAME) for alias in self.aliases],
+            host=changed(self.host, MAX_NAME),
+        )
+
+
+class Finding(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     ordinal: Annotated[int, Meta(ge=0, lt=MAX_FINDINGS)]  # its place in the result, from 0
     fingerprint: Annotated[str, Meta(pattern=_FINGERPRINT)]  # "<shared by identical findings>:<occurrence from 1>"
     tool: _Name
@@ -72,7 +115,7 @@ class Finding(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
     severity: Severity
     severity_source: _Name  # what decided it, such as "rule property security-severity"
     secret: bool
-    path: Annotated[str, Meta(min_length=1, max_length=MAX_PATH)] | None  # under its tree's name if there are several
+    path: _Path | None  # under its tree's name if there are several
     line: _Position | None
     end_line: _Position | None
     column: _Position | None
@@ -83,6 +126,7 @@ class Finding(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
     help: str | None
     help_url: str | None  # http or https
     truncated: bool
+    extras: Extras | None = None
 
 
 class Coverage(Struct, frozen=True, kw_only=True):
@@ -238,6 +282,35 @@ class RequestSchema(_StructSchema):
     excluded_paths = _list(_text(1, MAX_PATH))
 
 
+def _optional(field: fields.Field[Any]) -> fields.Field[Any]:
+    field.required = False
+    return field
+
+
+class LocationSchema(_StructSchema):
+    makes = Location
+    path = _text(1, MAX_PATH, nullable=True)
+    line = _number(1, nullable=True)
+    end_line = _number(1, nullable=True)
+    column = _number(1, nullable=True)
+
+
+class PackageSchema(_StructSchema):
+    makes = Package
+    purl = _optional(_text(1, MAX_PATH, nullable=True))
+    name = _text(1, MAX_PATH)
+    version = _optional(_text(1, MAX_PATH, nullable=True))
+    fixed = _optional(_text(1, MAX_PATH, nullable=True))
+
+
+class ExtrasSchema(_StructSchema):
+    makes = Extras
+    other_locations = _optional(_list(fields.Nested(LocationSchema), MAX_LOCATIONS))
+    package = fields.Nested(PackageSchema, allow_none=True)
+    aliases = _optional(_list(_text(1, MAX_NAME), MAX_REFERENCES))
+    host = _optional(_text(1, MAX_NAME, nullable=True))
+
+
 class FindingSchema(_StructSchema):
     makes = Finding
     ordinal = _number(0, MAX_FINDINGS - 1)
@@ -258,6 +331,7 @@ class FindingSchema(_StructSchema):
     help = _text(nullable=True)
     help_url = _text(nullable=True)
     truncated = _Flag(required=True)
+    extras = fields.Nested(ExtrasSchema, allow_none=True)
 
 
 class CoverageSchema(_StructSchema):

@@ -215,6 +215,8 @@ def redact_findings(findings: Iterable["Finding"]) -> None:
     for each in findings:
         texts += each.tool, each.rule, each.severity_source, each.path, each.message, each.snippet, each.help
         texts += each.help_url, *each.cwe, *each.cve
+        if each.extras:
+            texts += each.extras.texts()
     if changed := redact_all(filter(None, texts)):
         replace_texts(findings, changed)
 
@@ -226,3 +228,5 @@ def replace_texts(findings: Iterable["Finding"], changed: Mapping[str, str]) -> 
                 setattr(finding, name, changed[text])
         finding.cwe = [changed.get(text, text) for text in finding.cwe]
         finding.cve = [changed.get(text, text) for text in finding.cve]
+        if finding.extras:
+            finding.extras = finding.extras.with_texts(lambda text: changed.get(text, text))

@@ -103,6 +103,7 @@ class Finding(Base):
     cve: Mapped[list[str]] = mapped_column(JSON)
     help: Mapped[str | None]
     help_url: Mapped[str | None]
+    extras: Mapped[dict[str, Any] | None] = mapped_column(JSON)  # schemas.scanner.Extras
     reason: Mapped[str | None]
     triaged_by: Mapped[str | None]
     triaged_at: Mapped[datetime | None]

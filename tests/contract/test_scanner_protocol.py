@@ -59,6 +59,26 @@ def test_fast_decoder_and_schema_agree_on_every_edge(field):
     assert verdicts({name: value for name, value in GOOD.items() if name != field}) == ["refused"] * 2
 
 
+@pytest.mark.parametrize(
+    "extras",
+    [
+        lambda value: value,
+        lambda value: {"host": value},
+        lambda value: {"aliases": value},
+        lambda value: {"package": value},
+        lambda value: {"package": {"name": value}},
+        lambda value: {"package": {"name": "x", "purl": value, "version": value, "fixed": value}},
+        lambda value: {"other_locations": value},
+        lambda value: {"other_locations": [{"path": value, "line": 1, "end_line": None, "column": None}]},
+        lambda value: {"other_locations": [{"path": "a", "line": value, "end_line": value, "column": value}]},
+    ],
+)
+def test_fast_decoder_and_schema_agree_on_the_extras(extras):
+    answers = [verdicts(GOOD | {"extras": extras(value)}) for value in EDGES]
+    assert [fast for fast, _ in answers] == [schema for _, schema in answers]
+    assert {fast == "refused" for fast, _ in answers} == {True, False}
+
+
 @given(
     st.dictionaries(st.sampled_from([*GOOD, "extra"]), st.text() | st.integers() | st.sampled_from(EDGES), max_size=2)
 )
@@ -69,7 +89,7 @@ def test_fast_decoder_and_schema_agree_on_any_change(changes):
 
 def test_every_schema_has_the_fields_of_its_struct():
     schemas = [each for name, each in vars(protocol).items() if name.endswith("Schema") and hasattr(each, "makes")]
-    assert len(schemas) == 9
+    assert len(schemas) >= 12
     for schema in schemas:
         assert set(schema().fields) == set(schema.makes.__struct_fields__)
 

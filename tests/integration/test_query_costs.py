@@ -117,7 +117,7 @@ def test_a_change_of_two_distant_findings_reads_nothing_between_them(session, sc
 
 def compare_with_baseline(session, old, new):
     stored = services.list_findings(session, ADMIN, new, limit=SIZE).items
-    names = set(Finding.__struct_fields__) - {"ordinal"}
+    names = set(Finding.__struct_fields__) - {"ordinal", "extras"}
     findings = [Finding(ordinal=n, **{name: getattr(each, name) for name in names}) for n, each in enumerate(stored)]
     scan = find_scan(session, ADMIN, new)
     session.expunge(scan)

@@ -226,10 +226,16 @@ def _show_detail(finding: Mapping[str, Any]) -> None:
             "Finding": f"{finding['id']} in {finding['project']}, revision {finding['revision']}",
             "Rule": f"{finding['rule']} ({finding['tool']})",
             "Severity": f"{finding['severity']}{', secret' * finding['secret']} (from {finding['severity_source']})",
-            "Place": place(finding),
+            "Place": "\n".join(map(place, [finding, *finding["other_locations"]])),
+            "Host": finding["host"],
+            "Package": finding["package"] and _package_line(finding["package"]),
             "Message": finding["message"],
             "Snippet": dedent(finding["snippet"] or "").rstrip(),
-            "References": [*finding["cwe"], *finding["cve"], *filter(None, [finding["help_url"]])],
+            "References": [
+                *finding["cwe"],
+                *dict.fromkeys([*finding["cve"], *finding["aliases"]]),
+                *filter(None, [finding["help_url"]]),
+            ],
             "Help": finding["help"],
             "State": ": ".join(filter(None, (finding["state"], finding["reason"]))),
             "Excluded": finding["excluded"],
@@ -243,6 +249,11 @@ def _show_detail(finding: Mapping[str, Any]) -> None:
             "Fingerprint": finding["fingerprint"],
         }
     )
+
+
+def _package_line(package: Mapping[str, Any]) -> str:
+    fixed = package["fixed"] and f"(fixed in {package['fixed']})"
+    return " ".join(filter(None, (package["name"], package["version"], fixed)))
 
 
 def _change_line(change: Mapping[str, Any]) -> str:

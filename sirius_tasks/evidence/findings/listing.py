@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from msgspec import Struct
+from msgspec import Struct, convert
+from msgspec.structs import astuple
 from sqlalchemy import Row, func, select, text
 from sqlalchemy.orm import Session
 
@@ -20,6 +21,7 @@ from sirius_tasks.evidence.models import IDS_PER_SCAN, Finding, Scan
 from sirius_tasks.evidence.scan_settings import settings_of
 from sirius_tasks.schemas.evidence import FindingFilter
 from sirius_tasks.schemas.evidence_enums import Severity, TriageState
+from sirius_tasks.schemas.scanner import Extras, Location, Package
 
 EVERYTHING = FindingFilter()
 
@@ -55,11 +57,20 @@ class FindingView(Struct, frozen=True):
     reason: str | None
     triaged_by: str | None
     triaged_at: datetime | None
+    other_locations: list[Location]
+    package: Package | None
+    aliases: list[str]
+    host: str | None
 
 
-_STORED = FindingView.__struct_fields__[FindingView.__struct_fields__.index("severity") :]
+_FIELDS = FindingView.__struct_fields__
+_STORED = _FIELDS[_FIELDS.index("severity") : _FIELDS.index("other_locations")]
+_NO_EXTRAS = astuple(Extras())
 ROWS = select(
-    Finding.id, Finding.exclusion, *(getattr(Finding, "start_column" if name == "column" else name) for name in _STORED)
+    Finding.id,
+    Finding.exclusion,
+    Finding.extras,
+    *(getattr(Finding, "start_column" if name == "column" else name) for name in _STORED),
 ).order_by(Finding.id)
 
 
@@ -149,11 +160,13 @@ def read_in_order(session: Session) -> None:
 def views(scan: Scan, rows: Iterable[Sequence[Any]]) -> Iterator[FindingView]:
     """Converts rows that were selected with ROWS."""
     scan_id, exclusions = scan.id, settings_of(scan).exclusions
-    for row_id, exclusion, severity, state, secret, new, *rest in rows:
+    for row_id, exclusion, extras, severity, state, secret, new, *rest in rows:
         key = CountKey(severity, state, secret, exclusion is not None, new)
         excluded = None if exclusion is None else exclusions[exclusion].reason
         derived = (finding_name(row_id), scan_id, key.suppressed, key.counting, excluded)
-        yield FindingView(*derived, severity, state, secret, new, *rest)
+        yield FindingView(
+            *derived, severity, state, secret, new, *rest, *(astuple(convert(extras, Extras)) if extras else _NO_EXTRAS)
+        )
 
 
 def page_of(scan: Scan, rows: list[Row[Any]], limit: int) -> FindingPage:

@@ -34,7 +34,7 @@ _FLAGS = {True: "t", False: "f", None: _NULL}
 _COPY = """
     COPY sirius_tasks.findings (
         id, scan_number, line, end_line, start_column, exclusion, secret, truncated, severity, fingerprint,
-        tool, rule, path, severity_source, message, snippet, cwe, cve, help, help_url, new
+        tool, rule, path, severity_source, message, snippet, cwe, cve, help, help_url, extras, new
     ) FROM STDIN
 """
 # The limit keeps this one probe per fingerprint, whatever the planner believes of the baseline's size.
@@ -69,7 +69,7 @@ class Insertion:
             f"{_NULL if exclusion is None else exclusion}\t{_FLAGS[f.secret]}\t{_FLAGS[f.truncated]}\t"
             f"{f.severity}\t{f.fingerprint}\t{_text(f.tool)}\t{_text(f.rule)}\t{_text(f.path)}\t"
             f"{_text(f.severity_source)}\t{_text(f.message)}\t{_text(f.snippet)}\t{_json(f.cwe)}\t{_json(f.cve)}\t"
-            f"{_text(f.help)}\t{_text(f.help_url)}"
+            f"{_text(f.help)}\t{_text(f.help_url)}\t{_json(f.extras) if f.extras else _NULL}"
             for f, exclusion in zip(findings, excluded, strict=True)
         ]
         return Batch(findings, excluded, lines)
@@ -148,5 +148,5 @@ def _text(value: str | None) -> str:
     return value.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r").replace("\t", "\\t")
 
 
-def _json(values: list[str]) -> str:
+def _json(values: object) -> str:
     return msgspec.json.encode(values).decode().replace("\\", "\\\\") if values else "[]"

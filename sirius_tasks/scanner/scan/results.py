@@ -1,7 +1,7 @@
 """What the readers of one scan collect, whatever the format."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +11,16 @@ from sirius_tasks.scanner.scan.fingerprints import Fingerprinter, stable_message
 from sirius_tasks.scanner.scan.known_secrets import KnownSecrets
 from sirius_tasks.scanner.tools.tool_workdir import ToolWorkdir
 from sirius_tasks.schemas.evidence_enums import Severity
-from sirius_tasks.schemas.scanner import MAX_FINDINGS, Finding, Outcome
+from sirius_tasks.schemas.scanner import (
+    MAX_FINDINGS,
+    MAX_LOCATIONS,
+    MAX_REFERENCES,
+    Extras,
+    Finding,
+    Location,
+    Outcome,
+    Package,
+)
 
 CREDENTIAL_CWES = frozenset({"CWE-259", "CWE-321", "CWE-798"})
 
@@ -30,6 +39,14 @@ class Place(NamedTuple):
     line: int | None = None
     end_line: int | None = None
     column: int | None = None
+
+
+class ProbedPorts(NamedTuple):
+    """What one run of a port scanner looked at."""
+
+    hosts: list[str]  # the addresses and names of the hosts that answered
+    protocol: str
+    ports: str  # as Nmap lists them: "22,80,8000-8100"
 
 
 class Gap(NamedTuple):
@@ -69,6 +86,8 @@ class ToolResult:
     skipped: Counter[str] = field(default_factory=Counter)
     gaps: list[Gap] = field(default_factory=list)
     sbom: Sbom | None = None
+    probed: list[ProbedPorts] = field(default_factory=list)
+    rules: set[str] = field(default_factory=set)  # the ids that a report lists, with or without results
 
     def add(
         self,
@@ -80,11 +99,21 @@ class ToolResult:
         *,
         code: str | None = None,
         skip: str | None = None,
+        marked: bool = False,
+        others: Sequence[tuple[Place, str | None]] = (),
+        package: Package | None = None,
+        aliases: Sequence[str] = (),
+        manifest: str | None = None,
+        host: str | None = None,
     ) -> None:
         """Adds a finding.
 
         `code` is the flagged text, where that differs from the snippet. If `skip` gives a reason, the result is only
-        counted as skipped.
+        counted as skipped. `marked` says that an inline mark such as `# nosec` suppresses it. `others` are its further
+        places, each with its snippet.
+
+        A finding about a `package` is identified by its rule and `aliases`, the package without its version, and the
+        `manifest`: the lock file or the image, without a tag. `host` is the name under which a host was scanned.
         """
         path, line, end_line, column = place
         if self.workdir and path:
@@ -98,13 +127,21 @@ class ToolResult:
             # Record the secret even if this result is skipped, because another finding may quote it.
             around = self.workdir.lines(path, line, end_line) if self.workdir and path else None
             message, snippet = self.collection.secrets.take(message, snippet, around, f"{path} {rule.id}")
-        if skip:
-            self.skipped[skip] += 1
+        if skip or marked:
+            self.skipped[skip or "suppressed"] += 1
             return
         findings = self.collection.findings
         if len(findings) >= MAX_FINDINGS:
             raise too_many_findings()
         self.findings += 1
+        extras = None
+        if others or package or aliases or host:
+            extras = Extras(
+                other_locations=[Location(*self._real(other)) for other, _ in others[:MAX_LOCATIONS]],
+                package=package if package and package.name else None,
+                aliases=[alias for alias in dict.fromkeys(aliases) if alias and alias != rule.id][:MAX_REFERENCES],
+                host=host,
+            )
         findings.append(
             Finding(
                 ordinal=0,
@@ -124,9 +161,13 @@ class ToolResult:
                 cve=rule.cve,
                 help=rule.help,
                 help_url=rule.help_url,
-                truncated=False,
+                truncated=len(others) > MAX_LOCATIONS,
+                extras=extras,
             )
         )
+
+    def _real(self, place: Place) -> Place:
+        return place._replace(path=self.workdir.real_name(place.path)) if self.workdir and place.path else place
 
     def add_gap(self, reason: str, path: str | None = None) -> None:
         self.gaps.append(Gap(reason, self.workdir.real_name(path) if self.workdir and path else path))

@@ -85,7 +85,8 @@ def _redact(findings: list[Finding], secrets: KnownSecrets) -> None:
             each.help = each.help and changed.get(each.help, each.help)
             each.help_url = each.help_url and changed.get(each.help_url, each.help_url)
     names = chain.from_iterable((each.rule, each.path) for each in findings)
-    if changed := secrets.remove_from(filter(None, names), names=True):
+    extras = chain.from_iterable(each.extras.texts() for each in findings if each.extras)
+    if changed := secrets.remove_from(filter(None, chain(names, extras)), names=True):
         replace_texts(findings, changed)
     for start in range(0, len(findings), _BATCH):
         redact_findings(findings[start : start + _BATCH])
@@ -107,6 +108,8 @@ def _bound_metadata(finding: Finding) -> None:
     if finding.help_url and (len(finding.help_url) > protocol.MAX_PATH or not web_link(finding.help_url)):
         finding.help_url = None
     finding.path = finding.path or None
+    if finding.extras:
+        finding.extras = finding.extras.with_texts(storable)
 
 
 @lru_cache(maxsize=256)  # findings share their rule's help
@@ -123,6 +126,10 @@ def _fitted(finding: Finding) -> bytes:
     limit = protocol.MAX_FINDING_BYTES - 64
     while len(data := msgspec.json.encode(finding)) > limit:
         finding.truncated = True
+        if (extras := finding.extras) and len(msgspec.json.encode(extras)) > limit * 3 // 4:
+            places = extras.other_locations
+            finding.extras = replace(extras, other_locations=places[: len(places) * 3 // 4]) if places else None
+            continue
         sizes = {name: len((getattr(finding, name) or "").encode()) for name in ("message", "snippet", "help")}
         name = max(sizes, key=sizes.__getitem__)
         size = min(limit, max(sizes[name] // 2, sizes[name] - (len(data) - limit)))
