@@ -1,0 +1,138 @@
+"""Python: requirements files, and the lock files of Poetry, uv, PDM, Pipenv and PEP 751."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from sirius_tasks.dependencies.ecosystems import PYPI
+from sirius_tasks.dependencies.files.lines import JSON_OBJECT_KEY, TOML_NAME, BadLine, Lines
+from sirius_tasks.dependencies.packages import Dependency
+
+# The packaging library reads neither pip's options nor versions from before PEP 440, such as pytz==2013d.
+_CLAUSE = r"(===|[=!~<>]=|[<>])\s*([\w.*+!-]+)"
+_REQUIREMENT = re.compile(
+    r"(?P<name>[A-Za-z0-9][\w.-]*+)\s*+(?:\[[\w\s,.-]*\])?\s*+"
+    rf"(?:@\s*(?P<url>\S+)|\(?(?P<clauses>(?:\s*+{_CLAUSE}\s*+,?)*+)\)?)\s*+(?:;.*)?",
+    re.ASCII,
+)
+_INCLUDE = re.compile(r"(?:-[rc]|--(?:requirement|constraint)[\s=])\s*(.+)")
+_EDITABLE = re.compile(r"(?:-e|--editable[\s=])\s*(.+)")
+_OPTION = re.compile(r"-[ifZ]|--[a-z]")
+_OWN_FOLDER = re.compile(r"(?:file:)?\./?(?:\[.*\])?(?:#.*)?")
+_PATH = re.compile(r"[.~$]|file:|[^\s@;]*[/\\]|\S*\.(?:whl|zip|tar\.gz)$")
+
+
+class _Origin(Struct):
+    """Where a package comes from, if not from an index."""
+
+    git: str | None = None
+    url: str | None = None
+    file: str | None = None
+    path: str | None = None
+    directory: "str | _Origin | None" = None
+    virtual: str | None = None
+    editable: str | bool | None = None
+    type: str | None = None  # Poetry's word for what `url` is
+
+
+class _Package(_Origin):
+    name: str = ""
+    version: str = ""
+    source: _Origin | None = None
+    vcs: _Origin | None = None
+    archive: _Origin | None = None
+
+
+class _TomlLock(Struct):
+    package: list[_Package] = []
+    packages: list[_Package] = []  # PEP 751
+
+
+def read_requirements(text: str) -> Iterator[Dependency]:
+    for number, line in _logical_lines(text):
+        editable = _EDITABLE.fullmatch(line)
+        if not editable and (_INCLUDE.fullmatch(line) or _OPTION.match(line)):
+            continue
+        wanted = (editable[1] if editable else line).partition(" --")[0].strip().strip("\"'")
+        if _OWN_FOLDER.fullmatch(wanted):
+            continue
+        if re.match(r"(?!file:)[\w+]+://|git\+", wanted):
+            egg = re.search(r"[#&]egg=([\w.-]+)", wanted)
+            yield Dependency.remote(PYPI, egg and egg[1], wanted.split()[0], number)
+        elif editable or _PATH.match(wanted):
+            yield Dependency.local(PYPI, wanted, number)
+        elif match := _REQUIREMENT.fullmatch(wanted):
+            yield _required(match, number)
+        else:
+            raise BadLine("requirement", number)
+
+
+def included_files(text: str) -> Iterator[tuple[int, str]]:
+    """The line and the path of each -r and -c. Constraints count, since they pin what gets installed."""
+    for number, line in _logical_lines(text):
+        if match := _INCLUDE.fullmatch(line):
+            yield number, match[1].strip("\"'")
+
+
+def requirement_name(requirement: str) -> str | None:
+    match = re.match(r"\s*([A-Za-z0-9][\w.-]*)", requirement)
+    return match and match[1]
+
+
+def read_toml_lock(text: str) -> Iterator[Dependency]:
+    lock, lines = msgspec.toml.decode(text, type=_TomlLock), Lines(text, TOML_NAME)
+    for package in (*lock.package, *lock.packages):
+        yield from _locked(package, lines.take(package.name))
+
+
+def read_pipfile_lock(text: str) -> Iterator[Dependency]:
+    lines = Lines(text, JSON_OBJECT_KEY)
+    for category, listed in msgspec.json.decode(text, type=dict[str, Any]).items():
+        if category != "_meta":
+            for name, package in msgspec.convert(listed, dict[str, _Package]).items():
+                package.name, package.version = name, package.version.lstrip("=")
+                yield from _locked(package, lines.take(name))
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Without comments, and joined where a line ends in a backslash."""
+    first, pieces = 1, []
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        line = re.split(r"(?:^|\s)#", line, maxsplit=1)[0].rstrip()
+        pieces.append(line.removesuffix("\\"))
+        if not line.endswith("\\"):
+            if joined := " ".join("".join(pieces).split()):
+                yield first, joined
+            first, pieces = number + 1, []
+
+
+def _required(match: re.Match[str], line: int) -> Dependency:
+    name, url = match["name"], match["url"]
+    if url:
+        remote = "://" in url and not url.startswith("file:")
+        return Dependency.remote(PYPI, name, url, line) if remote else Dependency.local(PYPI, name, line)
+    clauses = re.findall(_CLAUSE, match["clauses"])
+    pins = (version for operator, version in clauses if operator.startswith("==") and "*" not in version)
+    return Dependency.locked(PYPI, name, next(pins, None), line)
+
+
+def _locked(package: _Package, line: int | None) -> Iterator[Dependency]:
+    """Nothing for the project itself. Only a package from an index may pass for the public package of its name."""
+    origin = package.source or package.vcs or package.archive or package
+    if isinstance(origin.directory, _Origin):
+        origin = origin.directory
+    repository = origin.git or (origin.url if origin.type == "git" else None)
+    address = None if origin.type == "legacy" else origin.url or origin.file
+    places = (address, origin.path, origin.directory, origin.virtual, origin.editable)
+    folder = next((place for place in places if isinstance(place, str)), None)
+    if repository:
+        yield Dependency.remote(PYPI, package.name, f"git+{repository.removeprefix('git+')}", line)
+    elif address and "://" in address and not address.startswith("file:"):
+        yield Dependency.remote(PYPI, package.name, address, line)
+    elif folder is None:
+        yield Dependency.locked(PYPI, package.name, package.version, line)
+    elif not _OWN_FOLDER.fullmatch(folder):
+        yield Dependency.local(PYPI, package.name, line)

@@ -1,0 +1,149 @@
+"""Finds the vulnerabilities of a release: one for each group of advisories that are aliases of each other."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from sirius_tasks.core.ratings import highest
+from sirius_tasks.dependencies.ecosystems import Ecosystem
+from sirius_tasks.dependencies.index import Index
+from sirius_tasks.dependencies.osv import Advisory, Affected, is_malicious
+from sirius_tasks.dependencies.packages import Dependency, Unchecked
+from sirius_tasks.dependencies.ranges import Verdict, first_fix, judge
+from sirius_tasks.schemas.evidence_enums import Severity
+
+
+@dataclass(frozen=True)
+class Vulnerability:
+    id: str
+    aliases: list[str]  # its other ids
+    severity: Severity
+    severity_source: str
+    fixed: str | None
+    summary: str
+    details: str
+    url: str | None
+    cwe: list[str]
+
+
+class Assessment(NamedTuple):
+    vulnerabilities: list[Vulnerability]
+    unchecked: Unchecked | None  # why there may be more
+
+
+class _Judged(NamedTuple):
+    advisory: Advisory
+    entries: list[Affected]
+    verdict: Verdict
+
+
+class Matcher:
+    """Matches against one generation of advisories. Close it, or use it in a `with` block."""
+
+    def __init__(self, files: Iterable[tuple[str, Path]]) -> None:
+        """Takes each index with the name of its ecosystem, the most recently synced first."""
+        self._indexes: dict[str, list[Index]] = {}
+        self._known: dict[tuple[Ecosystem, str, str], Assessment] = {}
+        for ecosystem, file in files:
+            self._indexes.setdefault(ecosystem, []).append(Index(file))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        for indexes in self._indexes.values():
+            for index in indexes:
+                index.close()
+
+    def assess(self, dependency: Dependency) -> Assessment:
+        ecosystem, version = dependency.ecosystem, dependency.version
+        if ecosystem is None or version is None:
+            return Assessment([], dependency.unchecked)
+        release = ecosystem, ecosystem.normalize(dependency.name), version
+        if release not in self._known:
+            self._known[release] = self._assess(*release)
+        return self._known[release]
+
+    def _assess(self, ecosystem: Ecosystem, name: str, version: str) -> Assessment:
+        indexes = self._indexes.get(ecosystem.name, [])
+        records = [
+            _Judged(advisory, entries, judge(ecosystem, version, entries))
+            for index in indexes
+            for advisory, entries in index.of_package(name)
+            if not advisory.withdrawn and (len(indexes) == 1 or _newest(indexes, advisory.id)[0] is index)
+        ]
+        found, unchecked = [], None
+        for group in _alias_groups(records):
+            verdicts = {each.verdict for each in group}
+            if Verdict.AFFECTED in verdicts:
+                found.append(_vulnerability(ecosystem, version, group, indexes))
+            elif Verdict.UNKNOWN in verdicts:
+                unchecked = Unchecked.ODD_ADVISORY
+        found.sort(key=lambda each: each.id)
+        return Assessment(found, unchecked if ecosystem.can_compare(version) else Unchecked.ODD_VERSION)
+
+
+def _newest(indexes: Sequence[Index], advisory_id: str) -> tuple[Index | None, Advisory | None]:
+    """Where several sources have a record, its latest revision counts. So an old copy does not undo a withdrawal."""
+    copies = [(index, advisory) for index in indexes if (advisory := index.by_id(advisory_id))]
+    return max(copies, key=lambda copy: copy[1].modified) if copies else (None, None)
+
+
+def _ids(advisory: Advisory) -> set[str]:
+    return {advisory.id, *advisory.aliases}
+
+
+def _alias_groups(records: list[_Judged]) -> list[list[_Judged]]:
+    """Aliases are symmetric and transitive: two records that name the same CVE are one vulnerability."""
+    parents: dict[str, str] = {}
+
+    def root(name: str) -> str:
+        while (parent := parents.setdefault(name, name)) != name:
+            parents[name] = name = parents[parent]
+        return name
+
+    for record in records:
+        for alias in record.advisory.aliases:
+            parents[root(alias)] = root(record.advisory.id)
+    groups: dict[str, list[_Judged]] = {}
+    for record in sorted(records, key=lambda each: each.advisory.id):
+        groups.setdefault(root(record.advisory.id), []).append(record)
+    return list(groups.values())
+
+
+def _vulnerability(ecosystem: Ecosystem, version: str, group: list[_Judged], indexes: Sequence[Index]) -> Vulnerability:
+    matches = [each for each in group if each.verdict is Verdict.AFFECTED]
+    advisories = [each.advisory for each in (*matches, *group)]
+    ids = {name for advisory in advisories for name in _ids(advisory)}
+    # An alias may be filed under another package's name, and still has a rating.
+    others = (_newest(indexes, name)[1] for name in sorted(ids - {each.id for each in advisories}))
+    advisories += [other for other in others if other and not other.withdrawn]
+    fixes = [fix for each in matches if (fix := first_fix(ecosystem, version, each.entries))]
+    severity, severity_source = _severity(ids, advisories, matches)
+    first = advisories[0]
+    return Vulnerability(
+        id=first.id,
+        aliases=sorted(ids - {first.id}),
+        severity=severity,
+        severity_source=severity_source,
+        fixed=max(fixes, key=lambda fix: ecosystem.key(fix) or (), default=None),
+        summary=next((each.summary for each in advisories if each.summary), ""),
+        details=next((each.details for each in advisories if each.details), ""),
+        url=next((each.url for each in advisories if each.url), None),
+        cwe=sorted({cwe for each in advisories for cwe in each.cwe}),
+    )
+
+
+def _severity(ids: set[str], advisories: list[Advisory], matches: list[_Judged]) -> tuple[Severity, str]:
+    if any(map(is_malicious, ids)):
+        return Severity.CRITICAL, "malicious package"
+    of_package = {each.advisory.id: highest(entry.rating for entry in each.entries) for each in matches}
+    rated: dict[Severity, str] = {}
+    for advisory in advisories:
+        if advisory.informational:
+            rated.setdefault(Severity.LOW, f"{advisory.id} is informational")
+        elif rating := of_package.get(advisory.id) or advisory.rating:
+            rated.setdefault(rating, f"rating of {advisory.id}")
+    worst = highest(rated)
+    return (worst, rated[worst]) if worst else (Severity.HIGH, "no rating")
