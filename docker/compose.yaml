@@ -25,6 +25,7 @@ x-settings: &settings
   SIRIUS_TASKS_SECRET_KEY: ${SECRET_KEY:?run docker/make-env}
   SIRIUS_TASKS_IMPORTS: ${IMPORTS:-}
   SIRIUS_TASKS_GIT_SOURCES: ${GIT_SOURCES:-}
+  SIRIUS_TASKS_OSV_URL: ${OSV_URL:-}
 
 x-checks: &checks
   interval: 15s

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from sirius_tasks.schemas.choices import one_of
 from sirius_tasks.schemas.evidence_enums import DiffPart, GateStatus, ScanStatus, Severity, TriageState
 from sirius_tasks.schemas.scanner import MAX_NAME, MAX_PATH
+from sirius_tasks.schemas.scanner_data import ScanDataSchema
 
 EXPORT_FORMATS = ("sarif", "json", "csv")
 GROUPINGS = ("rule", "path", "tool")
@@ -390,6 +391,7 @@ class ScanSchema(Schema):
     tools = _many(ToolCoverageSchema)
     exclusions = _many(ExclusionMatchSchema)
     artifacts = _many(ScanArtifactSchema)
+    data = _many(ScanDataSchema)
     result_digest = fields.String(allow_none=True)
     gate = fields.Nested(GateSchema)
     job = fields.Nested(ScanJobSchema)

@@ -4,6 +4,8 @@ Every route but /healthz needs `Authorization: Bearer <SCANNER_TOKEN>`. Errors a
 and `detail`. RUN is `run_path(run_id, request_digest)`, so different requests with one run id stay apart.
 
     GET    /healthz                     200 {"status": "ok", "spool": {"tmpfs": bool}}
+    POST   /v1/data/missing {"digests"} 200 {"digests"}: those files of advisories and rules that the scanner lacks.
+    PUT    /v1/data/DIGEST              204. The body is such a file. Send each missing one before the run.
     PUT    RUN                          The body is `request_line(request)` and then the .tar.gz, chunked or not.
                                         202 RunStatus. A run that is under way or sealed is left as it is.
                                         503 scanner_busy: no room now. Nothing was kept; send it again later.
@@ -19,6 +21,8 @@ All routes under RUN answer 404 unknown_run for a run that never came, was ackno
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from enum import StrEnum
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import msgspec
@@ -32,6 +36,8 @@ MAX_FINDING_BYTES = 32 << 10
 MAX_PAGE_BYTES = 4 << 20
 MAX_ARTIFACT_BYTES = 16 << 20
 MAX_REQUEST_BYTES = 1 << 20
+MAX_DATA_FILE_BYTES = 2 << 30
+MAX_ADVISORY_AGE_DAYS = 30
 MAX_NAME = 256
 MAX_PATH = 1024
 MAX_REFERENCES = 32
@@ -53,6 +59,35 @@ _Path = Annotated[str, Meta(min_length=1, max_length=MAX_PATH)]
 _References = Annotated[list[_Name], Meta(max_length=MAX_REFERENCES)]
 
 
+class DataKind(StrEnum):
+    ADVISORIES = "advisories"
+    RULES = "rules"
+
+
+class DataPart(Struct, frozen=True, kw_only=True):
+    """One file of advisories or rules."""
+
+    name: str  # for advisories, the ecosystem
+    digest: str
+    covers: list[str]  # the ecosystems or languages for which a scan may rely on it
+    age_days: int  # since it was last synced, rounded up
+
+
+class DataGeneration(Struct, frozen=True, kw_only=True):
+    kind: DataKind
+    number: int
+    parts: list[DataPart]  # the most recently synced first
+
+
+class UsedData(Struct, frozen=True, kw_only=True):
+    """What a scan records of a generation in its request."""
+
+    kind: DataKind
+    generation: int
+    synced_at: datetime
+    age_seconds: int
+
+
 class Request(Struct, frozen=True, kw_only=True):
     """Each top-level entry of the archive is a source: a folder is a tree, and a file is a report."""
 
@@ -64,6 +99,7 @@ class Request(Struct, frozen=True, kw_only=True):
     tools: list[str] = []  # the user's choice; none means all that apply
     required_tools: list[str] = []  # tools that the policy or the baseline demands, in any letter case
     excluded_paths: list[str] = []  # these files need no coverage; their findings are still reported
+    data: list[DataGeneration] = []  # at most one of each kind
 
 
 class Location(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
@@ -270,6 +306,25 @@ class _StructSchema(Schema):
         return self.makes(**data)
 
 
+class DigestsSchema(Schema):
+    digests = _list(_digest())
+
+
+class DataPartSchema(_StructSchema):
+    makes = DataPart
+    name = _text(1)
+    digest = _digest()
+    covers = _list(_text(1, MAX_NAME))
+    age_days = _number()
+
+
+class DataGenerationSchema(_StructSchema):
+    makes = DataGeneration
+    kind = fields.Enum(DataKind, by_value=True, required=True)
+    number = _number(1)
+    parts = _list(fields.Nested(DataPartSchema))
+
+
 class RequestSchema(_StructSchema):
     makes = Request
     run_id = _run_id()
@@ -280,6 +335,7 @@ class RequestSchema(_StructSchema):
     tools = _list(_text(1, MAX_NAME))
     required_tools = _list(_text(1, MAX_NAME))
     excluded_paths = _list(_text(1, MAX_PATH))
+    data = _list(fields.Nested(DataGenerationSchema), len(DataKind))
 
 
 def _optional(field: fields.Field[Any]) -> fields.Field[Any]:

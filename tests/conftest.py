@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.settings import PREFIX, get_settings
+from tests.support.advisories import NO_OSV
 from tests.support.evidence import project, scan_site  # noqa: F401
 from tests.support.git import git_server  # noqa: F401
 from tests.support.servers import Postgres, RabbitMQ, Redis
@@ -19,6 +20,7 @@ settings.load_profile("seeded")
 # The tests must never reach the stack that the developer's shell points at.
 for _name in [name for name in os.environ if name.startswith(PREFIX)]:
     del os.environ[_name]
+os.environ[PREFIX + "OSV_URL"] = NO_OSV
 
 
 @pytest.fixture(autouse=True)

@@ -42,7 +42,7 @@ def sync(
     from sirius_tasks.core.errors import Refused
     from sirius_tasks.core.git import is_git_url
 
-    payload["every"] = None if every is None else _seconds(every)
+    payload["every"] = None if every is None else parse_every(every)
     if is_git_url(source):
         submit(kind, key, no_wait, url=source, name=name, **payload)
         return
@@ -113,7 +113,7 @@ def duration(seconds: int | None) -> str:
     return next(f"{seconds // size}{unit}" for unit, size in _UNITS.items() if seconds % size == 0) if seconds else ""
 
 
-def _seconds(text: str) -> int:
+def parse_every(text: str) -> int:
     if text.lower() in ("off", "0"):
         return 0
     if not re.fullmatch(r"([0-9]{1,8}[dhms])+", text.lower()):

@@ -13,6 +13,7 @@ from sirius_tasks.core.errors import Refused
 
 PREFIX = "SIRIUS_TASKS_"
 PUBLIC_FORGES = ("https://github.com/", "https://gitlab.com/", "https://bitbucket.org/", "https://codeberg.org/")
+OSV_EXPORT = "https://osv-vulnerabilities.storage.googleapis.com"
 MIN_SECRET_LENGTH = 16
 
 
@@ -38,6 +39,7 @@ class Settings:
     lease_seconds: float = 15.0
     shutdown_seconds: float = 20.0
     git_sources: tuple[str, ...] = PUBLIC_FORGES
+    osv_url: str = OSV_EXPORT
     log_level: str = "info"
     given: Mapping[str, str] = field(default_factory=dict)  # the variables as they were set, by full name
 
@@ -124,6 +126,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "lease_seconds": _seconds(1),
     "shutdown_seconds": _seconds(0),
     "git_sources": _git_sources,
+    "osv_url": _url("http", "https"),
     "log_level": _log_level,
 }
 

@@ -5,7 +5,7 @@ import re
 import shutil
 import stat
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -50,6 +50,15 @@ def tree_files(folder: Path) -> dict[str, Path]:
             inner = tree_files(path) if path != folder and (path / ".git").exists() else _plain_files(path)
             files |= {file.relative_to(folder).as_posix(): file for file in inner.values()}
     return files
+
+
+def advisory_files(files: Mapping[str, Path]) -> dict[str, Path]:
+    """Those of a folder's files that may hold OSV records. Hidden ones, such as an editor's settings, are left out."""
+    return {
+        name: file
+        for name, file in files.items()
+        if name.lower().endswith((".json", ".zip")) and not any(part.startswith(".") for part in name.split("/"))
+    }
 
 
 def path_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:

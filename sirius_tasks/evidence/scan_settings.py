@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from sirius_tasks.evidence.models import Project, Scan
 from sirius_tasks.schemas.evidence import Exclusion, Policy
-from sirius_tasks.schemas.scanner import Artifact, Coverage
+from sirius_tasks.schemas.scanner import Artifact, Coverage, UsedData
 
 
 class ScanSettings(Struct, frozen=True, kw_only=True):
@@ -34,6 +34,7 @@ class ScanReport(Struct, frozen=True, kw_only=True):
     files: int = 0
     tools: list[Coverage] = []
     artifacts: list[Artifact] = []
+    data: list[UsedData] = []  # the generations of advisories and rules
     excluded_findings: list[int] = []  # one count per exclusion, as in excluded_files
     excluded_files: list[int] = []
     baseline: UUID | None = None

@@ -19,7 +19,7 @@ from sirius_tasks.evidence.policy.gate import Gate, gate_of
 from sirius_tasks.evidence.scan_settings import report_of, settings_of
 from sirius_tasks.jobs import ACTIVE, Job, find_jobs
 from sirius_tasks.schemas.evidence_enums import GateStatus, ScanStatus, TriageState
-from sirius_tasks.schemas.scanner import Artifact, Coverage
+from sirius_tasks.schemas.scanner import Artifact, Coverage, UsedData
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,7 @@ class ScanSummary:
     tools: list[Coverage]
     exclusions: list[ExclusionMatch]
     artifacts: list[Artifact]
+    data: list[UsedData]
     result_digest: str | None
     gate: Gate
     job: ScanJob
@@ -180,6 +181,7 @@ def _summary(scan: Scan, job: Job | None, now: datetime) -> ScanSummary:
         tools=report.tools,
         exclusions=[ExclusionMatch(each.paths, each.rule, each.reason, *sizes) for each, *sizes in matches],
         artifacts=report.artifacts,
+        data=report.data,
         result_digest=report.result_digest,
         gate=gate_of(scan),
         job=ScanJob(job.id, job.state, job.progress, job.error) if job else ScanJob(scan.job_id, scan.job_state),

@@ -5,6 +5,7 @@ from sirius_tasks.jobs.kinds import KindSpec, find_kind, import_kinds, job, list
 from sirius_tasks.jobs.outcomes import Defer
 from sirius_tasks.jobs.running.run import Run
 from sirius_tasks.jobs.schedules import chore, schedule, unschedule
+from sirius_tasks.jobs.scratch import scratch_folder
 from sirius_tasks.jobs.store.control import cancel_job, retry_job
 from sirius_tasks.jobs.store.inputs import discard_input, store_input
 from sirius_tasks.jobs.store.records import Attempt, Job, find_jobs, get_job, job_attempts
@@ -49,6 +50,7 @@ __all__ = [
     "retry_job",
     "run_time_histogram",
     "schedule",
+    "scratch_folder",
     "store_input",
     "submit",
     "throughput",

@@ -10,6 +10,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from sirius_tasks.core.data_files import default_cache
 from sirius_tasks.core.settings import BadSetting
 from sirius_tasks.scanner.scan.languages import LANGUAGES
 
@@ -32,10 +33,6 @@ def _default_spool() -> str:
     return "/dev/shm" if os.access("/dev/shm", os.W_OK) else tempfile.gettempdir()
 
 
-def _default_cache() -> str:
-    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "sirius-tasks")
-
-
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     spool: str = msgspec.field(default_factory=_default_spool)
     spool_mib: _Positive = 4096
@@ -43,7 +40,7 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     scans: _Positive = 16
     timeout_seconds: _Positive = 900
     memory_mib: Annotated[int, Meta(ge=128, le=10**8)] = 4096
-    cache: str = msgspec.field(default_factory=_default_cache)
+    cache: str = msgspec.field(default_factory=default_cache)
     tools: dict[Annotated[str, Meta(pattern=r"^\w[\w.-]{0,63}$")], ToolConfig] = {}
 
 

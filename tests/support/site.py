@@ -19,6 +19,7 @@ from sirius_tasks.core.access import DATABASE_USER
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.settings import PREFIX, get_settings
 from sirius_tasks.operations.binaries import free_port
+from tests.support.advisories import NO_OSV
 from tests.support.processes import Process, listening
 from tests.support.servers import Redis
 from tests.support.waiting import wait_until
@@ -48,6 +49,7 @@ class Site:
             "SCANNER_TOKEN": secrets.token_hex(16),
             "SECRET_KEY": secrets.token_hex(32),
             "HOME": folder / "home",
+            "OSV_URL": NO_OSV,
         }
 
     def set(self, **settings):

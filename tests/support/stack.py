@@ -11,6 +11,7 @@ import psutil
 import psycopg2
 
 from sirius_tasks.core.settings import PREFIX
+from tests.support.advisories import NO_OSV
 from tests.support.site import ROOT
 
 TEMPLATE = ROOT / "examples" / "templates" / "ssh-root-login.yaml"
@@ -52,6 +53,7 @@ class Stack:
             **{name: value for name, value in os.environ.items() if not name.startswith(dropped)},
             "PATH": f"{self.program.parent}{os.pathsep}{os.environ['PATH']}",
             PREFIX + "HOME": str(self.home),
+            PREFIX + "OSV_URL": NO_OSV,
             **(env or {}),
             **{PREFIX + name: str(value) for name, value in settings.items()},
         }

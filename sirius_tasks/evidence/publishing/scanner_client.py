@@ -1,7 +1,7 @@
 """The HTTP client for one run on one scanner. It limits the size of answers, and follows no redirect."""
 
 import ssl
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any, Self
 
@@ -69,6 +69,18 @@ class RemoteRun:
     def __exit__(self, *_exception: object) -> None:
         self._http.close()
 
+    def deliver(self, files: Mapping[str, Iterable[bytes]]) -> None:
+        """Sends those files of advisories and rules, given by digest, that the scanner does not have yet."""
+        if not files:
+            return
+        answer = self._send("POST", "/v1/data/missing", protocol.MAX_REQUEST_BYTES, json={"digests": list(files)})
+        try:
+            missing = protocol.decode(protocol.DigestsSchema(), answer)["digests"]
+        except ValidationError:
+            raise BadResult("its list of missing files is malformed") from None
+        for digest in files.keys() & missing:
+            self._send("PUT", f"/v1/data/{digest}", _MAX_PROBLEM_BYTES, content=files[digest])
+
     def start(self, request: Request, archive: Iterable[bytes]) -> RunStatus:
         body = chain([protocol.request_line(request)], filter(None, archive))
         return _status(self._call("PUT", "", MAX_STATUS_BYTES, content=body))
@@ -93,8 +105,11 @@ class RemoteRun:
         self._call("DELETE", "", _MAX_PROBLEM_BYTES, timeout=BRIEF_SECONDS)
 
     def _call(self, method: str, path: str, limit: int, **options: Any) -> bytes:
+        return self._send(method, self._path + path, limit, **options)
+
+    def _send(self, method: str, path: str, limit: int, **options: Any) -> bytes:
         try:
-            with self._http.stream(method, self._path + path, **options) as response:
+            with self._http.stream(method, path, **options) as response:
                 if response.is_success:
                     return _read(response, limit)
                 if response.is_redirect:

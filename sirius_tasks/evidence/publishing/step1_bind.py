@@ -19,7 +19,8 @@ from sirius_tasks.evidence.publishing.sources import Sources, gather
 from sirius_tasks.evidence.publishing.verification import check_manifest
 from sirius_tasks.evidence.scan_settings import settings_of, to_json
 from sirius_tasks.jobs import Defer, JobState, Run, get_job
-from sirius_tasks.schemas.scanner import Manifest, Request, RunStatus, digest_of
+from sirius_tasks.scanner_data.reading import Snapshot, snapshot
+from sirius_tasks.schemas.scanner import Manifest, Request, RunStatus, UsedData, digest_of
 
 MAX_BOUND_ARTIFACTS = 200  # a checkpoint has no room for more; artifacts_digest still covers them all
 
@@ -41,6 +42,7 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True):
     expires_at: datetime
     ref: str | None  # ref and commit are set if the worker cloned the repository
     commit: str | None
+    data: list[UsedData] = []  # the generations of advisories and rules in the request
 
     @property
     def reachable(self) -> bool:
@@ -62,10 +64,12 @@ def bind_sealed_result(run: Run) -> SealedResult:
     if "binding" in run.checkpoint and (result := _resume(msgspec.convert(run.checkpoint["binding"], Binding))):
         return result
     with gather(run) as sources:
-        request = _request(run, sources)
+        with transaction() as session:
+            data = snapshot(session)
+        request = _request(run, sources, data)
         remote = RemoteRun(get_settings().require("scanner_url"), request.run_id, digest_of(request))
         with remote, dropped_if_abandoned(run, remote):
-            result = _sealed(run, remote, _scan(run, remote, request, sources), sources)
+            result = _sealed(run, remote, _scan(run, remote, request, sources, data), sources, data)
     run.commit(checkpoint={"binding": to_json(result.binding), "scanner_persisted": False})
     return result
 
@@ -111,7 +115,7 @@ def _resume(binding: Binding) -> SealedResult | None:
     return None
 
 
-def _request(run: Run, sources: Sources) -> Request:
+def _request(run: Run, sources: Sources, data: Snapshot) -> Request:
     with transaction() as session:
         scan = session.get_one(Scan, run.run_id)
         salt = session.get_one(Project, scan.project).salt
@@ -122,18 +126,21 @@ def _request(run: Run, sources: Sources) -> Request:
         input_id=" ".join(checkout.commit for checkout in sources.checkouts),
         sources=sources.names,
         tree=sources.tree,
+        data=data.generations,
         tools=list(run.payload.tools),
         required_tools=list(settings.required_tools),
         excluded_paths=[path for each in settings.exclusions if each.rule is None for path in each.paths],
     )
 
 
-def _scan(run: Run, remote: RemoteRun, request: Request, sources: Sources) -> RunStatus:
+def _scan(run: Run, remote: RemoteRun, request: Request, sources: Sources, data: Snapshot) -> RunStatus:
     status = None
     with suppress(UnknownRun):
         status = remote.status()
     if status is None or status.state == "failed":
         run.progress(0, note="sending the files to the scanner")
+        with transaction() as session:
+            remote.deliver(data.files(session))
         status = remote.start(request, sources.archive())
     while status.state == "running":
         run.progress(0, note=status.note or "scanning")
@@ -147,7 +154,7 @@ def _scan(run: Run, remote: RemoteRun, request: Request, sources: Sources) -> Ru
     return status
 
 
-def _sealed(run: Run, remote: RemoteRun, status: RunStatus, sources: Sources) -> SealedResult:
+def _sealed(run: Run, remote: RemoteRun, status: RunStatus, sources: Sources, data: Snapshot) -> SealedResult:
     manifest = status.manifest
     if manifest is None or status.expires_in is None:
         raise BadResult("a sealed run has no manifest or no expiry")
@@ -165,6 +172,7 @@ def _sealed(run: Run, remote: RemoteRun, status: RunStatus, sources: Sources) ->
         expires_at=now + timedelta(seconds=status.expires_in),
         ref=checkout.ref if checkout else None,
         commit=checkout.commit if checkout else None,
+        data=data.used,
     )
     return SealedResult(binding, manifest, status.cursor)
 

@@ -66,7 +66,7 @@ def _conclude(session: Session, scan: Scan, result: SealedResult, report: ScanRe
     lacking = [name for name in settings_of(scan).required_tools if name.casefold() not in present]
     scan.gaps = list(map(redact, result.manifest.gaps)) or [f"{name} is required, and did not run." for name in lacking]
     scan.status = ScanStatus.INCOMPLETE if scan.gaps else ScanStatus.COMPLETE
-    scan.report, scan.binding = to_json(report), to_json(result.binding)
+    scan.report, scan.binding = to_json(replace(report, data=result.binding.data)), to_json(result.binding)
     scan.published_at, scan.cleanup_until = now, result.binding.expires_at
     scan.revision += 1
     store_counts(scan, insertion.counts)

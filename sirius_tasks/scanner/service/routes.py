@@ -13,6 +13,7 @@ from flask import Flask, Response, request
 from marshmallow import ValidationError
 from werkzeug.exceptions import HTTPException
 
+from sirius_tasks.core.data_files import DataFiles
 from sirius_tasks.core.errors import Conflict, NotFound, Refused, TaskError, Unauthorized, describe_invalid
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.scanner.service import supervision
@@ -28,6 +29,7 @@ _RUN = protocol.run_path("<run_id>", "<digest>")
 def create_app(registry: Registry, token: str) -> Flask:
     app = Flask(__name__)
     cursors = Cursors()
+    data_files = DataFiles(registry.config.cache)
 
     def answer(run: ScanRun, code: int) -> Response:
         status = run.status
@@ -51,6 +53,26 @@ def create_app(registry: Registry, token: str) -> Flask:
     @app.get("/healthz")
     def health() -> dict[str, Any]:
         return {"status": "ok", "spool": {"tmpfs": registry.spool.on_tmpfs}}
+
+    @app.post("/v1/data/missing")
+    def list_missing_data() -> dict[str, Any]:
+        request.max_content_length = protocol.MAX_REQUEST_BYTES
+        digests = _checked_digests(request.get_json(force=True, silent=True))
+        return {"digests": [digest for digest in digests if not data_files.has(digest)]}
+
+    @app.put("/v1/data/<digest>")
+    def take_data(digest: str) -> Response:
+        request.max_content_length = protocol.MAX_DATA_FILE_BYTES
+        body = io.BufferedReader(cast(io.RawIOBase, request.stream), 1 << 16)
+        try:
+            _checked_digests({"digests": [digest]})
+            data_files.add(digest, iter(lambda: body.read(1 << 20), b""))
+        except OSError as error:
+            detail = f"The scanner can't keep advisories and rules in {data_files.folder}: {error.strerror or error}."
+            raise TaskError(detail, code="scanner_failed") from None
+        finally:
+            _drain(body)
+        return Response(status=204)
 
     @app.put(_RUN)
     def submit(run_id: str, digest: str) -> Response:
@@ -114,6 +136,14 @@ def create_app(registry: Registry, token: str) -> Flask:
     app.register_error_handler(TaskError, lambda error: _problem(error.status, error.code, error.detail))
     app.register_error_handler(HTTPException, lambda error: _problem(error.code, "http_error", error.name))
     return app
+
+
+def _checked_digests(body: Any) -> list[str]:
+    try:
+        digests: list[str] = protocol.DigestsSchema().load(body)["digests"]
+    except ValidationError as error:
+        raise Refused(f"The request is invalid: {describe_invalid(error)}") from None
+    return digests
 
 
 def _problem(status: int, code: str, detail: str) -> Response:

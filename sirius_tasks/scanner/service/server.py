@@ -6,8 +6,10 @@ import signal
 import threading
 from pathlib import Path
 
+from msgspec.structs import replace
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+from sirius_tasks.core.data_files import writable_cache
 from sirius_tasks.core.logging import configure_logging, get_logger
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.scanner.config import read_config
@@ -27,6 +29,7 @@ def run_server(host: str, port: int) -> None:
     settings = get_settings()
     token = settings.require("scanner_token")
     config = read_config(settings.scanner_config)
+    config = replace(config, cache=writable_cache(config.cache))
     configure_logging()
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
     os.umask(0o077)

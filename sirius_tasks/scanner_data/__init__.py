@@ -1,0 +1,1 @@
+"""The data that scans need, advisories and rules, kept in PostgreSQL as numbered generations."""

@@ -1,0 +1,149 @@
+"""Turns the files of one source, zips and JSON records, into one index for each ecosystem."""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Callable
+from lzma import LZMAError
+from pathlib import Path, PurePosixPath
+from typing import Self
+from uuid import uuid4
+
+import msgspec
+
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.text import some, storable
+from sirius_tasks.dependencies import osv
+from sirius_tasks.dependencies.ecosystems import ECOSYSTEMS
+from sirius_tasks.dependencies.index import IndexWriter
+from sirius_tasks.scanner_data.generations import NewPart
+
+MAX_RECORD_BYTES = 16 << 20
+MAX_UNPACKED_BYTES = 4 << 30
+MAX_DIRECTORY_BYTES = 48 << 20  # about 700,000 records
+
+Progress = Callable[[float, float | None, str], None]
+
+_DAMAGED = (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, NotImplementedError, RuntimeError, UnicodeError)
+
+
+def export_of(name: str) -> str | None:
+    """The ecosystem whose whole export a file is, by its name: <ECOSYSTEM>/all.zip."""
+    path = PurePosixPath(name.lower())
+    return next((each for each in ECOSYSTEMS if path.parts[-2:] == (each.lower(), "all.zip")), None)
+
+
+class SourceReader:
+    """Any fault refuses the whole source: a record that was left out would make an affected package look clean."""
+
+    def __init__(self, source: str, folder: Path, progress: Progress, *, complete: bool) -> None:
+        self._source, self._folder, self._progress, self._complete = source, folder, progress, complete
+        self._writers: dict[str, IndexWriter] = {}
+        self._exports: set[str] = set()
+        self._other_files = self._other_records = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        for writer in self._writers.values():
+            writer.close()
+
+    def read(self, name: str, file: Path) -> None:
+        """Reads a zip or a JSON file. `name` is for messages, and tells an export from another zip."""
+        if name.lower().endswith(".json"):
+            self._check_size(name, file.stat().st_size)
+            self._add(name, file.read_bytes(), None)
+            return
+        export = export_of(name)
+        try:
+            with _RationedFile(file, name) as content, zipfile.ZipFile(content) as archive:
+                taken = self._read_zip(name, archive, export)
+        except _DAMAGED as error:
+            raise _broken(f"{name} is not a whole zip file: {error}") from None
+        if export and not taken:
+            raise _broken(f"{name} is named as the export of {export}, and has no record of it")
+        self._exports.update(filter(None, [export]))
+
+    def parts(self) -> list[NewPart]:
+        if not self._writers:
+            raise _broken(f"{self._source} has no OSV record, in JSON, of {', '.join(ECOSYSTEMS)}")
+        return [
+            NewPart(self._source, name, it.file, it.finish(), [name] if self._complete or name in self._exports else [])
+            for name, it in sorted(self._writers.items())
+        ]
+
+    def notes(self) -> list[str]:
+        left_out = {
+            f"{some(self._other_files, 'JSON file')} without an OSV record": self._other_files,
+            f"{some(self._other_records, 'record')} of no ecosystem that is matched": self._other_records,
+        }
+        return [f"{self._source}: left out {what}." for what, count in left_out.items() if count]
+
+    def _read_zip(self, name: str, archive: zipfile.ZipFile, export: str | None) -> int:
+        members = [each for each in archive.infolist() if _is_json(each.filename)]
+        if sum(each.file_size for each in members) > MAX_UNPACKED_BYTES:
+            raise _too_large(f"{name} unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
+        taken = 0
+        for done, member in enumerate(members):
+            self._check_size(f"{name}: {member.filename}", member.file_size)
+            # The other methods unpack a whole block at once, whatever size the zip states.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or member.header_offset < 0:
+                raise zipfile.BadZipFile("it is damaged, or packed with another method than deflate")
+            with archive.open(member) as content:
+                taken += self._add(f"{name}: {member.filename}", content.read(member.file_size + 1), export)
+            if done % 1000 == 0:
+                self._progress(done, len(members), f"reading {name}")
+        return taken
+
+    def _add(self, name: str, data: bytes, export: str | None) -> int:
+        """Returns how many of the file's records were taken. An export speaks only for its own ecosystem."""
+        try:
+            document = json.loads(data)
+            listed = document if isinstance(document, list) else [document]
+            records = [osv.read_record(each) for each in listed if osv.is_record(each)]
+        except (ValueError, RecursionError, msgspec.ValidationError) as error:
+            raise _broken(f"{name} is not a valid OSV record: {str(error)[:200]}") from None
+        self._other_files += not records
+        taken = 0
+        for record in records:
+            ecosystems = {ecosystem for ecosystem, _ in record.packages if export in (None, ecosystem)}
+            self._other_records += not ecosystems and not record.advisory.withdrawn
+            for ecosystem in ecosystems:
+                if ecosystem not in self._writers:
+                    self._writers[ecosystem] = IndexWriter(self._folder / f"{uuid4()}.sqlite")
+                packages = {package: it for (each, package), it in record.packages.items() if each == ecosystem}
+                self._writers[ecosystem].add(record.advisory, packages)
+                taken += 1
+        return taken
+
+    def _check_size(self, name: str, size: int) -> None:
+        if size > MAX_RECORD_BYTES:
+            raise _too_large(f"{name} is over the limit of {MAX_RECORD_BYTES >> 20} MiB for a record")
+
+
+class _RationedFile(io.BufferedReader):
+    """zipfile reads a zip's whole directory in one call, and builds an object for each entry of it."""
+
+    def __init__(self, file: Path, shown: str) -> None:
+        super().__init__(io.FileIO(file))
+        self._shown = shown
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > MAX_DIRECTORY_BYTES:
+            raise _too_large(f"{self._shown} lists more files than the limit of about 700,000")
+        return super().read(size)
+
+
+def _is_json(name: str) -> bool:
+    """macOS adds a file that starts with "._" for each one that it zips."""
+    return name.lower().endswith(".json") and not name.rpartition("/")[2].startswith("._")
+
+
+def _broken(fault: str) -> Refused:
+    return Refused(storable(f"{fault.rstrip('.')}. Nothing was changed."), code="bad_advisories")
+
+
+def _too_large(fault: str) -> Refused:
+    return Refused(storable(f"{fault}. Nothing was changed."), code="too_large")
