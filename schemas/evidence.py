@@ -9,6 +9,7 @@ from marshmallow import Schema, ValidationError, fields, post_load, pre_load, va
 from msgspec import Struct, field
 
 from sirius_tasks.schemas.choices import one_of
+from sirius_tasks.schemas.coverage import MAX_SKIPS, Skip, SkipSchema
 from sirius_tasks.schemas.evidence_enums import DiffPart, GateStatus, ScanStatus, Severity, TriageState
 from sirius_tasks.schemas.scanner import MAX_NAME, MAX_PATH
 from sirius_tasks.schemas.scanner_data import ScanDataSchema
@@ -42,6 +43,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     block_secrets: bool = True
     required_tools: tuple[str, ...] = ()
     exclusions: tuple[Exclusion, ...] = ()
+    skips: tuple[Skip, ...] = ()
     carry_triage: bool = False
     baseline: str | None = None
 
@@ -182,6 +184,7 @@ class PolicySchema(Schema):
     block_secrets = fields.Boolean()
     required_tools = _names(100)
     exclusions = fields.List(fields.Nested(ExclusionSchema), validate=validate.Length(max=MAX_EXCLUSIONS))
+    skips = fields.List(fields.Nested(SkipSchema), validate=validate.Length(max=MAX_SKIPS))
     carry_triage = fields.Boolean()
     baseline = _name(allow_none=True)
 
@@ -388,6 +391,7 @@ class ScanSchema(Schema):
     files = fields.Integer()
     inline_suppressions = fields.Integer()
     gaps = _texts()
+    unexamined = _counts()
     tools = _many(ToolCoverageSchema)
     exclusions = _many(ExclusionMatchSchema)
     artifacts = _many(ScanArtifactSchema)

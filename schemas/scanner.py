@@ -20,7 +20,7 @@ All routes under RUN answer 404 unknown_run for a run that never came, was ackno
 """
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, ClassVar, Literal, get_args
@@ -88,6 +88,15 @@ class UsedData(Struct, frozen=True, kw_only=True):
     age_seconds: int
 
 
+class GapStatus(StrEnum):
+    """What it means for a scan that something was not examined."""
+
+    GAP = "gap"  # the scan is incomplete
+    SKIPPED = "skipped"  # a skip of the policy waives it
+    NOTED = "noted"  # it needs no coverage, and the gate's notes name it
+    EXCLUDED = "excluded"  # the policy excludes the file
+
+
 class Request(Struct, frozen=True, kw_only=True):
     """Each top-level entry of the archive is a source: a folder is a tree, and a file is a report."""
 
@@ -100,6 +109,8 @@ class Request(Struct, frozen=True, kw_only=True):
     required_tools: list[str] = []  # tools that the policy or the baseline demands, in any letter case
     excluded_paths: list[str] = []  # these files need no coverage; their findings are still reported
     data: list[DataGeneration] = []  # at most one of each kind
+    skips: list[str] = []  # the names of the policy's skips
+    project: str = "PROJECT"  # for the commands that gaps suggest
 
 
 class Location(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
@@ -179,6 +190,16 @@ class Coverage(Struct, frozen=True, kw_only=True):
     inline_suppressions: int = 0  # marks such as "# nosec" in those files
 
 
+class Unexamined(Struct, frozen=True, kw_only=True):
+    """The files that went unexamined for one reason."""
+
+    status: GapStatus
+    tool: str | None  # None where no tool examines them
+    reason: str
+    skip: str | None  # the policy's skip that waives the gap
+    paths: list[str | None]  # None for a gap that is not about one file
+
+
 class Summary(Struct, frozen=True, kw_only=True):
     results: int  # findings + all skipped
     findings: int
@@ -215,6 +236,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     artifacts_digest: str  # `digest_of(manifest.artifacts)`
     complete: bool  # true exactly if there are no gaps
     gaps: list[str]  # why the scan is incomplete, as sentences for the user
+    notes: list[str]  # what was left out without making the scan incomplete
+    unexamined: list[Unexamined]
     tools: list[Coverage]
     summary: Summary
     pages: list[PageEntry]  # none is empty
@@ -336,6 +359,8 @@ class RequestSchema(_StructSchema):
     required_tools = _list(_text(1, MAX_NAME))
     excluded_paths = _list(_text(1, MAX_PATH))
     data = _list(fields.Nested(DataGenerationSchema), len(DataKind))
+    skips = _list(_text(1, MAX_PATH))
+    project = _text(1, MAX_NAME)
 
 
 def _optional(field: fields.Field[Any]) -> fields.Field[Any]:
@@ -403,6 +428,15 @@ class CoverageSchema(_StructSchema):
     inline_suppressions = _number()
 
 
+class UnexaminedSchema(_StructSchema):
+    makes = Unexamined
+    status = fields.Enum(GapStatus, by_value=True, required=True)
+    tool = _text(1, MAX_NAME, nullable=True)
+    reason = _text()
+    skip = _text(1, MAX_PATH, nullable=True)
+    paths = _list(_text(1, MAX_PATH, nullable=True))
+
+
 class SummarySchema(_StructSchema):
     makes = Summary
     results = _number()
@@ -441,6 +475,8 @@ class ManifestSchema(_StructSchema):
     artifacts_digest = _digest()
     complete = _Flag(required=True)
     gaps = _list(_text(1))
+    notes = _list(_text(1))
+    unexamined = _list(fields.Nested(UnexaminedSchema))
     tools = _list(fields.Nested(CoverageSchema))
     summary = fields.Nested(SummarySchema, required=True)
     pages = _list(fields.Nested(PageEntrySchema))
@@ -498,6 +534,12 @@ def result_digest(manifest: Manifest) -> str:
 def order_key(finding: Finding) -> tuple[int, str, int, str]:
     """The sort key of a result: worst severity first, then path and line. No two findings have the same key."""
     return RANK[finding.severity], finding.path or "", finding.line or 0, finding.fingerprint
+
+
+def lacking_tools(required: Iterable[str], tools: Iterable[Coverage]) -> list[str]:
+    """The required tools that a scan does not have. One that had nothing to examine in the tree is not lacking."""
+    present = {tool.name.casefold() for tool in tools}
+    return [name for key, name in {name.casefold(): name for name in required}.items() if key not in present]
 
 
 def run_path(run_id: str, request_digest: str) -> str:

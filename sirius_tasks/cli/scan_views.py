@@ -45,7 +45,7 @@ def show_scan(scan: Document, worst: Sequence[Document]) -> None:
 def show_gate(gate: Document) -> None:
     _line(("Gate ", "bold"), (gate["status"].upper(), f"bold {style_of(gate['status'])}"))
     if gate["status"] == GateStatus.PASSED:
-        say("  Coverage is complete, and the findings are within the policy.")
+        say("  The scan is complete, and the findings are within the policy.")
     for reason in gate["reasons"]:
         say(f"  {reason}")
     for remark in gate["notes"]:
@@ -124,6 +124,8 @@ def _show_coverage(scan: Document) -> None:
         matched = [some(each["files"], "file")] * (not each["rule"] and scan["files"] > 0)
         matched.append(some(each["findings"], "finding"))
         say(f"  Excluded {excluded(each)}: {', '.join(matched)} ({each['reason']})", "dim")
+    if unexamined := ", ".join(f"{count:,} {status}" for status, count in scan["unexamined"].items()):
+        say(f"  Not examined ({unexamined}): sirius-tasks scans coverage {scan['number']}", "dim")
     if scan["artifacts"]:
         say(f"  {some(len(scan['artifacts']), 'SBOM')}: sirius-tasks scans sbom {scan['number']}", "dim")
 

@@ -57,6 +57,7 @@ class Scan(Base):
     revision: Mapped[int]  # of the collection of findings
     gate: Mapped[GateStatus] = mapped_column(_by_value(GateStatus))
     gate_reasons: Mapped[list[str]] = mapped_column(JSONB)
+    gate_outlook: Mapped[str | None]  # while incomplete: whether the findings so far would fail the gate
     gaps: Mapped[list[str]] = mapped_column(JSONB)
     report: Mapped[dict[str, Any] | None] = mapped_column("account", JSONB(none_as_null=True))  # ScanReport
     counts: Mapped[list[Any]] = mapped_column("tally", JSONB)  # findings.counts.Counts
@@ -162,3 +163,15 @@ class Artifact(Base):
     raw_size: Mapped[int]
     raw_digest: Mapped[str]
     content: Mapped[bytes] = mapped_column(deferred=True)
+
+
+class UnexaminedFile(Base):
+    __tablename__ = "unexamined_files"
+
+    scan_id: Mapped[UUID] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    status: Mapped[str]
+    path: Mapped[str | None]
+    tool: Mapped[str | None]
+    reason: Mapped[str]
+    skip: Mapped[str | None]

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from sirius_tasks.evidence.models import Project, Scan
+from sirius_tasks.schemas.coverage import Skip
 from sirius_tasks.schemas.evidence import Exclusion, Policy
 from sirius_tasks.schemas.scanner import Artifact, Coverage, UsedData
 
@@ -14,6 +15,7 @@ from sirius_tasks.schemas.scanner import Artifact, Coverage, UsedData
 class ScanSettings(Struct, frozen=True, kw_only=True):
     required_tools: tuple[str, ...]
     exclusions: tuple[Exclusion, ...]
+    skips: tuple[Skip, ...] = ()
     carry_triage: bool
     baseline_name: str | None  # as it was asked for
     baseline_by_policy: bool
@@ -33,6 +35,9 @@ class ScanReport(Struct, frozen=True, kw_only=True):
     skipped: dict[str, int] = {}
     files: int = 0
     tools: list[Coverage] = []
+    notes: list[str] = []  # the scanner's, for the gate's notes
+    unexamined: dict[str, int] = {}  # how many entries its list of unexamined files has, by status
+    skipped_gaps: dict[str, int] = {}  # by the name of the policy's skip
     artifacts: list[Artifact] = []
     data: list[UsedData] = []  # the generations of advisories and rules
     excluded_findings: list[int] = []  # one count per exclusion, as in excluded_files

@@ -67,6 +67,7 @@ class ScanSummary:
     files: int
     inline_suppressions: int
     gaps: list[str]
+    unexamined: dict[str, int]  # by status
     tools: list[Coverage]
     exclusions: list[ExclusionMatch]
     artifacts: list[Artifact]
@@ -178,6 +179,7 @@ def _summary(scan: Scan, job: Job | None, now: datetime) -> ScanSummary:
         files=report.files,
         inline_suppressions=sum(tool.inline_suppressions for tool in report.tools),
         gaps=scan.gaps,
+        unexamined=report.unexamined,
         tools=report.tools,
         exclusions=[ExclusionMatch(each.paths, each.rule, each.reason, *sizes) for each, *sizes in matches],
         artifacts=report.artifacts,

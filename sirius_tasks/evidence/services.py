@@ -4,6 +4,7 @@ A function that takes a principal checks its scope and project itself. The calle
 """
 
 from sirius_tasks.evidence.access import READ_ALL, READ_SCOPES
+from sirius_tasks.evidence.coverage import list_unexamined
 from sirius_tasks.evidence.exports.artifacts import read_sbom
 from sirius_tasks.evidence.exports.files import Export, export_scan
 from sirius_tasks.evidence.findings.details import FindingDetail, advise, get_finding, list_deletions
@@ -53,6 +54,7 @@ __all__ = [
     "list_projects",
     "list_refs",
     "list_scans",
+    "list_unexamined",
     "project_changes",
     "read_sbom",
     "set_policy",

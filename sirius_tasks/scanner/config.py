@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from sirius_tasks.core.data_files import default_cache
 from sirius_tasks.core.settings import BadSetting
-from sirius_tasks.scanner.scan.languages import LANGUAGES
+from sirius_tasks.schemas.languages import LANGUAGES
 
 _Positive = Annotated[int, Meta(ge=1, le=10**8)]
 

@@ -218,7 +218,7 @@ def test_what_the_scanner_failed_to_redact_is_redacted_before_the_insert(module_
 def test_a_required_tool_that_the_scanner_passes_over_leaves_the_scan_incomplete(module_site, proxy):
     def forget(manifest):
         tools = [tool for tool in manifest["tools"] if tool["name"] != "Semgrep"]
-        manifest |= {"complete": True, "gaps": [], "tools": tools}
+        manifest |= {"complete": True, "gaps": [], "unexamined": [], "tools": tools}
 
     _, job, scan = forge(module_site, proxy, "manifest", forget, required_tools=["Semgrep"])
 

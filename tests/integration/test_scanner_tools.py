@@ -1,11 +1,14 @@
 import base64
+import io
 import json
 import socket
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
+from sirius_tasks.core.archives import pack
 from sirius_tasks.core.settings import BadSetting
 from sirius_tasks.scanner.config import read_config
 from tests.support.docs import blocks
@@ -174,16 +177,15 @@ def test_excluding_the_file_that_crashes_a_tool_helps(scanner):
     files = {"old/a.picky": "", "b.picky": ""}
     assert not scan(scanner, files, tools=["picky"]).manifest.complete
     assert scan(scanner, files, tools=["picky"], excluded_paths=["old"]).manifest.complete
-    files = {"old/.github/workflows/ci.yml": "on: [", "b.picky": ""}
-    sealed = scan(scanner, files, tools=["picky", "zizmor"], excluded_paths=["old"])
-    assert (sealed.manifest.complete, sealed.tools["zizmor"].outcome) == (True, "not_applicable")
+    sealed = scan(scanner, {"old/a.crashes": "", "b.picky": ""}, tools=["picky", "crashes"], excluded_paths=["old"])
+    assert (sealed.manifest.complete, sealed.tools["crashes"].outcome) == (True, "not_applicable")
 
 
 def test_a_tool_is_stopped_at_its_time_limit_with_its_children(tmp_path):
     config = "timeout_seconds = 1\n[tools.hangs]\ncommand = ['sh', '-c', 'sleep 600 & wait']"
     with running_scanner(tmp_path, config) as scanner:
         assert scan(scanner, {"a": ""}, tools=["hangs"]).manifest.gaps == [
-            "hangs: was stopped at its time limit of 1 s."
+            "hangs: was stopped at its time limit of 1 s. Raise timeout_seconds in the scanner's configuration."
         ]
         assert len(scanner.process.family()) == 1
 
@@ -203,15 +205,46 @@ def test_a_tool_gets_no_token_no_settings_of_the_tree_and_no_network(scanner):
         assert not seen["reached"]
 
 
-def test_a_language_with_a_tenth_of_the_files_needs_a_tool(scanner):
-    def gaps(python, more=(), **request):
-        files = {f"app/{number}.py": "" for number in range(python)} | {"app/web/a.js": "", "app/README.md": ""}
-        return scanner.scan(files | dict(more), **request).manifest.gaps
+def test_syntax_of_a_newer_python_is_told_apart_from_broken_code(scanner):
+    files = {"new.py": "type Pair = tuple[int, int]\n", "newest.py": 'text = t"{name}"\n', "old.py": "print 1\n"}
+    manifest = scan(scanner, files, tools=["bandit"]).manifest
+    reasons = {path: group.reason for group in manifest.unexamined if group.tool == "bandit" for path in group.paths}
+    needed = {path: reason.partition("syntax of Python ")[2] for path, reason in reasons.items()}
+    newer = {"new.py": "3.12", "newest.py": "3.14"}
+    running = f"3.{sys.version_info.minor}"
+    assert needed == {"old.py": "", **{path: version for path, version in newer.items() if version > running}}
+    assert ("The scanner needs a newer Python" in manifest.gaps[0]) == (running < "3.14")
 
-    [gap] = gaps(9)
-    assert gap.startswith("No tool examines javascript, which has 1 of the 10 source files, such as web/a.js.")
-    assert gaps(10) == gaps(0, excluded_paths=["web/"]) == gaps(0, tools=["kingfisher"]) == []
-    assert gaps(0, {"eslint.sarif": sarif([])}) == []
+
+def packed(name, content, *suffixes):
+    """The file inside one archive for each suffix, the innermost first."""
+    for suffix in suffixes:
+        archive = io.BytesIO()
+        if suffix == "tar.gz":
+            pack({name: content}, archive)
+        else:
+            with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
+                zipped.writestr(name, content)
+        name, content = f"inner.{suffix}", archive.getvalue()
+    return content
+
+
+def test_a_secret_in_an_archive_is_found_or_the_archive_is_a_gap(scanner):
+    secret = ("x = 1\n" * 100 + f"key = {github_token('packed')}\n").encode()
+    shallow = {"a.zip": ["zip"], "b.war": ["jar", "war"], "c.tar.gz": ["zip", "tar.gz"], "d.whl": ["tar.gz", "whl"]}
+    deep = {"e.zip": ["zip"] * 3, "f g.tar.gz": ["tar.gz"] * 3, "h.ear": ["jar", "war", "ear"], "i.ZIP": ["zip"] * 9}
+    files = {name: packed("a.txt", secret, *suffixes) for name, suffixes in (shallow | deep).items()}
+    sealed = scan(scanner, files | {"fake.zip": "no archive"}, tools=["kingfisher"])
+    assert [path.partition("!")[0] for path in paths(sealed, "github-pat")] == [*shallow]
+    assert sorted(path for group in sealed.manifest.unexamined for path in group.paths) == [*deep]
+    assert "e.zip: holds inner.zip!inner.zip, which is more than 2 archives deep" in sealed.manifest.gaps[0]
+
+
+def test_a_workflow_that_is_the_only_one_and_invalid_can_be_skipped(scanner):
+    files = {".github/workflows/ci.yml": "on: ["}
+    assert "--skip zizmor:.github/workflows/ci.yml" in scan(scanner, files, tools=["zizmor"]).manifest.gaps[0]
+    manifest = scan(scanner, files, tools=["zizmor"], skips=["zizmor:ci.yml"]).manifest
+    assert (manifest.complete, manifest.summary.findings) == (True, 0)
 
 
 def test_a_folder_of_reports_does_not_pass_as_a_clean_tree(scanner):

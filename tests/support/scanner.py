@@ -127,16 +127,20 @@ def running_scanner(folder, config="", port=None, launcher=()):
         scanner.http.close()
 
 
-def read_reports(files, **request):
-    """What the service would seal for these reports, without the service. A single report needs no name."""
+def read_reports(files, config=None, **request):
+    """What the service would seal for these reports, without the service. A single report needs no name.
+
+    A name with a folder makes a tree.
+    """
     files = files if isinstance(files, dict) else {"report": files}
     request = protocol.Request(**{"run_id": str(uuid.uuid4()), "salt": SALT, **request})
     written = {}
     with TemporaryDirectory() as folder:
         Path(folder, "sources").mkdir()
         for name, data in files.items():
+            Path(folder, "sources", name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, "sources", name).write_bytes(data.encode() if isinstance(data, str) else data)
-        manifest = seal(request, Examination(request, Config(), Path(folder), len).run(), written.__setitem__)
+        manifest = seal(request, Examination(request, config or Config(), Path(folder), len).run(), written.__setitem__)
     manifest = protocol.decode(protocol.ManifestSchema(), protocol.canonical(manifest))
     artifacts = {artifact.name: written.pop(artifact.name) for artifact in manifest.artifacts}
     findings = [finding for page in written.values() for finding in protocol.decode_findings(page)]

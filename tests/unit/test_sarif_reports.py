@@ -342,7 +342,8 @@ def test_any_value_in_any_place_is_read_or_refused(data, value):
 def test_an_exclusion_excuses_a_syntax_error_that_names_its_file_only_in_words():
     note = {"level": "error", "message": {"text": "Syntax error at line old/a b.js:7:\n `{{{` was unexpected"}}
     report = sarif([], invocations=[{"toolExecutionNotifications": [note]}])
-    assert read_reports(report).manifest.gaps == ["report (lint): old/a b.js: Syntax error at line 7."]
+    [gap] = read_reports(report).manifest.gaps
+    assert gap.startswith("report (lint): old/a b.js: Syntax error at line 7.")
     assert read_reports(report, excluded_paths=["old/"]).manifest.complete
 
 

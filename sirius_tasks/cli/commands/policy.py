@@ -37,7 +37,12 @@ def set_policy(
     drop_tool: Annotated[list[str] | None, typer.Option(help="No longer require this tool.")] = None,
     exclude_path: Annotated[list[str] | None, typer.Option(help="Exclude these paths, as in .gitignore.")] = None,
     exclude_rule: Annotated[str | None, typer.Option(help="Exclude this rule, in those paths or everywhere.")] = None,
-    reason: Annotated[str | None, typer.Option(help="Why they are excluded.")] = None,
+    skip: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Waive a gap: a language, dependencies, TOOL:PATTERN or nmap:SCRIPT."),
+    ] = None,
+    drop_skip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="No longer waive this gap.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Why they are excluded or skipped.")] = None,
     drop_exclusion: Annotated[list[int] | None, typer.Option(metavar="N", help="As numbered by policy show.")] = None,
     carry_triage: Annotated[
         bool | None, typer.Option("--carry-triage/--no-carry-triage", help="Copy decisions onto every new scan.")
@@ -55,7 +60,8 @@ def set_policy(
     policy["limits"] |= dict(map(_limit, limit or []))
     policy["required_tools"] = _tools(policy["required_tools"], require_tool or [], drop_tool or [])
     policy["exclusions"] = _without(policy["exclusions"], drop_exclusion or [])
-    if exclude_path or exclude_rule is not None or reason is not None:
+    policy["skips"] = _skips(policy["skips"], skip or [], drop_skip or [], reason)
+    if exclude_path or exclude_rule is not None or (reason is not None and not skip):
         if reason is None:
             raise typer.BadParameter("An exclusion needs a --reason.")
         if (exclusion := {"paths": exclude_path or [], "rule": exclude_rule, "reason": reason}) not in policy[
@@ -91,6 +97,18 @@ def _tools(required: list[str], added: list[str], dropped: list[str]) -> list[st
     return list(tools.values())
 
 
+def _skips(skips: list[Any], added: list[str], dropped: list[str], reason: str | None) -> list[Any]:
+    from sirius_tasks.schemas.coverage import skip_name
+
+    if added and reason is None:
+        raise typer.BadParameter("A skip needs a --reason.")
+    reasons = {each["name"]: each["reason"] for each in skips} | dict.fromkeys(map(skip_name, added), reason)
+    for name in dropped:
+        if reasons.pop(skip_name(name), None) is None:
+            raise typer.BadParameter(f"The policy does not skip {name}.")
+    return [{"name": name, "reason": why} for name, why in reasons.items()]
+
+
 def _without(exclusions: list[Any], numbers: list[int]) -> list[Any]:
     for number in numbers:
         if not 1 <= number <= len(exclusions):
@@ -118,6 +136,7 @@ def _show(policy: Mapping[str, Any]) -> None:
             "Secrets": "fail the gate" if policy["block_secrets"] else "count by their severity alone",
             "Required tools": policy["required_tools"] or "none",
             "Exclusions": "\n".join(exclusions) or "none",
+            "Skips": "\n".join(f"{each['name']} ({each['reason']})" for each in policy["skips"]) or "none",
             "Carry triage": "yes" if policy["carry_triage"] else "no",
             "Baseline": policy["baseline"] or "none",
         }

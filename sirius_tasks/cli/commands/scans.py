@@ -1,7 +1,7 @@
-"""scans list, show, diff, export, sbom and delete."""
+"""scans list, show, coverage, diff, export, sbom and delete."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,7 +20,8 @@ _SHOWN_PER_PART = 20
 
 def register(app: typer.Typer) -> None:
     about = "Look at, compare, export and delete scans."
-    add_group(app, "scans", about, list=list_scans, show=show, diff=diff, export=export, sbom=sbom, delete=delete)
+    views: dict[str, Callable[..., None]] = {"list": list_scans, "show": show, "coverage": coverage, "diff": diff}
+    add_group(app, "scans", about, **views, export=export, sbom=sbom, delete=delete)
 
 
 def list_scans(
@@ -49,6 +50,20 @@ def show(scan: ScanId) -> None:
     """Show a scan's counts, worst findings, coverage and gate."""
     summary = fetch_scan(scan)
     emit(summary, lambda: show_summary(summary))
+
+
+def coverage(
+    scan: ScanId,
+    status: Annotated[str | None, typer.Option(help="Only gap, skipped, noted or excluded.")] = None,
+) -> None:
+    """List every file that a scan did not examine, with the reason."""
+    entries: list[dict[str, Any]] = []
+    cursor = "0"
+    while cursor:
+        page = connect().get(f"{scan_path(scan)}/coverage", status=status, cursor=cursor, limit=1000)
+        entries += page["items"]
+        cursor = page["next_cursor"]
+    emit(entries, lambda: _show_coverage(scan, entries))
 
 
 def diff(
@@ -84,6 +99,12 @@ def delete(scan: ScanId) -> None:
     """Delete a scan with its findings and SBOMs."""
     outcome = connect().request("DELETE", scan_path(scan))
     emit(outcome, lambda: say(f"Deleted the scan {outcome['deleted']}."))
+
+
+def _show_coverage(scan: str, entries: list[dict[str, Any]]) -> None:
+    table(entries, "status", "tool", "path", "reason", empty="No file is listed as unexamined.")
+    for gap in fetch_scan(scan)["gaps"]:
+        say(f"\n{gap}")
 
 
 def _show_diff(counts: Mapping[str, Any]) -> None:

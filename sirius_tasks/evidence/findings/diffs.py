@@ -9,10 +9,10 @@ from sqlalchemy.orm import Session, aliased
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.evidence.access import ScanName, find_scan, readable, require_published
+from sirius_tasks.evidence.coverage import looked_for
 from sirius_tasks.evidence.findings.counts import counts_of
 from sirius_tasks.evidence.findings.listing import ROWS, FindingPage, page_of, read_cursor, read_in_order
 from sirius_tasks.evidence.models import Finding, FindingChange, Scan
-from sirius_tasks.evidence.scan_settings import report_of
 from sirius_tasks.schemas.evidence_enums import DiffPart
 
 
@@ -93,11 +93,7 @@ def _also_in(scan: Scan) -> ColumnElement[bool]:
 
 def _looked_for(old: Scan, new: Scan) -> ColumnElement[bool]:
     """Whether its absence from `new` shows that a finding is gone: its tool ran completely, and nobody deleted it."""
-    tools = report_of(new).tools
-    failed = {tool.name.casefold() for tool in tools if tool.outcome not in ("complete", "not_applicable")}
-    ran = {tool.name.casefold() for tool in tools if tool.outcome == "complete"} - failed
-    complete = {tool.name for tool in report_of(old).tools if tool.name.casefold() in ran}
     deleted = select(FindingChange.detail["fingerprint"].astext).where(
         new.holds(FindingChange.finding_id), FindingChange.action == "delete"
     )
-    return and_(Finding.tool.in_(sorted(complete)), Finding.fingerprint.not_in(deleted))
+    return and_(looked_for(old, new), Finding.fingerprint.not_in(deleted))

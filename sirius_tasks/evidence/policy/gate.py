@@ -9,6 +9,7 @@ from sirius_tasks.evidence.models import Scan
 from sirius_tasks.evidence.scan_settings import report_of, settings_of
 from sirius_tasks.schemas.evidence import Policy
 from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, GateStatus, ScanStatus
+from sirius_tasks.schemas.scanner import lacking_tools
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ def renew_gate(scan: Scan, policy: Policy) -> None:
     else:
         breaches = list(_breaches(scan, policy))
         scan.gate, scan.gate_reasons = GateStatus.FAILED if breaches else GateStatus.PASSED, breaches
+    scan.gate_outlook = _outlook(scan, policy) if scan.gate == GateStatus.INCOMPLETE and scan.published_at else None
+
+
+def _outlook(scan: Scan, policy: Policy) -> str:
+    if breaches := list(_breaches(scan, policy)):
+        return f"The findings so far would fail the gate: {' '.join(breaches)}"
+    return "The findings so far would pass the gate."
 
 
 def gate_of(scan: Scan) -> Gate:
@@ -38,11 +46,10 @@ def gate_of(scan: Scan) -> Gate:
 def _newly_required(scan: Scan, policy: Policy) -> Iterator[str]:
     """Coverage that the policy asks for today, and that only another scan can give."""
     report = report_of(scan)
-    present = {tool.name.casefold() for tool in report.tools if tool.outcome == "complete"}
-    present |= {name.casefold() for name in settings_of(scan).required_tools}
-    for name in policy.required_tools:
-        if name.casefold() not in present:
-            yield f"The policy now requires {name}, which this scan lacks. Scan again."
+    for name in lacking_tools(policy.required_tools, report.tools):
+        yield f"The policy now requires {name}, which this scan lacks. Scan again."
+    for name in sorted(report.skipped_gaps.keys() - {skip.name for skip in policy.skips}):
+        yield f"This scan relied on the skip of {name}, which the policy no longer has. Scan again."
     rules_and_paths = {(each.rule, path) for each in policy.exclusions for path in each.paths or (None,)}
     matches = zip(settings_of(scan).exclusions, report.excluded_findings, report.excluded_files, strict=True)
     for exclusion, findings, files in matches:
@@ -65,6 +72,12 @@ def _breaches(scan: Scan, policy: Policy) -> Iterator[str]:
 def _notes(scan: Scan) -> Iterator[str]:
     """A finding that is left out for several reasons is noted under the first, so that the figures add up."""
     counts, settings, report = counts_of(scan), settings_of(scan), report_of(scan)
+    if scan.gate_outlook:
+        yield scan.gate_outlook
+    for skip in settings.skips:
+        if count := report.skipped_gaps.get(skip.name):
+            yield f"The policy skips {skip.name} ({some(count, 'gap')} in coverage): {skip.reason}"
+    yield from report.notes
     if excluded := total(counts, lambda each: each.excluded):
         yield f"Not counted: {some(excluded, 'finding')} that the policy excludes."
     if triaged := total(counts, lambda each: not each.excluded and each.state not in COUNTING_STATES):

@@ -19,7 +19,6 @@ from sirius_tasks.evidence.policy.gate import renew_gate
 from sirius_tasks.evidence.scan_settings import policy_of, to_json
 from sirius_tasks.evidence.scans import ScanSummary, summarize
 from sirius_tasks.schemas.evidence import Policy, check_project
-from sirius_tasks.schemas.evidence_enums import ScanStatus
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ def set_policy(session: Session, principal: Principal, project: str, policy: Pol
     row.policy, row.policy_revision = to_json(policy), revision + 1
     session.add(ProjectChange(project=project, action="set_policy", actor=principal.name, detail=row.policy))
     # No deadlock: only a publication locks the project after its scan, and that scan is still pending.
-    judged = select(Scan).where(Scan.project == project, Scan.status == ScanStatus.COMPLETE).order_by(Scan.number)
+    judged = select(Scan).where(Scan.project == project, Scan.published_at.is_not(None)).order_by(Scan.number)
     for scan in session.scalars(judged.with_for_update(key_share=True).execution_options(populate_existing=True)):
         renew_gate(scan, policy)
     session.flush()

@@ -19,7 +19,7 @@ POLL_SECONDS = 10
 BUSY_SECONDS = 2
 ANSWER_SECONDS = 30
 BRIEF_SECONDS = 5  # for calls whose failure costs nothing
-MAX_STATUS_BYTES = 8 << 20
+MAX_STATUS_BYTES = 128 << 20  # a manifest names every unexamined file
 _MAX_PROBLEM_BYTES = 64 << 10
 
 

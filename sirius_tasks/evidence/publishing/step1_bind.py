@@ -130,6 +130,8 @@ def _request(run: Run, sources: Sources, data: Snapshot) -> Request:
         tools=list(run.payload.tools),
         required_tools=list(settings.required_tools),
         excluded_paths=[path for each in settings.exclusions if each.rule is None for path in each.paths],
+        skips=[skip.name for skip in settings.skips],
+        project=scan.project,
     )
 
 

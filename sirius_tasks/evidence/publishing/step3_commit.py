@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.database import database_time
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.evidence.access import current_policy
+from sirius_tasks.evidence.coverage import store_coverage
 from sirius_tasks.evidence.findings.counts import store_counts
 from sirius_tasks.evidence.findings.decisions import carry_decisions
 from sirius_tasks.evidence.models import Artifact, Scan
@@ -26,7 +27,7 @@ def commit_evidence(run: Run, remote: RemoteRun, result: SealedResult, insertion
     scan, baseline, settings = insertion.scan, insertion.baseline, settings_of(insertion.scan)
     artifacts = [_store_artifact(run.session, scan, remote, artifact) for artifact in result.manifest.artifacts]
     carried = carry_decisions(run.session, scan, insertion.counts) if settings.carry_triage else 0
-    report = _report(result.manifest, settings, insertion)
+    report = store_coverage(run.session, scan, result.manifest, _report(result.manifest, settings, insertion))
     report = replace(report, artifacts=artifacts, carried=carried, baseline=baseline.id if baseline else None)
     _conclude(run.session, scan, result, report, insertion)
     run.commit(checkpoint={"binding": to_json(result.binding), "scanner_persisted": True}, protect=True)
@@ -62,8 +63,7 @@ def _report(manifest: protocol.Manifest, settings: ScanSettings, insertion: Inse
 def _conclude(session: Session, scan: Scan, result: SealedResult, report: ScanReport, insertion: Insertion) -> None:
     policy = current_policy(session, scan.project, hold=True)
     now = database_time(session)
-    present = {tool.name.casefold() for tool in report.tools if tool.outcome != "not_applicable"}
-    lacking = [name for name in settings_of(scan).required_tools if name.casefold() not in present]
+    lacking = protocol.lacking_tools(settings_of(scan).required_tools, report.tools)
     scan.gaps = list(map(redact, result.manifest.gaps)) or [f"{name} is required, and did not run." for name in lacking]
     scan.status = ScanStatus.INCOMPLETE if scan.gaps else ScanStatus.COMPLETE
     scan.report, scan.binding = to_json(replace(report, data=result.binding.data)), to_json(result.binding)

@@ -74,6 +74,7 @@ def _settings(session: Session, principal: Principal, request: ScanRequest, poli
     settings = ScanSettings(
         required_tools=policy.required_tools,
         exclusions=policy.exclusions,
+        skips=policy.skips,
         carry_triage=request.carry_triage or policy.carry_triage,
         baseline_name=request.baseline or policy.baseline,
         baseline_by_policy=not (request.baseline and principal.has("triage")) and policy.baseline is not None,

@@ -10,7 +10,7 @@ from sirius_tasks.core.redaction import redact_findings, redact_structure
 from sirius_tasks.evidence.publishing.scanner_client import BadResult, RemoteRun
 from sirius_tasks.schemas import scanner as protocol
 from sirius_tasks.schemas.evidence_enums import Severity
-from sirius_tasks.schemas.scanner import Artifact, Finding, Manifest, Page, PageEntry
+from sirius_tasks.schemas.scanner import Artifact, Finding, GapStatus, Manifest, Page, PageEntry
 
 
 def check_manifest(manifest: Manifest, remote: RemoteRun) -> None:
@@ -24,6 +24,8 @@ def check_manifest(manifest: Manifest, remote: RemoteRun) -> None:
     )
     _require(len({each.name for each in manifest.artifacts}) == len(manifest.artifacts), "two artifacts share a name")
     _require(manifest.complete != bool(manifest.gaps), "the manifest's gaps contradict its status")
+    statuses = {group.status for group in manifest.unexamined}
+    _require(not manifest.complete or GapStatus.GAP not in statuses, "the manifest is complete, but lists a gap")
     outcomes = {tool.outcome for tool in manifest.tools} - {"not_applicable"}
     _require(not manifest.complete or outcomes == {"complete"}, "the manifest is complete, but its tools are not")
     _require(

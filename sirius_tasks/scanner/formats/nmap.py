@@ -247,7 +247,7 @@ class _RunReader:
         name = _name_of(script)
         for verdict in verdicts(script, name):
             if isinstance(verdict, Untested):
-                self.reading.add_gap(f"the script {name} {verdict.reason}", place.path)
+                self.reading.add_gap(f"the script {name} {verdict.reason}", place.path, skip=f"nmap:{name}")
                 continue
             self._found_a_flaw = True
             rule, severity, message, snippet = verdict

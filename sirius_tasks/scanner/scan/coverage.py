@@ -1,82 +1,158 @@
-"""Whether the tools examined everything, and if not, what to tell the user."""
+"""Accounts for everything that a scan did not examine, and decides whether that makes the scan incomplete."""
 
-from collections import Counter
-from collections.abc import Callable, Container, Iterator, Sequence
+import shlex
+from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 
+from sirius_tasks.core.text import some, storable
 from sirius_tasks.core.trees import REPORT_SUFFIXES, looks_like_a_report
+from sirius_tasks.scanner.formats.dialects import dialect_of
+from sirius_tasks.scanner.scan import gap_texts
+from sirius_tasks.scanner.scan.languages import language_by_name
 from sirius_tasks.scanner.scan.results import Gap, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
-from sirius_tasks.scanner.tools.tool import Tool
-from sirius_tasks.schemas.scanner import Coverage
+from sirius_tasks.scanner.scan.waivers import Waivers
+from sirius_tasks.schemas.languages import GLUE
+from sirius_tasks.schemas.scanner import Coverage, GapStatus, Request, Unexamined, lacking_tools
 
-Excluded = Callable[[str], bool]
-
-GAPS_SHOWN = 5
-_HOW_TO_EXCLUDE = "exclude the files in the project's policy (sirius-tasks policy set)"
+_MINIFIED = "minified"
 
 
-def describe(result: ToolResult, excluded: Excluded) -> Coverage:
-    gaps = list(dict.fromkeys(gap for gap in result.gaps if not (gap.path and excluded(gap.path))))
-    texts = [_gap_text(gap) for gap in gaps[:GAPS_SHOWN]]
-    if len(gaps) > GAPS_SHOWN:
-        texts.append(f"and {len(gaps) - GAPS_SHOWN:,} more")
-    advice = f" Mend or {_HOW_TO_EXCLUDE}." if result.workdir and any(gap.path for gap in gaps) else ""
-    return Coverage(
-        name=result.tool,
-        version=result.version,
-        source=result.source,
-        outcome=result.outcome or ("incomplete" if gaps else "complete"),
-        detail=f"{'; '.join(texts)}.{advice}" if gaps else None,
-        files=result.files,
-        findings=result.findings,
-        skipped=result.skipped.total(),
-        inline_suppressions=result.inline_suppressions,
-    )
+class CoverageRecord:
+    """Each `check_` method adds to `gaps`, `notes` and `unexamined`."""
 
+    def __init__(self, request: Request, tree: Tree, waivers: Waivers) -> None:
+        self._request = request
+        self._tree = tree
+        self._waivers = waivers
+        self.tools: list[Coverage] = []
+        self.gaps: list[str] = []  # why the scan is incomplete
+        self.notes: list[str] = []  # for the gate's notes
+        self._paths: dict[tuple[GapStatus, str | None, str, str | None], list[str | None]] = {}
 
-def tool_gaps(tools: Sequence[Coverage], required: Sequence[str]) -> Iterator[str]:
-    for tool in tools:
-        if tool.outcome not in ("complete", "not_applicable"):
-            yield f"{tool.source} ({tool.name}): {tool.detail}" if tool.source else f"{tool.name}: {tool.detail}"
-    present = {tool.name.casefold() for tool in tools if tool.outcome != "not_applicable"}
-    for name in {name.casefold(): name for name in required}.values():
-        if name.casefold() not in present:
-            yield f"{name} is required by the policy or the baseline, and this scan lacks it. Run it or add its report."
+    @property
+    def unexamined(self) -> list[Unexamined]:
+        """Gaps come first."""
+        groups = sorted(self._paths.items(), key=lambda group: list(GapStatus).index(group[0][0]))
+        return [
+            Unexamined(status=status, tool=tool, reason=reason, skip=skip, paths=paths)
+            for (status, tool, reason, skip), paths in groups
+        ]
 
+    def check_tool(self, result: ToolResult) -> None:
+        gaps = self._record(result.tool, dict.fromkeys(result.gaps))
+        if result.outcome in ("failed", "missing"):
+            for name in result.given_files:
+                status = GapStatus.EXCLUDED if self._waivers.excluded(name) else GapStatus.GAP
+                self._list(status, result.tool, Gap("the tool did not finish", name))
+        detail = gap_texts.listed(gaps) if gaps else None
+        self.tools.append(
+            Coverage(
+                name=result.tool,
+                version=result.version,
+                source=result.source,
+                outcome=result.outcome or ("incomplete" if gaps else "complete"),
+                detail=detail,
+                files=result.files,
+                findings=result.findings,
+                skipped=result.skipped.total(),
+                inline_suppressions=result.inline_suppressions,
+            )
+        )
+        self.notes += result.notes
+        if gaps:
+            subject = f"{result.source} ({result.tool})" if result.source else result.tool
+            fix = "Run the tool again, and give its new report" if result.source else "Run the tool by hand to see why"
+            self.gaps.append(f"{subject}: {detail} {gap_texts.remedy(self._request.project, result.tool, gaps, fix)}")
 
-def language_gaps(tree: Tree, tools: Sequence[Tool], excluded: Excluded) -> Iterator[str]:
-    """Unexamined languages that make up at least a tenth of the source. Secret scanners read no language."""
-    examined = {language for tool in tools if not tool.settings.secrets for language in tool.settings.languages}
-    sources = {name: language for name, language in tree.languages.items() if not excluded(name)}
-    for language, count in Counter(sources.values()).most_common():
-        if language not in examined and count * 10 >= len(sources):
-            example = next(name for name in sources if sources[name] == language)
-            yield (
-                f"No tool examines {language}, which has {count:,} of the {len(sources):,} source files, such as "
-                f"{example}. Add a tool to the scanner's configuration (SIRIUS_TASKS_SCANNER_CONFIG), give a tool's "
-                f"report, choose the tools with --tool, or {_HOW_TO_EXCLUDE}."
+    def check_required_tools(self, fix_for_tool: Callable[[str], str]) -> None:
+        for name in lacking_tools(self._request.required_tools, self.tools):
+            drop = gap_texts.policy_command(self._request.project, f"--drop-tool {shlex.quote(name)}")
+            self.gaps.append(
+                f"{name} is required by the policy or the baseline, and this scan lacks it. {fix_for_tool(name)}. "
+                f"If the policy should no longer require it: {drop}"
             )
 
+    def check_languages(self, results: Sequence[ToolResult], fix_for_files: Callable[[str, list[str]], str]) -> None:
+        """Finds the source files that no tool analysed. `fix_for_files` says how to get a tool for some of them."""
+        tree, chosen = self._tree, bool(self._request.tools)
+        analysed = {name for result in results for name in result.analysed_files}
+        reported = {language for result in results if result.source for language in _report_languages(result, tree)}
+        by_kind: dict[str, list[str]] = {}
+        for name, language in tree.languages.items():
+            if name not in analysed and language not in reported:
+                by_kind.setdefault(_MINIFIED if name in tree.minified else language, []).append(name)
+        noted = []
+        for kind, names in sorted(by_kind.items(), key=lambda item: -len(item[1])):
+            blocking = not chosen and kind != _MINIFIED and kind not in GLUE
+            reason = f"no {'chosen ' if chosen else ''}tool examines {kind}{' files' if kind == _MINIFIED else ''}"
+            gaps = self._record(None, (Gap(reason, name, skip=kind, blocking=blocking) for name in names))
+            if left := [gap.path for gap in gaps if gap.path]:
+                self.gaps.append(
+                    f"No tool examines {gap_texts.files(left, kind)}. {fix_for_files(kind, left)}. "
+                    f"{gap_texts.waiver(self._request.project, [kind])}"
+                )
+            elif not blocking and (left := [name for name in names if not self._waivers.excluded(name)]):
+                noted.append(gap_texts.files(left, kind))
+        if noted:
+            self.notes.append(f"Not examined by a code analyser: {'; '.join(noted)}.")
 
-def report_gaps(tree: Tree, folders: Sequence[Path], given: Container[str], excluded: Excluded) -> Iterator[str]:
-    """Finds folders that hold reports and no source files. They would otherwise pass as trees without findings."""
-    for folder in folders:
-        prefix = f"{folder.name}/" if len(folders) > 1 else ""
-        files = {name: file for name, file in tree.files.items() if name.startswith(prefix)}
-        if not files.keys().isdisjoint(tree.languages):
-            continue
-        for name, file in files.items():
-            if name.lower().endswith(REPORT_SUFFIXES) and file.name not in given and not excluded(name):
-                with open(file, "rb") as content:
-                    if looks_like_a_report(name, content):
-                        yield (
-                            f"{name} is a report in a folder without source files, and reports in a folder are not "
-                            f"read. Give the report files themselves, or {_HOW_TO_EXCLUDE}."
-                        )
-                        break
+    def check_choice(self, left_out: dict[str, list[str]]) -> None:
+        """For --tool. `left_out` has the files of each tool that applies, but was not chosen."""
+        if left_out:
+            tools = ", ".join(f"{tool} ({some(len(names), 'file')})" for tool, names in left_out.items())
+            self.notes.append(f"Left out, because --tool chose other tools: {tools}.")
+        for tool, names in left_out.items():
+            self._record(tool, (Gap("--tool chose other tools", name, blocking=False) for name in names))
+
+    def check_report_folders(self, folders: Sequence[Path], given: Container[str]) -> None:
+        """Finds folders that hold reports and no source files. They would otherwise pass as trees without findings."""
+        for folder in folders:
+            prefix = f"{folder.name}/" if len(folders) > 1 else ""
+            files = {name: file for name, file in self._tree.files.items() if name.startswith(prefix)}
+            if any(self._tree.languages.get(name, "shell") not in GLUE for name in files):
+                continue
+            reports = [name for name, file in files.items() if file.name not in given and _is_report(name, file)]
+            if gaps := self._record(None, (Gap("reports in a folder are not read", name) for name in reports)):
+                names = [storable(gap.path or "") for gap in gaps]
+                exclude = gap_texts.policy_command(self._request.project, f"--exclude-path {shlex.quote(names[0])}")
+                self.gaps.append(
+                    f"{names[0]} is a report in a folder without source files, and reports in a folder are not read. "
+                    f"Give the report files themselves. To leave it out: {exclude} --reason WHY"
+                )
+
+    def _record(self, tool: str | None, gaps: Iterable[Gap]) -> list[Gap]:
+        """Lists the gaps, and returns those that make the scan incomplete."""
+        open_gaps = []
+        for gap in gaps:
+            status, skip = self._waivers.judge(tool, gap)
+            self._list(status, tool, gap, skip)
+            if status is GapStatus.GAP:
+                open_gaps.append(gap)
+        return open_gaps
+
+    def _list(self, status: GapStatus, tool: str | None, gap: Gap, skip: str | None = None) -> None:
+        self._paths.setdefault((status, tool, gap.reason, skip), []).append(gap.path and storable(gap.path))
 
 
-def _gap_text(gap: Gap) -> str:
-    reason = gap.reason.rstrip(".")
-    return f"{gap.path}: {reason}" if gap.path else reason
+def _report_languages(result: ToolResult, tree: Tree) -> set[str]:
+    """The languages that a report's tool is known to analyse, and those of the files that the report names."""
+    dialect = dialect_of(result.tool)
+    if result.finds_secrets or result.sbom or not dialect.analyses_code:
+        return set()
+    known = dialect.languages if result.languages is None else result.languages
+    return {*known, *filter(None, (_language_of_path(path, tree) for path in result.named_files))}
+
+
+def _language_of_path(path: str, tree: Tree) -> str | None:
+    """A report's path may start with the folders above the tree, so each of its endings is tried."""
+    parts = path.split("/")
+    endings = ("/".join(parts[start:]) for start in range(max(0, len(parts) - 32), len(parts)))
+    return next(filter(None, map(tree.languages.get, endings)), None) or language_by_name(path)
+
+
+def _is_report(name: str, file: Path) -> bool:
+    if not name.lower().endswith(REPORT_SUFFIXES):
+        return False
+    with open(file, "rb") as content:
+        return looks_like_a_report(name, content)

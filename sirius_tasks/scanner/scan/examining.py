@@ -13,14 +13,16 @@ from sirius_tasks.core.trees import path_matcher
 from sirius_tasks.scanner.config import Config
 from sirius_tasks.scanner.formats import read_report
 from sirius_tasks.scanner.formats.dialects import dialect_of
-from sirius_tasks.scanner.scan import coverage
+from sirius_tasks.scanner.scan.coverage import CoverageRecord
 from sirius_tasks.scanner.scan.fingerprints import Fingerprinter
+from sirius_tasks.scanner.scan.gap_texts import policy_command
 from sirius_tasks.scanner.scan.results import Collection, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree, gather
+from sirius_tasks.scanner.scan.waivers import Waivers
 from sirius_tasks.scanner.tools import running
 from sirius_tasks.scanner.tools.registry import all_tools
 from sirius_tasks.scanner.tools.tool import Tool
-from sirius_tasks.schemas.scanner import Coverage, Request
+from sirius_tasks.schemas.scanner import Request
 
 MAX_TOOL_RESULTS = 2000
 
@@ -29,8 +31,7 @@ MAX_TOOL_RESULTS = 2000
 class Examined:
     collection: Collection
     results: list[ToolResult]
-    tools: list[Coverage]
-    gaps: list[str]
+    coverage: CoverageRecord
     files: int
     excluded_files: dict[str, int]
 
@@ -42,7 +43,8 @@ class Examination:
         self._folder = folder
         self._note = note
         self._tools = all_tools(config.tools)
-        self._excluded = path_matcher(request.excluded_paths)
+        self._waivers = Waivers(request.excluded_paths, request.skips)
+        self._excluded = self._waivers.excluded
         self._collection = Collection(Fingerprinter(request.salt))
         self._results: dict[tuple[str, str | None], ToolResult] = {}
 
@@ -56,14 +58,23 @@ class Examination:
         tree = gather(folders)
         tools = self._chosen_tools(tree)
         self._run_tools(tools, tree)
-        described = [coverage.describe(result, self._excluded) for result in self._results.values()]
-        gaps = [*self._source_gaps(sources, tree), *coverage.tool_gaps(described, self._request.required_tools)]
-        if not self._request.tools and not reports:
-            gaps += coverage.language_gaps(tree, tools, self._excluded)
-        if not self._request.tools:
-            gaps += coverage.report_gaps(tree, folders, {report.name for report in reports}, self._excluded)
+        coverage = self._check_coverage(sources, folders, tree, tools)
         excluded = {it: sum(map(path_matcher([it]), tree.files)) for it in self._request.excluded_paths}
-        return Examined(self._collection, [*self._results.values()], described, gaps, len(tree.files), excluded)
+        return Examined(self._collection, [*self._results.values()], coverage, len(tree.files), excluded)
+
+    def _check_coverage(self, sources: list[Path], folders: list[Path], tree: Tree, ran: list[Tool]) -> CoverageRecord:
+        coverage, results = CoverageRecord(self._request, tree, self._waivers), [*self._results.values()]
+        coverage.gaps += self._source_gaps(sources, tree)
+        for result in results:
+            coverage.check_tool(result)
+        coverage.check_required_tools(lambda _name: "Run it, or add its report")
+        coverage.check_languages(results, lambda _language, _names: "Add the report of a tool that does")
+        if self._request.tools:
+            others = {tool.name: list(tool.select(tree).values()) for tool in self._tools.values() if tool not in ran}
+            coverage.check_choice({name: files for name, files in others.items() if files})
+        else:
+            coverage.check_report_folders(folders, {source.name for source in sources if source not in folders})
+        return coverage
 
     def _begin(self, name: str, version: str | None = None, source: str | None = None) -> ToolResult:
         """The result for this tool and report, created on first use. All runs of a tool in one report share it."""
@@ -96,7 +107,8 @@ class Examination:
                 known = f"this scanner has no such tool, only {', '.join(self._tools)}"
                 result = self._begin(name)
                 result.outcome = "missing"
-                result.add_gap("was chosen, but has no files to run on" if key in self._tools else known)
+                reason = "was chosen, but has no files to run on" if key in self._tools else known
+                result.add_gap(reason, fix="Give a folder to scan" if key in self._tools else "Correct --tool")
         return [tool for key, tool in self._tools.items() if tree.files and (not chosen or key in chosen)]
 
     def _run_tools(self, tools: list[Tool], tree: Tree) -> None:
@@ -104,13 +116,17 @@ class Examination:
             started = []
             for tool in tools:
                 result, aliases, program = self._begin(tool.name), tool.select(tree), running.find_program(tool)
-                result.files = len(aliases)
+                result.files, result.given_files = len(aliases), list(aliases.values())
+                if not tool.settings.secrets:
+                    covered = tool.settings.languages
+                    result.analysed_files = [name for name in aliases.values() if tree.languages.get(name) in covered]
                 result.version = running.installed_version(tool)
                 if not aliases:
                     result.outcome = "not_applicable"
                 elif program is None:
                     result.outcome = "missing"
-                    result.add_gap(f"the program {tool.settings.command[0]} is not installed where the scanner runs")
+                    reason = f"the program {tool.settings.command[0]} is not installed where the scanner runs"
+                    result.add_gap(reason, fix="Install it there")
                 else:
                     started.append((tool, result, pool.submit(self._execute, tool, program, tree, aliases)))
                     result.inline_suppressions = running.count_marks(tool, [tree.files[it] for it in aliases.values()])
@@ -120,7 +136,7 @@ class Examination:
                     running.read_output(tool, done, result)
                     shutil.rmtree(done.output.parent)
                 else:
-                    result.outcome, result.files = "not_applicable", 0
+                    result.outcome, result.files, result.analysed_files = "not_applicable", 0, []
 
     def _execute(self, tool: Tool, program: str, tree: Tree, aliases: dict[str, str]) -> running.Execution | None:
         """Runs the tool. Returns None if it failed and the policy excludes all of its files."""
@@ -138,11 +154,12 @@ class Examination:
         named, present = self._request.sources, {storable(source.name) for source in sources}
         if self._request.tree:
             named = [] if tree.files else [self._request.tree]
-        gaps = [f"{name} is empty: there was nothing to scan." for name in named if name not in present]
+        gaps = [f"{name} is empty: there was nothing to scan. Check the path." for name in named if name not in present]
         if not sources and not gaps:
-            gaps.append("The input is empty: there was nothing to scan.")
+            gaps.append("The input is empty: there was nothing to scan. Check the path.")
         elif tree.files and all(map(self._excluded, tree.files)):
-            gaps.append("The policy excludes every file: there was nothing to scan.")
+            drop = policy_command(self._request.project, "--drop-exclusion N")
+            gaps.append(f"The policy excludes every file: there was nothing to scan. Drop an exclusion: {drop}")
         elif tree.files and not any(result.files or result.source for result in self._results.values()):
-            gaps.append("None of the tools applies to these files: nothing was examined.")
+            gaps.append("None of the tools applies to these files: nothing was examined. Scan without --tool.")
         return gaps

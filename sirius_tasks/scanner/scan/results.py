@@ -50,10 +50,13 @@ class ProbedPorts(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """Something that a tool did not examine. It does not count if the policy excludes `path`."""
+    """Something that a tool did not examine. The policy waives it by excluding `path`, or with a skip."""
 
     reason: str
     path: str | None = None
+    skip: str | None = None  # the skip that waives it, such as "dependencies". By default TOOL:PATTERN, for `path`
+    fix: str | None = None  # a sentence on how to close it
+    blocking: bool = True  # if False it is only listed, and the scan stays complete
 
 
 class Sbom(NamedTuple):
@@ -85,6 +88,12 @@ class ToolResult:
     findings: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     gaps: list[Gap] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # sentences for the gate's notes
+    given_files: list[str] = field(default_factory=list)  # the files of the tree that the tool was to examine
+    analysed_files: list[str] = field(default_factory=list)  # those of them whose language it covers
+    # These two say which languages a report covers. `languages` replaces those that its tool is known to analyse.
+    named_files: set[str] = field(default_factory=set)
+    languages: frozenset[str] | None = None
     sbom: Sbom | None = None
     probed: list[ProbedPorts] = field(default_factory=list)
     rules: set[str] = field(default_factory=set)  # the ids that a report lists, with or without results
@@ -127,6 +136,8 @@ class ToolResult:
             # Record the secret even if this result is skipped, because another finding may quote it.
             around = self.workdir.lines(path, line, end_line) if self.workdir and path else None
             message, snippet = self.collection.secrets.take(message, snippet, around, f"{path} {rule.id}")
+        if path and self.source and not secret:
+            self.named_files.add(path)
         if skip or marked:
             self.skipped[skip or "suppressed"] += 1
             return
@@ -169,8 +180,17 @@ class ToolResult:
     def _real(self, place: Place) -> Place:
         return place._replace(path=self.workdir.real_name(place.path)) if self.workdir and place.path else place
 
-    def add_gap(self, reason: str, path: str | None = None) -> None:
-        self.gaps.append(Gap(reason, self.workdir.real_name(path) if self.workdir and path else path))
+    def add_gap(
+        self,
+        reason: str,
+        path: str | None = None,
+        *,
+        skip: str | None = None,
+        fix: str | None = None,
+        blocking: bool = True,
+    ) -> None:
+        path = self.workdir.real_name(path) if self.workdir and path else path
+        self.gaps.append(Gap(reason, path, skip, fix, blocking))
 
 
 # A reader calls this with the name and version of each tool that it meets.

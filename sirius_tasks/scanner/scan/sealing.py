@@ -19,11 +19,10 @@ from sirius_tasks.scanner.scan.known_secrets import KnownSecrets
 from sirius_tasks.scanner.service.spool import page_file
 from sirius_tasks.schemas import scanner as protocol
 from sirius_tasks.schemas.evidence_enums import Severity
-from sirius_tasks.schemas.scanner import Artifact, Coverage, Finding, Manifest, PageEntry, Request, Summary
+from sirius_tasks.schemas.scanner import Artifact, Coverage, Finding, Manifest, PageEntry, Request, Summary, Unexamined
 
 MAX_HELP_BYTES = 2048
-MAX_DETAIL_BYTES = 2048
-MAX_GAPS = 100
+MAX_DETAIL_BYTES = 8192
 _PAGE_BYTES = protocol.MAX_PAGE_BYTES // 2  # leaves room for the header, and keeps a worker's memory small
 _BATCH = 2000
 
@@ -39,12 +38,14 @@ def seal(request: Request, examined: Examined, write: Write) -> Manifest:
     findings.sort(key=protocol.order_key, reverse=True)
     pages = list(_write_pages(findings, write))
     artifacts = list(_write_artifacts(examined, write))
-    gaps = examined.gaps[:MAX_GAPS]
-    details = [text for tool in examined.tools for text in (tool.detail, tool.version) if text]
+    coverage = examined.coverage
+    gaps, unexamined = coverage.gaps, coverage.unexamined
+    details = [text for tool in coverage.tools for text in (tool.detail, tool.version) if text]
+    details += [*coverage.notes, *(each.reason for each in unexamined)]
     known = secrets.remove_from(map(storable, [*gaps, *details]))
 
     def clean(text: str) -> str:
-        return _cut(redact(known.get(storable(text), text)), MAX_DETAIL_BYTES)
+        return _cut(redact(known.get(storable(text), storable(text))), MAX_DETAIL_BYTES)
 
     manifest = Manifest(
         run_id=request.run_id,
@@ -53,7 +54,9 @@ def seal(request: Request, examined: Examined, write: Write) -> Manifest:
         artifacts_digest=protocol.digest_of(artifacts),
         complete=not gaps,
         gaps=[clean(gap) for gap in gaps],
-        tools=[_clean_coverage(tool, clean) for tool in examined.tools],
+        notes=[clean(note) for note in coverage.notes],
+        unexamined=_clean_unexamined(unexamined, secrets, clean),
+        tools=[_clean_coverage(tool, clean) for tool in coverage.tools],
         summary=summary,
         pages=pages,
         artifacts=artifacts,
@@ -200,3 +203,16 @@ def _clean_coverage(tool: Coverage, clean: Callable[[str], str]) -> Coverage:
         source=tool.source and redact(tool.source),
         detail=tool.detail and clean(tool.detail),
     )
+
+
+def _clean_unexamined(groups: list[Unexamined], secrets: KnownSecrets, clean: Callable[[str], str]) -> list[Unexamined]:
+    known = secrets.remove_from((path for group in groups for path in group.paths if path), names=True)
+    return [
+        replace(
+            group,
+            tool=group.tool and _cut(redact(group.tool), protocol.MAX_NAME),
+            reason=_cut(clean(group.reason), protocol.MAX_PATH),
+            paths=[_cut(redact(known.get(path, path)), protocol.MAX_PATH) if path else None for path in group.paths],
+        )
+        for group in groups
+    ]

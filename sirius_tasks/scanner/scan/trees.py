@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sirius_tasks.core.archives import walk
 from sirius_tasks.scanner.formats.documents import transcode
-from sirius_tasks.scanner.scan.languages import language_of
+from sirius_tasks.scanner.scan.languages import DATA_SUFFIXES, is_minified, language_of
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -17,6 +17,7 @@ _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 class Tree:
     files: dict[str, Path]
     languages: dict[str, str]  # of the source files
+    minified: frozenset[str]
 
 
 def gather(folders: Sequence[Path]) -> Tree:
@@ -26,11 +27,16 @@ def gather(folders: Sequence[Path]) -> Tree:
         for folder in folders
         for name, file in sorted(walk(folder).items())
     }
-    languages = {name: language for name, file in files.items() if (language := language_of(name, file))}
+    languages = {}
     for name, file in files.items():
-        if name in languages or name.lower().endswith((".yml", ".yaml", ".txt", ".lock")):
+        # A language may be known only by the content, so the mark must go first.
+        if name.lower().endswith((*DATA_SUFFIXES, ".txt", ".lock")):
             _drop_byte_order_mark(file)
-    return Tree(files, languages)
+        if language := language_of(name, file):
+            languages[name] = language
+            _drop_byte_order_mark(file)
+    scripts = (name for name, language in languages.items() if language == "javascript")
+    return Tree(files, languages, frozenset(name for name in scripts if is_minified(name, files[name])))
 
 
 def _drop_byte_order_mark(file: Path) -> None:

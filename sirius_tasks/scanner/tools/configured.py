@@ -23,4 +23,6 @@ def configured_tool(name: str, settings: ToolConfig) -> Tool:
             if (everything or tree.languages.get(file) in settings.languages or wanted(file)) and not hidden(file)
         }
 
-    return Tool(name, settings, select)
+    # Without this file, Semgrep skips tests/, build/, vendor/ and more.
+    own_files = {".semgrepignore": ""} if name.casefold() in ("semgrep", "opengrep") else {}
+    return Tool(name, settings, select, own_files=own_files)

@@ -4,10 +4,12 @@ import posixpath
 import re
 
 from sirius_tasks.scanner.config import ToolConfig
+from sirius_tasks.scanner.scan.nested_archives import too_deep
 from sirius_tasks.scanner.scan.results import ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
 from sirius_tasks.scanner.tools.tool import Tool
 
+_ARCHIVE_DEPTH = 2
 # Kingfisher silently skips files with these names, and folders such as node_modules and vendor.
 _KINGFISHER_SKIPS = re.compile(
     r"(?i)leaks\.toml|lock|shrinkwrap|^go\.|^gradlew|^mvnw|^modules\.txt|node_modules|bower_comp|javascript\.json"
@@ -30,7 +32,15 @@ def _all_files(tree: Tree) -> dict[str, str]:
     return aliases
 
 
-def _describe_secrets(_log: str, result: ToolResult) -> None:
+def _finish(_log: str, result: ToolResult) -> None:
+    _describe_secrets(result)
+    for alias in result.workdir.names if result.workdir else ():
+        if result.workdir and (nested := too_deep(alias, result.workdir.folder / alias, _ARCHIVE_DEPTH)):
+            reason = f"holds {nested.removeprefix(f'{alias}!')}, which is more than {_ARCHIVE_DEPTH} archives deep"
+            result.add_gap(reason, alias, fix="Unpack the archive")
+
+
+def _describe_secrets(result: ToolResult) -> None:
     """Uses the rule's description as the message, because Kingfisher's own message only repeats rule and path."""
     findings = result.collection.findings
     for finding in findings[len(findings) - result.findings :]:
@@ -44,6 +54,7 @@ TOOL = Tool(
             # Without the first two flags it sends each secret that it finds to that secret's provider.
             *("kingfisher", "scan", ".", "--no-validate", "--no-update-check", "--format", "sarif", "--no-dedup"),
             *("--git-history", "none", "--max-file-size", "0", "--rule-cache-dir", "{cache}"),
+            f"--extraction-depth={_ARCHIVE_DEPTH}",
         ],
         exit_codes=[0, 200],
         secrets=True,
@@ -51,5 +62,5 @@ TOOL = Tool(
     ),
     _all_files,
     package="kingfisher-bin",
-    finish=_describe_secrets,
+    finish=_finish,
 )

@@ -42,9 +42,9 @@ def find_program(tool: Tool) -> str | None:
 
 def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folder: Path, config: Config) -> Execution:
     workdir = ToolWorkdir(folder / "tree", tree.files, aliases)
-    if tool.name.casefold() in ("semgrep", "opengrep"):
-        # Without this file, Semgrep skips tests/, build/, vendor/ and more.
-        (workdir.folder / ".semgrepignore").touch()
+    for name, text in tool.own_files.items():
+        (workdir.folder / name).parent.mkdir(exist_ok=True)
+        (workdir.folder / name).write_text(text)
     output, log, home, input_file = folder / "output", folder / "log", folder / "home", folder / "input"
     home.mkdir()
     unread = _write_input(tool, {name: tree.files[name] for name in aliases.values()}, input_file)
@@ -104,7 +104,8 @@ def read_output(tool: Tool, execution: Execution, result: ToolResult) -> None:
         tool.finish(execution.log.read_text(errors="replace"), result)
     if failure:
         result.outcome = "failed"
-        result.add_gap(failure)
+        too_slow = "Raise timeout_seconds in the scanner's configuration" if "time limit" in failure else None
+        result.add_gap(failure, fix=too_slow)
 
 
 def installed_version(tool: Tool) -> str | None:

@@ -1,7 +1,7 @@
 """The description of a tool: its command, the files that it examines, and how its output is read."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sirius_tasks.scanner.config import ToolConfig
@@ -20,6 +20,7 @@ class Tool:
     package: str | None = None  # the Python package whose version is reported as the tool's
     as_input: Callable[[Path], str] | None = None  # turns a selected file into text for the tool's standard input
     finish: Callable[[str, ToolResult], None] | None = None  # called with the tool's log, after its output is read
+    own_files: Mapping[str, str] = field(default_factory=dict)  # written into its work folder: name and text
 
 
 def numbered(names: Iterable[str], pattern: str) -> dict[str, str]:

@@ -7,6 +7,7 @@ from flask import Response
 from sirius_tasks.evidence import services
 from sirius_tasks.evidence.services import READ_SCOPES
 from sirius_tasks.schemas import evidence as schemas
+from sirius_tasks.schemas.coverage import CoveragePageSchema, CoverageQuerySchema
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.routing import Blueprint
 from sirius_tasks.web.session import db
@@ -48,6 +49,15 @@ def delete_scan(scan: str) -> object:
 def show_gate(scan: str) -> object:
     """A scan's gate, as triage and the policy leave it now."""
     return services.get_scan(db(), principal(), scan).gate
+
+
+@blueprint.get("/scans/<scan>/coverage")
+@reads
+@blueprint.arguments(CoverageQuerySchema, location="query")
+@blueprint.response(200, CoveragePageSchema)
+def list_unexamined(query: dict[str, Any], scan: str) -> object:
+    """A page of the files that a scan did not examine, each with its reason."""
+    return services.list_unexamined(db(), principal(), scan, **query)
 
 
 @blueprint.get("/scans/<scan>/diff")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.evidence import services as evidence
+from sirius_tasks.schemas.coverage import CoverageQuerySchema
 from sirius_tasks.schemas.evidence import (
     DiffFindingsQuerySchema,
     ExportQuerySchema,
@@ -80,7 +81,9 @@ def changes(scan_id: str) -> str:
 def coverage(scan_id: str) -> str:
     scan = evidence.get_scan(db(), principal(), scan_id)
     deletions = evidence.list_deletions(db(), principal(), scan_id)
-    return render_template("scan_coverage.html", scan=scan, deletions=deletions)
+    query = parameters(CoverageQuerySchema(only=("status", "cursor")))
+    page = evidence.list_unexamined(db(), principal(), scan_id, limit=PAGE, **query) if scan.published_at else None
+    return render_template("scan_coverage.html", scan=scan, deletions=deletions, page=page)
 
 
 @blueprint.get("/export")

@@ -1,0 +1,64 @@
+"""Words gaps for the user: what was not examined, and the command that closes the gap."""
+
+import posixpath
+import shlex
+from collections.abc import Sequence
+
+from sirius_tasks.core.text import some
+from sirius_tasks.scanner.scan.results import Gap
+
+SHOWN = 5
+_LONGEST_REASON = 300
+
+
+def listed(gaps: Sequence[Gap]) -> str:
+    """The first few gaps, as one sentence."""
+    texts = [f"{gap.path}: {_reason(gap)}" if gap.path else _reason(gap) for gap in gaps[:SHOWN]]
+    if len(gaps) > SHOWN:
+        texts.append(f"and {len(gaps) - SHOWN:,} more, which `sirius-tasks scans coverage` lists")
+    return f"{'; '.join(texts)}."
+
+
+def remedy(project: str, tool: str, gaps: Sequence[Gap], default_fix: str) -> str:
+    """How to close a tool's gaps: their fixes, and one command that waives all those that can be waived."""
+    fixes = dict.fromkeys(gap.fix or ("Fix the files." if gap.path and not gap.skip else default_fix) for gap in gaps)
+    skips = [gap.skip for gap in gaps if gap.skip]
+    paths = [gap.path for gap in gaps if gap.path and not gap.skip]
+    skips += [f"{tool.casefold()}:{pattern}" for pattern in _patterns(paths)]
+    return " ".join(
+        [*(f"{fix.rstrip('.')}." for fix in list(fixes)[:SHOWN]), *([waiver(project, skips)] if skips else [])]
+    )
+
+
+def waiver(project: str, skips: Sequence[str]) -> str:
+    options = " ".join(f"--skip {shlex.quote(name)}" for name in dict.fromkeys(skips))
+    return f"To accept the gap: {policy_command(project, options)} --reason WHY"
+
+
+def policy_command(project: str, options: str) -> str:
+    return f"sirius-tasks policy set {shlex.quote(project)} {options}"
+
+
+def files(names: Sequence[str], kind: str) -> str:
+    """For example "3 go files, such as cmd/main.go"."""
+    return f"{some(len(names), f'{kind} file')}, {'such as ' if len(names) > 1 else ''}{names[0]}"
+
+
+def _reason(gap: Gap) -> str:
+    return gap.reason[:_LONGEST_REASON].rstrip(".")
+
+
+def _patterns(paths: Sequence[str]) -> list[str]:
+    """A few patterns that match all the paths: the files themselves, or else folders that hold them."""
+    patterns = set(paths)
+    for depth in reversed(range(1, max((path.count("/") for path in paths), default=0) + 1)):
+        if len(patterns) > SHOWN:
+            patterns = {_cut_to(path, depth) for path in paths}
+    if len(patterns) > SHOWN:
+        patterns = {f"*{posixpath.splitext(path)[1]}" for path in paths}
+    return sorted("".join(each if each.isprintable() else "?" for each in pattern) for pattern in patterns)
+
+
+def _cut_to(path: str, depth: int) -> str:
+    parts = path.split("/")
+    return path if len(parts) <= depth else "/".join(parts[:depth]) + "/"
