@@ -5,7 +5,7 @@ import io
 import os
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from shutil import copyfileobj
 from typing import IO, Any, Self
 
@@ -16,9 +16,15 @@ from sirius_tasks.core.errors import Refused
 
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_FILES = 200_000
+MAX_FOLDERS = 200_000
 MAX_NAME_BYTES = 1024
+MAX_ALL_NAMES_BYTES = 64 << 20
 MAX_DEPTH = 100
 _MAX_HEADER_BYTES = 64 << 10
+# All headers together get this much per member, plus a reserve. Parsing them costs far more than unzipping them.
+_USUAL_HEADER_BYTES = 4 << 10
+_SPARE_HEADER_BYTES = 16 << 20
+_MAX_GLOBAL_HEADERS = 100
 _BLOCK = 1 << 18
 
 PathLike = str | os.PathLike[str]
@@ -90,27 +96,26 @@ def pack(files: Files, archive: IO[bytes]) -> None:
 
 def members(archive: IO[bytes], limit: int = MAX_UNPACKED_BYTES) -> Iterator[tuple[str, int, IO[bytes]]]:
     """Each file's name, size and content, which must be read before the next. Links and devices are refused."""
-    files: set[str] = set()
-    folders: set[str] = set()
+    names = _Names()
     total = 0
     stream = _Inflated(archive)
     try:
         with tarfile.open(fileobj=stream, mode="r|", bufsize=_BLOCK, tarinfo=_StrictHeader) as tar:
-            for count, member in enumerate(tar, 1):
+            for count, member in enumerate(iter(tar.next, None), 1):
+                tar.members.clear()  # type: ignore[attr-defined]  # tarfile would keep every header
                 total += member.size
                 _check_totals(count, total, limit)
-                stream.allowance = member.size + _MAX_HEADER_BYTES + _BLOCK
+                # tarfile copies the global headers into every member.
+                if len(tar.pax_headers) > _MAX_GLOBAL_HEADERS:
+                    raise _damaged("it has too many global headers")
+                stream.allow(0 if member.isdir() else member.size)
                 if member.isdir():
                     continue
                 name = _checked_name(member.name)
                 content = tar.extractfile(member) if member.isreg() and not member.issparse() else None
                 if content is None:
                     raise Refused(f"{name}: an archive may hold only regular files, and no links.", code="bad_archive")
-                parents = set(map(str, PurePosixPath(name).parents))
-                if name in files or name in folders or parents & files:
-                    raise Refused(f"{name}: the archive uses this name twice.", code="bad_archive")
-                files.add(name)
-                folders |= parents
+                names.add(name)
                 yield name, member.size, content
             # Read to the end, so that gzip verifies its checksum.
             while rest := tar.fileobj.read(_BLOCK):
@@ -128,7 +133,10 @@ def content_digest(archive: IO[bytes]) -> str:
         while block := content.read(_BLOCK):
             digest.update(block)
         lines.append(os.fsencode(name) + b"\0" + digest.digest())
-    return hashlib.sha256(b"".join(sorted(lines))).hexdigest()
+    whole = hashlib.sha256()
+    for line in sorted(lines):
+        whole.update(line)
+    return whole.hexdigest()
 
 
 def unpack(archive: IO[bytes], folder: Path, limit: int = MAX_UNPACKED_BYTES) -> None:
@@ -138,6 +146,32 @@ def unpack(archive: IO[bytes], folder: Path, limit: int = MAX_UNPACKED_BYTES) ->
         target.parent.mkdir(parents=True, exist_ok=True)
         with open(target, "xb") as file:
             copyfileobj(content, file)
+
+
+class _Names:
+    """The files and folders seen so far. Keeps only hashes, since a deep name has a hundred long parents."""
+
+    def __init__(self) -> None:
+        self._files: set[int] = set()
+        self._folders: set[int] = set()
+        self._bytes = 0
+
+    def add(self, name: str) -> None:
+        clash = hash(name) in self._files or hash(name) in self._folders
+        self._files.add(hash(name))
+        parent = name
+        while (parent := parent.rpartition("/")[0]) and hash(parent) not in self._folders:
+            clash |= hash(parent) in self._files
+            self._folders.add(hash(parent))
+        if clash:
+            raise Refused(f"{name}: the archive uses this name twice.", code="bad_archive")
+        self._bytes += len(os.fsencode(name))
+        if len(self._folders) > MAX_FOLDERS or self._bytes > MAX_ALL_NAMES_BYTES:
+            raise Refused(
+                f"The input has more than the limit of {MAX_FOLDERS:,} folders or {MAX_ALL_NAMES_BYTES >> 20} MiB of "
+                "names. Send less.",
+                code="too_large",
+            )
 
 
 class _StrictHeader(tarfile.TarInfo):
@@ -158,15 +192,22 @@ class _Inflated(io.RawIOBase):
 
     def __init__(self, archive: IO[bytes]) -> None:
         self._file = IGzipFile(fileobj=archive, mode="rb")
-        self.allowance = _MAX_HEADER_BYTES + _BLOCK
+        self._until_next_member = _MAX_HEADER_BYTES + _BLOCK
+        self._in_all = _SPARE_HEADER_BYTES
+
+    def allow(self, size: int) -> None:
+        """Allows reading a member of this size, and the header after it."""
+        self._until_next_member = size + _MAX_HEADER_BYTES + _BLOCK
+        self._in_all += size + _USUAL_HEADER_BYTES
 
     def read(self, size: int = -1) -> bytes:
         try:
             data: bytes = self._file.read(size)
         except (BadGzipFile, EOFError, IsalError) as error:
             raise _damaged(error) from None
-        self.allowance -= len(data)
-        if self.allowance < 0:
+        self._until_next_member -= len(data)
+        self._in_all -= len(data)
+        if min(self._until_next_member, self._in_all) < 0:
             raise _damaged("a header or its padding is too long")
         return data
 
@@ -192,13 +233,14 @@ def _check_totals(count: int, size: int, limit: int = MAX_UNPACKED_BYTES) -> Non
 
 
 def _checked_name(name: str) -> str:
-    path = PurePosixPath(name)
-    if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in name:
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    if name.startswith("/") or ".." in parts or not parts or "\0" in name:
         raise Refused(f"{name[:200]}: this name leads outside the archive's folder.", code="bad_archive")
-    lengths = [len(os.fsencode(part)) for part in path.parts]
+    path = "/".join(parts)
+    lengths = list(map(len, os.fsencode(path).split(b"/")))
     if len(lengths) > MAX_DEPTH or sum(lengths) > MAX_NAME_BYTES or max(lengths) > 255:
         raise Refused(
             f"{name[:200]}: a name may have {MAX_NAME_BYTES} bytes, {MAX_DEPTH} levels, and 255 bytes in each.",
             code="bad_archive",
         )
-    return str(path)
+    return path

@@ -1,10 +1,14 @@
 """Errors with a stable `code` for programs and a `detail` that tells a person the cause and the next step."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from marshmallow import ValidationError
+
+_MAX_MESSAGES = 50
+_MAX_PATH = 300
 
 
 class TaskError(Exception):
@@ -64,13 +68,14 @@ class Conflict(Refused):
 
 def describe_invalid(error: "ValidationError", root: str = "") -> str:
     """Marshmallow's nested messages as one line that names each field."""
-    return " ".join(_flatten(error.normalized_messages(), root))
+    messages = list(islice(_flatten(error.normalized_messages(), root), _MAX_MESSAGES + 1))
+    return " ".join(messages[:_MAX_MESSAGES] + ["There are more."] * (len(messages) > _MAX_MESSAGES))
 
 
 def _flatten(messages: Any, path: str) -> Iterator[str]:
     if isinstance(messages, Mapping):
         for name, inner in messages.items():
-            yield from _flatten(inner, path if name == "_schema" else f"{path}.{name}".lstrip("."))
+            yield from _flatten(inner, path if name == "_schema" else f"{path}.{name}".lstrip(".")[:_MAX_PATH])
     elif isinstance(messages, list):
         for inner in messages:
             yield from _flatten(inner, path)

@@ -7,7 +7,7 @@ from sirius_tasks.jobs.running.run import Run
 from sirius_tasks.jobs.schedules import chore, schedule, unschedule
 from sirius_tasks.jobs.scratch import scratch_folder
 from sirius_tasks.jobs.store.control import cancel_job, retry_job
-from sirius_tasks.jobs.store.inputs import discard_input, store_input
+from sirius_tasks.jobs.store.inputs import discard_input, receive_input, store_input
 from sirius_tasks.jobs.store.records import Attempt, Job, find_jobs, get_job, job_attempts
 from sirius_tasks.jobs.store.states import ACTIVE, ENDED, STATES
 from sirius_tasks.jobs.store.stats import (
@@ -47,6 +47,7 @@ __all__ = [
     "last_upkeep",
     "list_kinds",
     "list_workers",
+    "receive_input",
     "retry_job",
     "run_time_histogram",
     "schedule",

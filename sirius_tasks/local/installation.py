@@ -5,7 +5,7 @@ import os
 from sirius_tasks.core.errors import Unavailable
 from sirius_tasks.core.settings import PREFIX, BadSetting, Settings, get_settings, read_settings
 from sirius_tasks.local import stack
-from sirius_tasks.local.state import find_home, load
+from sirius_tasks.local.state import find_home, import_path_of, load, with_settings
 
 
 def is_local(server: str) -> bool:
@@ -26,18 +26,25 @@ def is_local(server: str) -> bool:
 
 
 def settings_with(server: str, start: bool = True) -> Settings:
+    """The settings for a command that needs this server.
+
+    On the local stack, they are the stack's with this shell's on top. The stack itself is not reconfigured: a worker
+    with other IMPORTS is one more worker.
+    """
     if not is_local(server):
         return get_settings()
     home = find_home(get_settings())
-    exports = stack.ensure() if start else None
+    if start:
+        stack.ensure(keep_settings=True)
     state = load(home)
     if state is None or not state.ports:
         raise Unavailable(
             f"There is no local stack in {home.path}. Run `sirius-tasks up`, or set {PREFIX}DATABASE_URL."
         )
-    # A server that this command starts must find the same job kinds as the stack's own servers.
-    os.environ.update(state.python)
-    return read_settings(exports or state.exports(home))
+    # A server that this command starts must find the stack's job kinds as well as this shell's.
+    paths = [os.environ.get("PYTHONPATH", ""), state.python.get("PYTHONPATH", "")]
+    os.environ.update({**state.python, **os.environ, "PYTHONPATH": import_path_of(*paths)})
+    return read_settings(with_settings(state, get_settings(), reconfigure=True).exports(home))
 
 
 def worker_suffixes(settings: Settings) -> list[str]:

@@ -13,19 +13,36 @@ from sirius_tasks.core.errors import Refused, TaskError
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.local import processes
 from sirius_tasks.local.home import Home, read_note
-from sirius_tasks.local.state import SERVERS, SUPERVISOR, State, find_home, load, save, unusable, with_settings
+from sirius_tasks.local.state import (
+    SERVERS,
+    SUPERVISOR,
+    State,
+    find_home,
+    import_path_of,
+    load,
+    save,
+    unusable,
+    with_settings,
+)
 from sirius_tasks.operations.binaries import free_port, is_free
 from sirius_tasks.operations.files import write_private
 
 
-def ensure() -> dict[str, str]:
-    """Starts or reconfigures the stack if needed, and returns its settings by full name."""
+def ensure(keep_settings: bool = False) -> dict[str, str]:
+    """Starts or reconfigures the stack if needed, and returns its settings by full name.
+
+    With `keep_settings`, a stack that has run before does not take this shell's settings.
+    """
+
+    def wanted(state: State) -> State:
+        return state if keep_settings and state.token else with_settings(state, get_settings(), reconfigure=False)
+
     home = find_home(get_settings())
     state = load(home)
-    if state and _is_settled(home, with_settings(state, get_settings(), reconfigure=False)):
+    if state and _is_settled(home, wanted(state)):
         return state.exports(home)
     with changing(home) as state:
-        return start(home, with_settings(state, get_settings(), reconfigure=False), thorough=False).exports(home)
+        return start(home, wanted(state), thorough=False).exports(home)
 
 
 def up(workers: int | None = None) -> State:
@@ -51,8 +68,7 @@ def import_path() -> dict[str, str]:
     state = load(find_home(get_settings()))
     if not (state and "IMPORTS" in state.given and "PYTHONPATH" in state.python):
         return {}
-    entries = os.pathsep.join([state.python["PYTHONPATH"], os.environ.get("PYTHONPATH", "")]).split(os.pathsep)
-    return {"PYTHONPATH": os.pathsep.join(dict.fromkeys(filter(None, entries)))}
+    return {"PYTHONPATH": import_path_of(state.python["PYTHONPATH"], os.environ.get("PYTHONPATH", ""))}
 
 
 @contextmanager

@@ -147,12 +147,17 @@ def with_settings(state: State, settings: Settings, *, reconfigure: bool) -> Sta
     return replace(state, given=given, python=_python_variables(state) if names_modules else state.python)
 
 
+def import_path_of(*paths: str) -> str:
+    """Joins values of PYTHONPATH, with each entry once and absolute."""
+    # Drop empty entries. They mean the current folder, which may hold untrusted code that is about to be scanned.
+    entries = filter(None, os.pathsep.join(paths).split(os.pathsep))
+    return os.pathsep.join(dict.fromkeys(map(os.path.abspath, entries)))
+
+
 def _python_variables(state: State) -> dict[str, str]:
     variables = dict(state.python)
     if "PYTHONPATH" in os.environ:
-        # Drop empty entries. They mean the current folder, which may hold untrusted code that is about to be scanned.
-        entries = filter(None, os.environ["PYTHONPATH"].split(os.pathsep))
-        path = os.pathsep.join(map(os.path.abspath, entries))
+        path = import_path_of(os.environ["PYTHONPATH"])
         # A new path also drops the saved CELERY_CONFIG_MODULE, which was found on the old path.
         variables = variables if path == variables.get("PYTHONPATH") else {"PYTHONPATH": path}
     if "CELERY_CONFIG_MODULE" in os.environ:

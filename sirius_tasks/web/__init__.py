@@ -1,5 +1,1 @@
 """The HTTP API and the console: thin layers over the engine and the families, with no rules of their own."""
-
-from sirius_tasks.web.server import serve
-
-__all__ = ["serve"]

@@ -1,7 +1,7 @@
 import argparse
 
 from sirius_tasks.core.errors import Refused
-from sirius_tasks.web import serve
+from sirius_tasks.web.server import serve
 
 parser = argparse.ArgumentParser(prog="python -m sirius_tasks.web", description="Serve the API and the console.")
 parser.add_argument("--host", default="127.0.0.1")

@@ -12,7 +12,7 @@ from sirius_tasks.core.access import SCOPES
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.jobs import import_kinds
 from sirius_tasks.schemas.api import ProblemSchema
-from sirius_tasks.web import api, auth, screening, session
+from sirius_tasks.web import api, auth, downloads, screening, session
 from sirius_tasks.web.console import guard
 from sirius_tasks.web.console.setup import add_console
 from sirius_tasks.web.problems import problem_of
@@ -25,6 +25,8 @@ class _App(Flask):
         if request.routing_exception is not None:
             raise request.routing_exception
         access = auth.access_of(self.view_functions[str(request.endpoint)])
+        if not access.scopes:
+            request.max_content_length = screening.MAX_PUBLIC_BODY_BYTES
         if "console" in request.blueprints:
             guard.admit(access)
         elif access.scopes:
@@ -35,6 +37,8 @@ class _App(Flask):
         response = self.make_response(super().dispatch_request())
         if response.status_code < 400:
             session.commit()
+        session.close()
+        downloads.spool(response, g.caller.name if "caller" in g else "")
         return response
 
 

@@ -64,6 +64,8 @@ def bearer_token() -> Token:
 
 
 def admit(token: Token, access: Access) -> None:
+    if request.content_length or "Transfer-Encoding" in request.headers:
+        db().commit()  # returns the connection to the pool before the body is read, which may take long
     g.token = token
     caller = g.caller = db().info["principal"] = token.principal
     caller.require(*access.scopes)

@@ -11,7 +11,8 @@ from werkzeug.http import HTTP_STATUS_CODES
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import TaskError, describe_invalid
 from sirius_tasks.core.logging import get_logger
-from sirius_tasks.core.redaction import redact
+from sirius_tasks.core.redaction import clip, redact
+from sirius_tasks.core.sockets import STALL_SECONDS
 
 MAX_DETAIL = 4000
 
@@ -60,8 +61,11 @@ def _http_problem(error: http.HTTPException) -> Problem:
         (messages,) = invalid.messages_dict.values()
         return problem_of(ValidationError(messages))
     if isinstance(error, http.RequestEntityTooLarge):
-        limit = (request.max_content_length or 0) >> 20
-        return Problem(413, "too_large", f"The body is larger than the limit of {limit:,} MiB. Send less.")
+        limit = request.max_content_length or 0
+        size = f"{limit >> 20:,} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+        return Problem(413, "too_large", f"The body is larger than the limit of {size}. Send less.")
+    if isinstance(error, http.ClientDisconnected):
+        return Problem(400, "bad_request", f"The body broke off, or stalled for {STALL_SECONDS} s. Send it again.")
     if isinstance(error, http.NotFound):
         return Problem(404, "not_found", _shown(f"There is nothing at {request.path}. Check the address and the id."))
     if isinstance(error, http.MethodNotAllowed):
@@ -71,4 +75,4 @@ def _http_problem(error: http.HTTPException) -> Problem:
 
 
 def _shown(detail: str) -> str:
-    return redact(detail)[:MAX_DETAIL]
+    return redact(clip(detail))[:MAX_DETAIL]

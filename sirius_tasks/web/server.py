@@ -6,14 +6,34 @@ from contextlib import suppress
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.workers.gthread import TConn, ThreadWorker
 
 from sirius_tasks.core.database import DATABASE_DOWN, get_engine
 from sirius_tasks.core.logging import configure_logging
 from sirius_tasks.core.schema_version import SchemaTooOld, check_schema
+from sirius_tasks.core.sockets import STALL_SECONDS, PacedSocket, allow_many_connections
+from sirius_tasks.web.app import create_app
 
 PROCESSES = 2
-THREADS = 64  # most of them only wait for a job's end
+# Every request in progress has a thread of its own, so one that waits for its client delays no other. Threads start
+# on demand. The database pool, not this number, limits how much work runs at once.
+THREADS = 2000
+IDLE_CONNECTIONS = 1000
 SHUTDOWN_SECONDS = 5
+
+
+class _Worker(ThreadWorker):  # type: ignore[misc]
+    """gunicorn's threaded worker, which has no read or write timeout of its own."""
+
+    def handle(self, conn: TConn) -> object:
+        if not isinstance(conn.sock, PacedSocket):
+            conn.sock = PacedSocket.take_over(conn.sock)
+        conn.sock.seconds_left = STALL_SECONDS
+        stays_open = super().handle(conn)
+        if not stays_open:
+            # gunicorn would wait for the client to close its end on the thread that accepts all connections.
+            conn.sock.finish()
+        return stays_open
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
@@ -24,9 +44,11 @@ class _Server(BaseApplication):  # type: ignore[misc]
     def load_config(self) -> None:
         options = {
             "bind": self._address,
-            "worker_class": "gthread",
+            "worker_class": _Worker,
             "workers": PROCESSES,
             "threads": THREADS,
+            "worker_connections": THREADS + IDLE_CONNECTIONS,
+            "sendfile": False,  # it would bypass PacedSocket
             "graceful_timeout": SHUTDOWN_SECONDS,
             "keepalive": 75,  # longer than clients and proxies keep a connection, so none sends into a closing one
             "control_socket_disable": True,
@@ -49,9 +71,8 @@ def _log_through_redaction(_arbiter: object) -> None:
 
 def serve(host: str, port: int) -> None:
     """Serves until SIGTERM. It starts without the database, and answers 503 until that is there and migrated."""
-    from sirius_tasks.web.app import create_app  # the API modules import this package
-
     configure_logging()
+    allow_many_connections()
     app = create_app()
     with suppress(SchemaTooOld, *DATABASE_DOWN), get_engine().connect() as connection:
         check_schema(connection)

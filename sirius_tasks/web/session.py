@@ -9,7 +9,7 @@ from sirius_tasks.core.database import get_engine
 def db() -> Session:
     """This request's session. It commits after the view returns and before the answer goes out; an error rolls back.
 
-    A streamed body runs after that commit: wrap its generator in `flask.stream_with_context`, and query inside it.
+    A streamed body runs after that commit: let its generator open a session of its own.
     """
     if "db" not in g:
         g.db = Session(get_engine(), expire_on_commit=False)

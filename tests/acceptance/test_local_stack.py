@@ -15,6 +15,7 @@ import redis
 from psycopg2.extras import wait_select
 
 from sirius_tasks.operations.binaries import free_port
+from tests.support.processes import Process
 from tests.support.servers import Redis
 from tests.support.site import ROOT
 from tests.support.stack import TEMPLATE, TEMPLATE_KEY, Stack, execute, kill, living, open_stack
@@ -182,6 +183,20 @@ def test_commands_and_stock_celery_work_with_the_exported_settings(stack, tmp_pa
     stack.json("jobs", "submit", "templates.notify", "{}")
     assert "pong" in stack.shell(script, cwd=tmp_path, env={"NODE": node}).stdout
     assert stack.pids() == before
+
+
+def test_a_worker_with_other_imports_is_one_more_worker(stack, tmp_path):
+    before = stack.pids(), stack.settings()
+    (tmp_path / "more.py").write_text("from sirius_tasks import job\n\njob('more.answer')(lambda run: {'is': 42})\n")
+    script = 'eval "$(sirius-tasks env)"; PYTHONPATH=. SIRIUS_TASKS_IMPORTS=more exec sirius-tasks worker -c 1'
+    ready = lambda worker: "Taking work" in worker.log()  # noqa: E731
+    worker = Process(["bash", "-c", script], tmp_path / "log", ready, env=stack.environment(), cwd=tmp_path).start()
+    try:
+        assert stack.json("jobs", "submit", "more.answer")["result"] == {"is": 42}
+        assert (stack.pids(), stack.settings()) == before
+        assert_works(stack)
+    finally:
+        worker.stop()
 
 
 def test_a_second_home_attaches_to_a_valkey_and_names_it_when_it_is_down(stack, tmp_path):

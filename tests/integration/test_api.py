@@ -86,6 +86,9 @@ def test_a_key_gives_a_new_job_then_the_same_then_a_conflict(http):
         (b"[" * 500_000, 422, "bad_input", "64 levels"),
         (b'{"kind": "echo", "payload": {"a": "%b"}}' % (b"x" * 70_000), 422, "payload_too_large", "64 KiB"),
         (b'{"kind": "echo"}' + b" " * (4 << 20), 413, "too_large", "4 MiB"),
+        (b'{"kind": "echo", "payload": {"a": [%b0]}}' % (b"0," * 250_000), 422, "too_large", "250,000 values"),
+        (b'{"kind": "echo"%b}' % b"".join(b',"%d":0' % n for n in range(1000)), 422, "bad_input", "There are more"),
+        (b'{"%b": {"a": NaN}}' % (b"k" * 100_000), 422, "bad_input", "k: JSON has no NaN"),
     ],
     ids=lambda value: repr(value)[:50],
 )
@@ -223,7 +226,7 @@ def test_waiting_survives_a_restart_of_the_web_server(site, tmp_path):
         assert waiting.result().result == {"held": True}
 
 
-def test_more_waiting_requests_than_threads_block_nobody(site, http):
+def test_waiting_requests_past_the_limit_are_answered_at_once(site, http):
     job = http.post("/v1/jobs", json={"kind": "echo", "run_at": LATER}).json()
     crowd = httpx.Client(base_url=site.url, headers=http.headers, timeout=120, limits=httpx.Limits())
     with crowd, ThreadPoolExecutor(140) as pool:
@@ -286,6 +289,7 @@ def test_a_token_works_until_it_is_revoked_and_is_stored_hashed(site):
         (["jobs", "submit", "nope", "--json"], 2, {"code": "unknown_kind"}),
         (["jobs", "submit", "echo", "{", "--json"], 2, {"code": "bad_input"}),
         (["jobs", "submit", "echo", "@gone", "--json"], 2, {"detail": "gone: No such file or directory."}),
+        (["jobs", "submit", "echo", "@/dev/zero", "--json"], 2, {"code": "too_large"}),
         (["jobs", "submit", "echo", "--input", "gone", "--json"], 2, {"code": "bad_input"}),
         (["jobs", "submit", "echo", "--key", "", "--json"], 2, {"code": "bad_input"}),
         (["jobs", "show", "7", "--json"], 2, {"code": "usage"}),

@@ -60,6 +60,8 @@ def test_flipped_bit_is_refused_or_changes_nothing(data):
         (header("a", type=tarfile.FIFOTYPE), "regular files"),
         (header("a") + header("./a"), "twice"),
         (header("a") + header("a/b"), "twice"),
+        (header("a/b/c") + header("a//b"), "twice"),
+        (header("a/b") + header("a/c") + header("a/c/d/e"), "twice"),
         (header("a/" * 200 + "b"), "100 levels"),
         (header("a", size=2**31), "limit of 1,024 MiB"),
         (header("a") + b"x" * 512 + header("b"), "not a whole"),
@@ -81,6 +83,48 @@ def test_huge_extended_header_is_refused_without_being_read():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**22
+
+
+def peak_memory(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def with_pax(name, records):
+    member = tarfile.TarInfo(name)
+    member.pax_headers = records
+    return member.tobuf(tarfile.PAX_FORMAT)
+
+
+def check(tar):
+    return archives.content_digest(io.BytesIO(gzip.compress(tar + bytes(1024), compresslevel=1)))
+
+
+def test_deep_names_are_refused_at_the_limit_of_folders_and_cost_little_memory():
+    tar = b"".join(header(f"{number}/" + "abcdefghi/" * 98 + "f") for number in range(2100))
+
+    def refuse():
+        with pytest.raises(Refused, match="200,000 folders"):
+            check(tar)
+
+    assert peak_memory(refuse) < 40 << 20
+
+
+def test_headers_are_not_kept():
+    tar = b"".join(with_pax(str(number), {"comment": "x" * 50_000}) for number in range(200))
+    archive = io.BytesIO(gzip.compress(tar + bytes(1024), compresslevel=1))
+    assert peak_memory(lambda: archives.content_digest(archive)) < 4 << 20
+
+
+def test_headers_far_larger_than_their_files_are_refused():
+    with pytest.raises(Refused, match="too long"):
+        check(b"".join(with_pax(str(number), {"comment": "x" * 60_000}) for number in range(400)))
+    with pytest.raises(Refused, match="global headers"):
+        check(tarfile.TarInfo.create_pax_global_header({str(key): "x" for key in range(1000)}) + header("a"))
 
 
 def test_folder_is_packed_without_following_links(tmp_path):

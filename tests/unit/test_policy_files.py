@@ -27,3 +27,10 @@ def test_a_file_that_would_loosen_the_policy_unnoticed_is_refused(tmp_path, name
     (tmp_path / name).write_text(text)
     with pytest.raises(Refused, match=complaint):
         read_policy(tmp_path / name)
+
+
+def test_aliases_that_stand_for_billions_of_values_are_refused(tmp_path):
+    lines = ["a0: &a0 {x: 1}", *(f"a{n}: &a{n} {{<<: [*a{n - 1}, *a{n - 1}]}}" for n in range(1, 40))]
+    (tmp_path / "policy.yaml").write_text("\n".join(lines))
+    with pytest.raises(Refused, match="200,000 values"):
+        read_policy(tmp_path / "policy.yaml")

@@ -12,6 +12,7 @@ import typer
 from sirius_tasks.cli import waiting
 from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.connection import connect
+from sirius_tasks.cli.input_files import read_limited
 from sirius_tasks.cli.output import ago, details, emit, json_mode, note, say, table
 from sirius_tasks.cli.waiting import Key, NoWait
 from sirius_tasks.schemas.jobs import JobState
@@ -23,6 +24,7 @@ JobId = Annotated[UUID, typer.Argument(metavar="JOB", help="The job's id.")]
 
 _PAGE = 1000
 _TABLE_ROWS = 50
+_PAYLOAD_FILE_BYTES = 4 << 20  # indentation and UTF-16 make a file larger than its payload
 
 
 def register(app: typer.Typer) -> None:
@@ -146,11 +148,11 @@ def _read_payload(argument: str) -> Any:
     from sirius_tasks.core.errors import Refused
 
     source: str | bytes = argument
-    name = "payload"
+    name, rule = "payload", "a payload may have 64 KiB of JSON. Send large data with --input."
     if argument == "-":
-        source = sys.stdin.buffer.read()
+        source = read_limited(None, _PAYLOAD_FILE_BYTES, rule)
     elif argument.startswith("@"):
-        source = Path(name := argument[1:]).read_bytes()
+        source = read_limited(Path(name := argument[1:]), _PAYLOAD_FILE_BYTES, rule)
     try:
         return json.loads(source)
     except (ValueError, RecursionError) as error:

@@ -3,6 +3,7 @@
 import io
 import itertools
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import timedelta
 from tempfile import TemporaryFile
 from typing import IO
@@ -16,6 +17,7 @@ from sqlalchemy import delete, func, insert, update
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core import archives
+from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import Conflict, PermanentError, Refused
 from sirius_tasks.core.settings import PREFIX, get_settings
 from sirius_tasks.jobs.store.models import input_chunks, inputs
@@ -25,28 +27,58 @@ MAX_ARCHIVE_BYTES = archives.MAX_UNPACKED_BYTES + (128 << 20)
 KEPT_UNTAKEN = timedelta(hours=1)
 KEPT_AFTER_FAILURE = timedelta(days=1)  # for `jobs retry`
 
+_UNTAKEN_EXPIRY = func.clock_timestamp() + KEPT_UNTAKEN
+
 
 def store_input(session: Session, archive: IO[bytes], *, client: str) -> UUID:
-    """Checks and stores an archive in one pass. One job of the same client may then take it."""
+    """Checks and stores an archive in the caller's transaction. One job of the same client may then take it."""
+    with session.begin_nested():
+        id = uuid4()
+        _write_input(session, id, archive, client, before_reading=lambda: None)
+    return id
+
+
+def receive_input(session: Session, archive: IO[bytes], *, client: str) -> UUID:
+    """Like `store_input`, for an upload: it commits before each read, so a slow client holds no connection."""
     id = uuid4()
+
+    def commit() -> None:
+        # If this process dies, the expiry removes what was stored so far.
+        session.execute(update(inputs).where(inputs.c.id == id).values(expires_at=_UNTAKEN_EXPIRY))
+        session.commit()
+
+    try:
+        _write_input(session, id, archive, client, before_reading=commit)
+    except Exception:
+        with suppress(*DATABASE_DOWN):
+            session.rollback()
+            discard_input(session, id, client=client)
+            session.commit()
+        raise
+    return id
+
+
+def _write_input(
+    session: Session, id: UUID, archive: IO[bytes], client: str, before_reading: Callable[[], None]
+) -> None:
     cipher = _cipher(id)
 
     def stored_chunks() -> Iterator[bytes]:
-        # An empty chunk marks the end, so that a missing tail is noticed.
-        chunks = itertools.chain(iter(lambda: _read_chunk(archive), b""), [b""])
-        for number, chunk in enumerate(chunks):
+        chunk = _read_chunk(archive)
+        session.execute(insert(inputs).values(id=id, client=client))
+        for number in itertools.count():
             if number * CHUNK_BYTES > MAX_ARCHIVE_BYTES:
                 raise Refused(f"The input is over the limit of {MAX_ARCHIVE_BYTES >> 20:,} MiB.", code="too_large")
             sealed = cipher.encrypt(number.to_bytes(12), chunk, None)
             session.execute(insert(input_chunks), {"input_id": id, "number": number, "sealed": sealed})
+            if not chunk:  # an empty chunk marks the end, so that a missing tail is noticed
+                return
+            before_reading()
             yield chunk
+            chunk = _read_chunk(archive)
 
-    with session.begin_nested():
-        session.execute(insert(inputs).values(id=id, client=client))
-        digest = archives.content_digest(io.BufferedReader(archives.ChunkReader(stored_chunks())))
-        expiry = func.clock_timestamp() + KEPT_UNTAKEN
-        session.execute(update(inputs).where(inputs.c.id == id).values(digest=digest, expires_at=expiry))
-    return id
+    digest = archives.content_digest(io.BufferedReader(archives.ChunkReader(stored_chunks())))
+    session.execute(update(inputs).where(inputs.c.id == id).values(digest=digest, expires_at=_UNTAKEN_EXPIRY))
 
 
 def store_files(session: Session, files: archives.Files, client: str) -> UUID:

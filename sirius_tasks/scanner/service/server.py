@@ -5,13 +5,15 @@ import os
 import signal
 import threading
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
-from werkzeug.serving import WSGIRequestHandler, make_server
+from werkzeug.serving import ThreadedWSGIServer, WSGIRequestHandler
 
 from sirius_tasks.core.data_files import writable_cache
 from sirius_tasks.core.logging import configure_logging, get_logger
 from sirius_tasks.core.settings import get_settings
+from sirius_tasks.core.sockets import PacedSocket, allow_many_connections
 from sirius_tasks.scanner.config import read_config
 from sirius_tasks.scanner.service.registry import Registry
 from sirius_tasks.scanner.service.routes import create_app
@@ -21,8 +23,16 @@ log = get_logger(__name__)
 
 
 class _Handler(WSGIRequestHandler):
-    timeout = 120  # ends a frozen worker's upload, which would otherwise hold spool space for ever
     disable_nagle_algorithm = True
+
+
+class _Server(ThreadedWSGIServer):
+    request_queue_size = 2048
+
+    def get_request(self) -> tuple[PacedSocket, Any]:
+        """Drops a client that stalls. A frozen worker's upload would otherwise keep its scan slot and spool room."""
+        connection, address = super().get_request()
+        return PacedSocket.take_over(connection), address
 
 
 def run_server(host: str, port: int) -> None:
@@ -32,6 +42,7 @@ def run_server(host: str, port: int) -> None:
     config = replace(config, cache=writable_cache(config.cache))
     configure_logging()
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
+    allow_many_connections()
     os.umask(0o077)
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -39,7 +50,7 @@ def run_server(host: str, port: int) -> None:
     registry = Registry(Spool(Path(config.spool), port, config.spool_mib << 20), config)
     try:
         # Werkzeug's server, not gunicorn, because the registry and the cursor secret must live in a single process.
-        server = make_server(host, port, create_app(registry, token), threaded=True, request_handler=_Handler)
+        server = _Server(host, port, create_app(registry, token), _Handler)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         log.info("Scanner listening", host=host, port=port, spool=registry.spool.folder, tmpfs=registry.spool.on_tmpfs)
         while not stopping.wait(1):

@@ -18,13 +18,12 @@ from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.job_access import ACTING_SCOPES
 from sirius_tasks.web.job_schemas import JobQuerySchema, JobSchema
 from sirius_tasks.web.routing import Blueprint
-from sirius_tasks.web.server import THREADS
 from sirius_tasks.web.session import db
 
 _KEY = {"in": "header", "name": "Idempotency-Key", "schema": {"type": "string", "maxLength": 255}}
 _ARCHIVE = {"required": True, "content": {"application/gzip": {}}}
-# Limits long polls, so that other requests always find a thread. Past the limit, `wait` is ignored.
-_waiting = threading.BoundedSemaphore(THREADS * 3 // 4)
+# Limits long polls, since each queries the database. Past the limit, `wait` is ignored.
+_waiting = threading.BoundedSemaphore(48)
 
 blueprint = Blueprint("jobs", __name__, url_prefix="/v1")
 
@@ -36,7 +35,7 @@ blueprint = Blueprint("jobs", __name__, url_prefix="/v1")
 def upload_input() -> dict[str, UUID]:
     """Store a .tar.gz of files, encrypted as it arrives, for one job that names it within an hour."""
     request.max_content_length = MAX_ARCHIVE_BYTES
-    return {"id": jobs.store_input(db(), request.stream, client=principal().name)}
+    return {"id": jobs.receive_input(db(), request.stream, client=principal().name)}
 
 
 @blueprint.post("/jobs")
