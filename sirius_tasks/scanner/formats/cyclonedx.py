@@ -1,7 +1,7 @@
 """Reads CycloneDX JSON. The document becomes the scan's SBOM, with a finding per vulnerability and component."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from urllib.parse import unquote
 
 import msgspec
@@ -12,9 +12,10 @@ from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.redaction import MAX_TEXT, clip
 from sirius_tasks.scanner.formats.documents import MAX_SHARED_TEXT, Report, check_depth
 from sirius_tasks.scanner.formats.oddities import TolerantDecoder
+from sirius_tasks.scanner.formats.packages import advisory_ids, package_of
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule, Sbom
 from sirius_tasks.schemas.evidence_enums import Severity
-from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, MAX_NAME, MAX_PATH
+from sirius_tasks.schemas.scanner import MAX_ARTIFACT_BYTES, MAX_NAME, MAX_PATH, Package
 
 _SETTLED = frozenset({"not_affected", "resolved", "resolved_with_pedigree", "false_positive"})
 # These rate how likely or how urgent an attack is, not how severe.
@@ -113,22 +114,55 @@ def read_cyclonedx(report: Report, begin: Begin) -> None:
         # Each finding gets a copy of the description, so the more findings, the shorter. The SBOM keeps it whole.
         room = max(_SHORTEST_DESCRIPTION, MAX_TEXT // len(affects))
         summary = clip(vulnerability.description or vulnerability.detail or "", room)
+        aliases = advisory_ids([link.id or "" for link in vulnerability.references or []])
+        absent = components.absent(affects.keys())
         for ref, versions in affects.items():
             component = components.find(ref)
             name = _name(component)
             message = rule.id + (f" in {name}" if name else "") + (f": {summary}" if summary else "")
-            skip = state if state in _SETTLED else "unaffected" if _is_unaffected(component, versions) else None
-            reading.add(rule, severity, Place(name), message, code=rule.id, skip=skip)
+            skip = state if state in _SETTLED else None
+            if not skip and (ref in absent or _is_unaffected(component, versions)):
+                skip = "unaffected"
+            package = _package(component)
+            reading.add(
+                rule,
+                severity,
+                Place(name),
+                message,
+                code=rule.id,
+                skip=skip,
+                package=package,
+                aliases=aliases,
+                manifest="",
+            )
 
 
 class _Components:
     def __init__(self, components: Iterable[_Component]) -> None:
         self._by_ref = {each.ref: each for each in components if each.ref}
+        self._unversioned = {(each.purl or "").rpartition("@")[0] for each in self._by_ref.values()} - {""}
 
     def find(self, ref: str | None) -> _Component:
         # A BOM-Link, "urn:cdx:SERIAL/VERSION#REF", has the component's bom-ref as its fragment.
         local = unquote(ref.partition("#")[2]) if ref and ref.startswith("urn:cdx:") else None
         return self._by_ref.get(ref or "") or self._by_ref.get(local or "") or _Component(name=local or ref)
+
+    def absent(self, refs: Collection[str | None]) -> set[str]:
+        """The refs to packages that the document does not have.
+
+        osv-scanner lists every package of an advisory by its purl without a version, installed or not.
+        """
+        if self._unversioned.isdisjoint(refs):
+            return set()
+        purls = (ref for ref in refs if ref and ref.startswith("pkg:") and "@" not in ref.rpartition("/")[2])
+        return {ref for ref in purls if ref not in self._unversioned and ref not in self._by_ref}
+
+
+def _package(component: _Component) -> Package | None:
+    if package := package_of(component.purl or component.name or ""):
+        return package
+    name = "/".join(part[:MAX_NAME] for part in (component.group, component.name) if part)
+    return Package(name=name, version=str(component.version or "")[:MAX_NAME] or None) if name else None
 
 
 def _is_unaffected(component: _Component, versions: list[_Version]) -> bool:

@@ -4,8 +4,11 @@ The readers follow the formats' standards, and look here for the rest. To suppor
 """
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
+
+ADVISORY_ID = r"GHSA(?:-\w{4}){3}|[A-Z][A-Z0-9]{1,11}-\d{4}[-:]\d+"
 
 
 @dataclass(frozen=True)
@@ -13,17 +16,29 @@ class Dialect:
     names: str  # a regular expression, searched for in the tool's name without regard to case
     # The languages that a report of this tool covers, even with no finding in them.
     languages: frozenset[str] = frozenset()
+    # Narrows `languages` to those of a run's rules. Maps a word in a rule's id or name to the rule's languages.
+    rule_words: Mapping[str, str] = field(default_factory=dict)
     # False for a tool that looks for secrets or packages. Its report covers no language, whatever files it names.
     analyses_code: bool = True
     secrets: bool = False  # every result is a secret
     # Finds the severity in a result's message, for a tool whose rules can hold only one severity for all results.
     severity: re.Pattern[str] | None = None
-    # These find a vulnerable package in a result's message. Their groups are name, version, fixed and aliases.
-    packages: tuple[re.Pattern[str], ...] = ()
+    # These find a vulnerable package. Their groups are name, version, fixed, advisory, and aliases in single quotes.
+    package_in_message: tuple[re.Pattern[str], ...] = ()
+    package_in_rule: tuple[re.Pattern[str], ...] = ()  # searched for in the rule's id
+    # Every result is about a package. If it names none, the file that it points to is the package.
+    scans_files_as_packages: bool = False
+
+    def languages_of(self, rules: Iterable[str]) -> frozenset[str]:
+        """The languages that a run with these rules covers: all of the tool's, unless the rules say otherwise."""
+        words = self.rule_words.keys() & re.split(r"[./ ]", " ".join(rules).lower())
+        return frozenset(" ".join(self.rule_words[word] for word in words).split()) if words else self.languages
 
 
-def _analyser(names: str, languages: str) -> Dialect:
-    return Dialect(names, frozenset(languages.split()))
+def _analyser(names: str, languages: str, **rule_words: str) -> Dialect:
+    """With `rule_words`, each language's own name is such a word too."""
+    own_names = {language: language for language in languages.split()} if rule_words else {}
+    return Dialect(names, frozenset(languages.split()), own_names | rule_words)
 
 
 _INFRASTRUCTURE = "terraform kubernetes cloudformation dockerfile"
@@ -37,8 +52,11 @@ DIALECTS = (
     Dialect(
         "trivy",
         frozenset(_INFRASTRUCTURE.split()),
+        # Trivy reads infrastructure code only when asked to, and never in a scan of an image.
+        {"misconfiguration": _INFRASTRUCTURE}
+        | dict.fromkeys(("ospackagevulnerability", "languagespecificpackagevulnerability", "secret", "imagename"), ""),
         severity=re.compile(r"(?m)^Severity: (\w+)$"),
-        packages=(
+        package_in_message=(
             re.compile(
                 r"^Package: (?P<name>.+)\nInstalled Version: (?P<version>.*)"
                 r"(?:\n.*\n.*\nFixed Version: (?P<fixed>[^,\n]*))?"
@@ -49,7 +67,8 @@ DIALECTS = (
         "grype|anchore",
         analyses_code=False,
         severity=re.compile(r"^An? (\w+) vulnerability in "),
-        packages=(
+        package_in_rule=(re.compile(rf"^(?P<advisory>{ADVISORY_ID})-(?P<name>.+)"),),
+        package_in_message=(
             re.compile(r"^An? \w+ vulnerability in \S* package: (?P<name>.+?), version (?P<version>\S*)"),
             re.compile(r"^The path .*? reports (?P<name>\S+) at version (?P<version>\S*)"),
         ),
@@ -57,7 +76,7 @@ DIALECTS = (
     Dialect(
         "osv-scanner",
         analyses_code=False,
-        packages=(
+        package_in_message=(
             re.compile(
                 r"^Package '(?P<name>.[^'@]*)(?:@(?P<version>[^']*))?' is vulnerable to '[^']*'"
                 r"(?: \(also known as (?P<aliases>.*)\))?"
@@ -67,20 +86,39 @@ DIALECTS = (
     Dialect(
         "snyk (open source|container)",
         analyses_code=False,
-        packages=(re.compile(r"^This file introduces a vulnerable (?P<name>\S+) package"),),
+        package_in_message=(re.compile(r"^This file introduces a vulnerable (?P<name>\S+) package"),),
     ),
+    Dialect(r"dependency-?check|retire\.?js", analyses_code=False, scans_files_as_packages=True),
     Dialect(
-        r"dependency-?(check|track)|govulncheck|docker scout|dockle|syft|cyclonedx|cdxgen|audit$|retire\.?js",
+        "dependency-?track|govulncheck|docker scout|dockle|syft|cyclonedx|cdxgen|audit$",
         analyses_code=False,
     ),
     Dialect("^(nmap|masscan)$", analyses_code=False),
     _analyser(
         "semgrep|opengrep",
         f"c c# c++ go java javascript kotlin php python ruby rust scala swift typescript {_INFRASTRUCTURE}",
+        csharp="c#",
+        c="c c++",
+        javascript="javascript typescript",
     ),
-    _analyser("codeql", "c c# c++ go java javascript kotlin python ruby rust swift typescript"),
+    _analyser(
+        "codeql",
+        "c c# c++ go java javascript kotlin python ruby rust swift typescript",
+        cpp="c c++",
+        cs="c#",
+        java="java kotlin",
+        js="javascript typescript",
+        py="python",
+        rb="ruby",
+        actions="",
+    ),
     _analyser(r"snyk ?code", "c c# c++ go java javascript kotlin php python ruby scala swift typescript"),
-    _analyser("checkov|bridgecrew|prisma|kics|terrascan|snyk iac", _INFRASTRUCTURE),
+    Dialect(
+        "checkov|bridgecrew|prisma",
+        frozenset(_INFRASTRUCTURE.split()),
+        package_in_rule=(re.compile(rf"^(?P<advisory>{ADVISORY_ID})_(?P<name>.+)@(?P<version>[^@]+)$"),),
+    ),
+    _analyser("kics|terrascan|snyk iac", _INFRASTRUCTURE),
     _analyser("tfsec|defsec|tflint", "terraform"),
     _analyser("kube-?linter|kubescape|kubesec|kube-score", "kubernetes"),
     _analyser("cfn-?(lint|nag|guard)", "cloudformation"),

@@ -119,13 +119,13 @@ def replace_unstorable(data: mmap.mmap) -> None:
                 data[match.start() : match.end()] = rb"\ufffd"
 
 
-def line_at(data: mmap.mmap, offset: int) -> int:
-    return 1 + sum(data[start : min(start + _BLOCK, offset)].count(b"\n") for start in range(0, offset, _BLOCK))
+def count_lines(data: mmap.mmap, start: int, end: int) -> int:
+    return sum(data[block : min(block + _BLOCK, end)].count(b"\n") for block in range(start, end, _BLOCK))
 
 
 def position(data: mmap.mmap, offset: int) -> str:
     column = offset - data.rfind(b"\n", 0, offset)
-    return f"line {line_at(data, offset)}, column {column}"
+    return f"line {1 + count_lines(data, 0, offset)}, column {column}"
 
 
 def misshapen(error: msgspec.ValidationError, root: str = "$") -> Refused:

@@ -4,16 +4,18 @@ import mmap
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from xml.parsers import expat
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, iterparse
 
+from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.redaction import MARK, clip
-from sirius_tasks.scanner.formats.documents import MAX_DEPTH, Report, line_at, unreadable
+from sirius_tasks.scanner.formats.documents import MAX_DEPTH, Report, count_lines, unreadable
 from sirius_tasks.scanner.formats.nmap_flaws import Untested, values_of, verdicts
-from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult, too_many_findings
+from sirius_tasks.scanner.scan.results import Begin, Place, ProbedPorts, Rule, ToolResult, too_many_findings
 from sirius_tasks.schemas.evidence_enums import Severity
 from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_NAME
 
@@ -36,6 +38,8 @@ _ACCOUNTS = (
     re.compile(r"(credentials found -> [^:\n]{0,200}:|admin_cookie: )(.+)"),
 )
 _MAX_ACCOUNTS = 1000
+_MAX_OUTPUT = 4 << 20
+_MAX_RUNS = 10_000
 _MAX_HOST_NAMES = 8
 _OPEN_PORT = Rule("open-port", [], [])
 
@@ -63,8 +67,8 @@ class _ShallowBuilder(TreeBuilder):
 class _Document:
     """One XML document within the report, as a file for the parser."""
 
-    def __init__(self, data: mmap.mmap, start: int, end: int) -> None:
-        self._data, self._start, self._position, self._end = data, start, start, end
+    def __init__(self, data: mmap.mmap, start: int, end: int, first_line: int) -> None:
+        self._data, self._position, self._end, self._first_line = data, start, end, first_line
 
     def read(self, _size: int = -1, /) -> bytes:
         # Expat rescans an unfinished token for each block, so small blocks make a long attribute quadratic.
@@ -73,14 +77,19 @@ class _Document:
 
     def line(self, number: int) -> str:
         """Names a line of this document by its number in the whole report."""
-        return f"line {line_at(self._data, self._start) + number - 1}"
+        return f"line {self._first_line + number - 1}"
+
+
+class _Host(NamedTuple):
+    # The name that Nmap was given, which tells virtual hosts apart. Reverse DNS comes and goes between runs.
+    name: str | None = None
+    suffix: str = ""  # for messages: " on " and all its names
 
 
 @dataclass
 class _OpenPort:
     """masscan lists a port again for each banner, so a port's details are gathered until the run ends."""
 
-    host_names: str
     service: str = ""
     details: list[str] = field(default_factory=list)
 
@@ -90,7 +99,9 @@ def is_nmap(report: Report) -> bool:
 
 
 def read_nmap(report: Report, begin: Begin) -> None:
-    for document in _documents(report):
+    for number, document in enumerate(_documents(report)):
+        if number >= _MAX_RUNS:
+            raise Refused(f"a file may have at most {_MAX_RUNS:,} runs of Nmap. Split it.", code="too_large")
         # After conversion to UTF-8, the file's encoding declaration is wrong, so override it.
         parser = DefusedXMLParser(target=_ShallowBuilder(), encoding="utf-8" if report.transcoded else None)
         try:
@@ -107,6 +118,7 @@ def read_nmap(report: Report, begin: Begin) -> None:
 
 def _documents(report: Report) -> Iterator[_Document]:
     data, start = report.data, report.start
+    line = 1 + count_lines(data, 0, start)
     while True:
         boundary = _DOCUMENT_END.search(data, start + 1)
         end = boundary.end() if boundary else len(data)
@@ -115,9 +127,10 @@ def _documents(report: Report) -> Iterator[_Document]:
         if following and data[following.start() : following.start() + 4] == b"<!--":
             more = re.compile(rb"<\?xml\s|<nmaprun").search(data, end)
             end, following = more.start() if more else len(data), more
-        yield _Document(data, start, end)
+        yield _Document(data, start, end, line)
         if not following:
             return
+        line += count_lines(data, start, following.start())
         start = following.start()
 
 
@@ -158,7 +171,9 @@ class _RunReader:
     def __init__(self, reading: ToolResult) -> None:
         self.reading = reading
         self.finished = False
-        self._ports: dict[tuple[Place, str, str | None], _OpenPort] = {}
+        self._ports: dict[tuple[Place, str, _Host], _OpenPort] = {}
+        self._answered: dict[str, None] = {}
+        self._probed: list[tuple[str, str]] = []  # protocol and ports
         self._found_a_flaw = False
 
     def read_section(self, element: Element) -> None:
@@ -169,19 +184,26 @@ class _RunReader:
             self._read_host(element)
         elif element.tag in ("prescript", "postscript"):
             for script in element.iterfind("script"):
-                self._add_script(script, "Pre-scan" if element.tag == "prescript" else "Post-scan", Place(), "")
+                self._add_script(script, "Pre-scan" if element.tag == "prescript" else "Post-scan", Place(), _Host())
+        elif element.tag == "scaninfo" and (ports := element.get("services")):
+            self._probed.append((element.get("protocol", "tcp"), ports))
         elif element.tag == "target" and element.get("status") == "skipped":
             self.reading.add_gap("Nmap could not resolve this target", _short(element.get("specification")))
         elif element.tag == "runstats" and (end := element.find("finished")) is not None:
             self.finished = True
+            hosts = list(self._answered)
+            self.reading.probed += (ProbedPorts(hosts, protocol, ports) for protocol, ports in self._probed)
+            self._probed = []
             self._check_ending(end, element.find("hosts"))
 
     def add_open_ports(self) -> None:
-        for (place, number, _), port in self._ports.items():
-            message = f"Port {number} is open{port.host_names}" + (f": {port.service}" if port.service else "")
+        for (place, number, host), port in self._ports.items():
+            message = f"Port {number} is open{host.suffix}" + (f": {port.service}" if port.service else "")
             # Only the port identifies the finding: script output and detected versions vary between runs.
             details = "\n".join(dict.fromkeys(port.details)) or None
-            self.reading.add(_OPEN_PORT, (Severity.INFO, "open port"), place, message, details, code=number)
+            self.reading.add(
+                _OPEN_PORT, (Severity.INFO, "open port"), place, message, details, code=number, host=host.name
+            )
 
     def _check_ending(self, end: Element, hosts: Element | None) -> None:
         counts = {} if hosts is None else hosts.attrib
@@ -198,6 +220,11 @@ class _RunReader:
     def _redact_passwords(self, script: Element) -> None:
         """Redacts the working passwords that scripts such as ftp-brute and http-default-accounts print."""
         output = script.get("output", "")
+        if len(output) > _MAX_OUTPUT:
+            self._add_script_gap(
+                _name_of(script), f"printed more than the {_MAX_OUTPUT >> 20} MiB that are read", Place()
+            )
+            output = clip(output, _MAX_OUTPUT)
         tables = map(values_of, (script, *script.iter("table")))
         secrets = self.reading.collection.secrets
         accounts = [values for values in tables if secrets.take_properties(values) and values.get("password")]
@@ -211,49 +238,53 @@ class _RunReader:
             output = pattern.sub(rf"\1{MARK}", output)
         script.set("output", output)
 
-    def _read_host(self, host: Element) -> None:
-        addresses = sorted(host.iterfind("address"), key=lambda address: address.get("addrtype") == "mac")
+    def _read_host(self, element: Element) -> None:
+        addresses = sorted(element.iterfind("address"), key=lambda address: address.get("addrtype") == "mac")
         address = _short(addresses[0].get("addr") if addresses else None)
-        names = list(dict.fromkeys(_short(each.get("name")) for each in host.iterfind("hostnames/hostname[@name]")))
-        named = f" on {', '.join(names[:_MAX_HOST_NAMES])}" if names else ""
-        # Only the name that was asked for tells virtual hosts apart. Reverse DNS comes and goes between runs.
-        asked = host.find("hostnames/hostname[@type='user']")
-        target = None if asked is None else _short(asked.get("name")).lower().rstrip(".")
-        if host.get("timedout") == "true":
+        names = list(dict.fromkeys(_short(it.get("name")) for it in element.iterfind("hostnames/hostname[@name]")))
+        asked = element.find("hostnames/hostname[@type='user']")
+        host = _Host(
+            None if asked is None else _short(asked.get("name")).lower().removesuffix(".") or None,
+            f" on {', '.join(names[:_MAX_HOST_NAMES])}" if names else "",
+        )
+        if element.get("timedout") == "true":
             self.reading.add_gap("Nmap gave up on this host at its time limit", address)
+        elif element.find("status[@state='down']") is None:
+            self._answered.update(dict.fromkeys(filter(None, (address, host.name))))
         prefix = f"[{address}]" if ":" in address else address
-        for port in host.iterfind("ports/port"):
+        for port in element.iterfind("ports/port"):
             number = _short(f"{port.get('portid')}/{port.get('protocol')}")
             place = Place(f"{prefix}:{number}")
             if port.find("state[@state='open']") is not None:
-                _describe(port, self._ports.setdefault((place, number, target), _OpenPort(named)))
+                _describe(port, self._ports.setdefault((place, number, host), _OpenPort()))
             for script in port.iterfind("script"):
-                self._add_flaws(script, place, named)
+                self._add_flaws(script, place, host)
         if len(self._ports) > MAX_FINDINGS:
             raise too_many_findings()
-        for script in host.iterfind("hostscript/script"):
-            self._add_script(script, "Host", Place(address), named)
+        for script in element.iterfind("hostscript/script"):
+            self._add_script(script, "Host", Place(address), host)
 
-    def _add_script(self, script: Element, kind: str, place: Place, named: str) -> None:
+    def _add_script(self, script: Element, kind: str, place: Place, host: _Host) -> None:
         """Keeps the output of a script that belongs to no port."""
         name, output = _name_of(script), script.get("output", "").strip()
-        rule, source = Rule(name, [], []), f"{kind.lower()} script"
-        self.reading.add(
-            rule, (Severity.INFO, source), place, f"{kind} script {name}{named}", output or None, code=name
-        )
-        self._add_flaws(script, place, named, output_is_a_finding=True)
+        severity, message = (Severity.INFO, f"{kind.lower()} script"), f"{kind} script {name}{host.suffix}"
+        self.reading.add(Rule(name, [], []), severity, place, message, output or None, code=name, host=host.name)
+        self._add_flaws(script, place, host, output_is_a_finding=True)
 
-    def _add_flaws(self, script: Element, place: Place, named: str, *, output_is_a_finding: bool = False) -> None:
+    def _add_flaws(self, script: Element, place: Place, host: _Host, *, output_is_a_finding: bool = False) -> None:
         name = _name_of(script)
         for verdict in verdicts(script, name):
             if isinstance(verdict, Untested):
-                self.reading.add_gap(f"the script {name} {verdict.reason}", place.path, skip=f"nmap:{name}")
+                self._add_script_gap(name, verdict.reason, place)
                 continue
             self._found_a_flaw = True
             rule, severity, message, snippet = verdict
             # A flaw must not be taken for the finding that a baseline has for the same script's harmless output.
             code = f"{name} flaw" if output_is_a_finding and rule.id == name else name
-            self.reading.add(rule, severity, place, message + named, snippet, code=code)
+            self.reading.add(rule, severity, place, message + host.suffix, snippet, code=code, host=host.name)
+
+    def _add_script_gap(self, name: str, reason: str, place: Place) -> None:
+        self.reading.add_gap(f"the script {name} {reason}", place.path, skip=f"nmap:{name}")
 
 
 def _describe(port: Element, described: _OpenPort) -> None:

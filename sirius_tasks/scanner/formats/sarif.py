@@ -10,6 +10,7 @@ from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.redaction import clip
 from sirius_tasks.scanner.formats.dialects import dialect_of
 from sirius_tasks.scanner.formats.documents import MAX_NAME_LENGTH, Report, unreadable
+from sirius_tasks.scanner.formats.packages import affected_package
 from sirius_tasks.scanner.formats.sarif_gaps import add_gaps
 from sirius_tasks.scanner.formats.sarif_paths import Paths
 from sirius_tasks.scanner.formats.sarif_rules import Described, Descriptors, is_tagged_secret, labels_of, text_of
@@ -34,6 +35,7 @@ from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_POSITION, RANK
 _Shape = TypeVar("_Shape", bound=ResultStatus)
 
 _NO_PROBLEM = frozenset({"pass", "notApplicable", "informational"})
+_NO_LOCATION = Location()
 _NOWHERE = PhysicalLocation()
 _NO_REGION = Region()
 # What Semgrep writes in place of every snippet for a user who has not signed in.
@@ -99,6 +101,12 @@ class _RunReader:
 
     def read(self) -> None:
         add_gaps(self._run, self._paths, self._reading)
+        self._reading.rules |= self._rules.ids()
+        if self._dialect.rule_words:
+            covered = self._dialect.languages_of(
+                [*self._rules.ids(), *self._rules.names(), *(self._run.properties or ())]
+            )
+            self._reading.languages = covered | (self._reading.languages or frozenset())
         if len(self._run.results or []) > MAX_FINDINGS:
             kept = 0
             for status in self._results(ResultStatus):
@@ -125,8 +133,38 @@ class _RunReader:
             rule = self._with_labels(rule, result)
         if not rule.cwe and "CWE" in message:
             rule = rule._replace(cwe=ratings.cwes_in([message]))
-        location = result.locations[0] if result.locations else None
-        physical = (location and location.physicalLocation) or _NOWHERE
+        location, *further = result.locations or [_NO_LOCATION]
+        place, snippet = self._place(location, result)
+        hidden = self._reading.collection.secrets.take_properties(result.properties) if result.properties else []
+        logical_name = self._logical_name(location)
+        code = None
+        if not snippet and not (self._reading.workdir and place.line):
+            line_hash = str((result.partialFingerprints or {}).get("primaryLocationLineHash", "")).partition(":")[0]
+            code = f"{stable_message(message, place.path)} {line_hash} {logical_name} {sorted(hidden)}"
+        others = [it for it in dict.fromkeys(self._place(each, result) for each in further) if it[0] != place]
+        self._budget.spend(len(message) + sum(len(it.path or "") for it, _ in [(place, None), *others]))
+        hints = [logical_name, str((result.properties or {}).get("purl", ""))]
+        affected = affected_package(self._dialect, rule.id, message, place.path, hints)
+        skip = _skip_reason(result)
+        marked = skip == "suppressed" and all(str(it.kind).lower() == "insource" for it in result.suppressions or [])
+        self._reading.add(
+            rule,
+            self._severity(result, described, rule, message),
+            place,
+            message,
+            snippet,
+            code=code,
+            skip=None if marked else skip,
+            marked=marked,
+            others=others,
+            package=affected.package if affected else None,
+            aliases=[*affected.aliases, *described.aliases] if affected else (),
+            manifest=affected.manifest if affected else None,
+        )
+
+    def _place(self, location: Location, result: Result) -> tuple[Place, str | None]:
+        """Where a location is, and the code that it quotes."""
+        physical = location.physicalLocation or _NOWHERE
         artifact = physical.artifactLocation or result.analysisTarget
         path = self._paths.resolve(artifact) if artifact else None
         region = physical.region or _NO_REGION
@@ -136,14 +174,7 @@ class _RunReader:
             snippet = None
         if physical.contextRegion and (not snippet or (place.end_line or 0) > (place.line or 0) + snippet.count("\n")):
             snippet = _flagged_lines(physical.contextRegion, place, snippet)
-        hidden = self._reading.collection.secrets.take_properties(result.properties) if result.properties else []
-        code = None
-        if not snippet and not (self._reading.workdir and place.line):
-            line_hash = str((result.partialFingerprints or {}).get("primaryLocationLineHash", "")).partition(":")[0]
-            code = f"{stable_message(message, path)} {line_hash} {self._logical_name(location)} {sorted(hidden)}"
-        self._budget.spend(len(message) + len(path or ""))
-        severity = self._severity(result, described, rule, message)
-        self._reading.add(rule, severity, place, message, snippet, code=code, skip=_skip_reason(result))
+        return place, snippet
 
     def _with_labels(self, rule: Rule, result: Result) -> Rule:
         labels = labels_of(result.properties)
@@ -196,8 +227,8 @@ class _RunReader:
             return self._overrides[number].get(str(described.descriptor.id or described.rule.id), described.level)
         return described.level
 
-    def _logical_name(self, location: Location | None) -> str:
-        if not location or not location.logicalLocations:
+    def _logical_name(self, location: Location) -> str:
+        if not location.logicalLocations:
             return ""
         logical, listed = location.logicalLocations[0], self._run.logicalLocations or []
         if logical.index is not None and 0 <= logical.index < len(listed):

@@ -8,6 +8,7 @@ from typing import Literal
 from sirius_tasks.core import ratings
 from sirius_tasks.core.redaction import MAX_TEXT, clip
 from sirius_tasks.scanner.formats.documents import MAX_NAME_LENGTH, MAX_SHARED_TEXT
+from sirius_tasks.scanner.formats.packages import advisory_ids
 from sirius_tasks.scanner.formats.sarif_severity import Rated, stated_severity
 from sirius_tasks.scanner.formats.sarif_shapes import (
     Component,
@@ -34,6 +35,7 @@ class Described:
     component: Component
     severity: Rated | None
     level: str | None
+    aliases: list[str]  # other ids of the rule, which osv-scanner uses for those of the advisory
 
     def message(self, message: Text | str | None) -> str:
         if not isinstance(message, Text):
@@ -101,6 +103,12 @@ class Descriptors:
             self._known[reference] = replace(described, rule=rule)
         return self._known[reference]
 
+    def ids(self) -> set[str]:
+        return {str(descriptor.id) for _, descriptor in self._by_name.values() if descriptor.id}
+
+    def names(self) -> set[str]:
+        return {descriptor.name for _, descriptor in self._by_name.values() if descriptor.name}
+
     def levels(self, overrides: list[Override] | None) -> dict[str, str]:
         """The levels that an invocation has set, by id."""
         return {
@@ -147,7 +155,8 @@ class Descriptors:
             secret=is_tagged_secret(labels),
         )
         level = descriptor.defaultConfiguration.level if descriptor.defaultConfiguration else None
-        return Described(rule, descriptor, component, stated_severity(descriptor.properties, "rule"), level)
+        severity = stated_severity(descriptor.properties, "rule")
+        return Described(rule, descriptor, component, severity, level, advisory_ids(descriptor.deprecatedIds or []))
 
 
 def text_of(text: Text | str | None) -> str | None:

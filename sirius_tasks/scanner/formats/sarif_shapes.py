@@ -187,6 +187,7 @@ class SarifRun(Struct):
     versionControlProvenance: list[VersionControl] | None = None
     taxonomies: list[Component] | None = None
     externalPropertyFileReferences: Properties = None
+    properties: Properties = None
 
 
 class Log(Struct):
