@@ -136,7 +136,7 @@ class ToolResult:
             # Record the secret even if this result is skipped, because another finding may quote it.
             around = self.workdir.lines(path, line, end_line) if self.workdir and path else None
             message, snippet = self.collection.secrets.take(message, snippet, around, f"{path} {rule.id}")
-        if path and self.source and not secret:
+        if path and self.source and not secret and not package:
             self.named_files.add(path)
         if skip or marked:
             self.skipped[skip or "suppressed"] += 1
