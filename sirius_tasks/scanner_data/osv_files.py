@@ -5,7 +5,6 @@ import json
 import zipfile
 import zlib
 from collections.abc import Callable
-from lzma import LZMAError
 from pathlib import Path, PurePosixPath
 from typing import Self
 from uuid import uuid4
@@ -25,7 +24,8 @@ MAX_DIRECTORY_BYTES = 48 << 20  # about 700,000 records
 
 Progress = Callable[[float, float | None, str], None]
 
-_DAMAGED = (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, NotImplementedError, RuntimeError, UnicodeError)
+_END_BYTES = 0x10000 + 100  # the longest comment, and the records before it
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, UnicodeError)
 
 
 def export_of(name: str) -> str | None:
@@ -59,6 +59,8 @@ class SourceReader:
         export = export_of(name)
         try:
             with _RationedFile(file, name) as content, zipfile.ZipFile(content) as archive:
+                if len(archive.infolist()) % 0x10000 != _stated_entries(content) % 0x10000:
+                    raise zipfile.BadZipFile("its directory is damaged")
                 taken = self._read_zip(name, archive, export)
         except _DAMAGED as error:
             raise _broken(f"{name} is not a whole zip file: {error}") from None
@@ -82,17 +84,19 @@ class SourceReader:
         return [f"{self._source}: left out {what}." for what, count in left_out.items() if count]
 
     def _read_zip(self, name: str, archive: zipfile.ZipFile, export: str | None) -> int:
-        members = [each for each in archive.infolist() if _is_json(each.filename)]
+        members = archive.infolist()
         if sum(each.file_size for each in members) > MAX_UNPACKED_BYTES:
             raise _too_large(f"{name} unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
         taken = 0
         for done, member in enumerate(members):
-            self._check_size(f"{name}: {member.filename}", member.file_size)
             # The other methods unpack a whole block at once, whatever size the zip states.
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or member.header_offset < 0:
                 raise zipfile.BadZipFile("it is damaged, or packed with another method than deflate")
+            # Opening a file checks its name against a second copy, so a damaged name does not hide a record.
             with archive.open(member) as content:
-                taken += self._add(f"{name}: {member.filename}", content.read(member.file_size + 1), export)
+                if _is_json(member.filename):
+                    self._check_size(f"{name}: {member.filename}", member.file_size)
+                    taken += self._add(f"{name}: {member.filename}", content.read(member.file_size + 1), export)
             if done % 1000 == 0:
                 self._progress(done, len(members), f"reading {name}")
         return taken
@@ -134,6 +138,15 @@ class _RationedFile(io.BufferedReader):
         if size and size > MAX_DIRECTORY_BYTES:
             raise _too_large(f"{self._shown} lists more files than the limit of about 700,000")
         return super().read(size)
+
+
+def _stated_entries(file: io.BufferedReader) -> int:
+    """The count at the end of a zip. zipfile ignores it, and takes a damaged directory for a shorter one."""
+    file.seek(max(0, file.seek(0, io.SEEK_END) - _END_BYTES))
+    tail = file.read()
+    end = tail.rfind(b"PK\x05\x06")
+    zip64 = tail.rfind(b"PK\x06\x06", max(0, end - 76), end)
+    return int.from_bytes(tail[end + 10 : end + 12] if zip64 < 0 else tail[zip64 + 32 : zip64 + 40], "little")
 
 
 def _is_json(name: str) -> bool:

@@ -24,6 +24,10 @@ def record(id, name, *events, ecosystem="PyPI", affected=(), **fields):
 
 
 def zipped(*records):
+    return zip_of(records)
+
+
+def zip_of(records):
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
         for each in records:
