@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks import engine, families
+from benchmarks import dependencies, engine, families
 from tests.support.servers import Postgres
 
 MEASURES = {
@@ -10,6 +10,7 @@ MEASURES = {
     "backlog": engine.backlog,
     "scaling": engine.scaling,
     "findings": families.findings,
+    "advisories": dependencies.advisories,
     "catalog": families.catalog,
 }
 

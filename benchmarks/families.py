@@ -30,8 +30,9 @@ COLUMNS = (
 
 
 @contextmanager
-def running_site(postgres: Postgres) -> Iterator[Site]:
+def running_site(postgres: Postgres, **settings: str) -> Iterator[Site]:
     with tempfile.TemporaryDirectory() as folder, open_site(Path(folder), postgres) as site:
+        site.set(**settings)
         site.scanner()
         site.web()
         site.worker(concurrency=3)
