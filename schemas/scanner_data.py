@@ -94,3 +94,39 @@ class ScanDataSchema(Schema):
     generation = fields.Integer()
     synced_at = fields.DateTime()
     age_seconds = fields.Integer(metadata={"description": "At the time of the scan."})
+
+
+class ComponentQuerySchema(Schema):
+    project = source_name()
+    name = source_name(metadata={"description": "A package's whole name, in any spelling that its ecosystem accepts."})
+    advisory = source_name(metadata={"description": "An advisory's id, or one of its aliases."})
+    vulnerable = fields.Boolean()
+    cursor = source_name()
+
+
+class ComponentAdvisorySchema(Schema):
+    id = fields.String()
+    aliases = fields.List(fields.String())
+    severity = fields.String()
+    fixed = fields.String(allow_none=True)
+    summary = fields.String()
+    url = fields.String(allow_none=True)
+
+
+class ComponentSchema(Schema):
+    project = fields.String()
+    ref = fields.String(allow_none=True)
+    scan = fields.UUID()
+    ecosystem = fields.String(allow_none=True)
+    name = fields.String()
+    version = fields.String(allow_none=True)
+    purl = fields.String(allow_none=True)
+    paths = fields.List(fields.String(), metadata={"description": "The lock files that name it."})
+    unchecked = fields.String(allow_none=True, metadata={"description": "Why it may have further advisories."})
+    advisories = fields.List(fields.Nested(ComponentAdvisorySchema))
+
+
+class ComponentPageSchema(Schema):
+    items = fields.List(fields.Nested(ComponentSchema))
+    notes = fields.List(fields.String(), metadata={"description": "Why the list may lack something."})
+    next_cursor = fields.String(allow_none=True)

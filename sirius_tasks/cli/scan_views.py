@@ -120,6 +120,9 @@ def _show_coverage(scan: Document) -> None:
         [(tool["name"], ""), (tool["version"] or "", "dim"), _outcome(tool["outcome"]), (_covered(tool), "")]
         for tool in scan["tools"]
     )
+    for used in scan["data"]:
+        age = some(used["age_seconds"] // 86400, "day")
+        say(f"  Generation {used['generation']} of the {used['kind']}, {age} old at the time", "dim")
     for each in scan["exclusions"]:
         matched = [some(each["files"], "file")] * (not each["rule"] and scan["files"] > 0)
         matched.append(some(each["findings"], "finding"))

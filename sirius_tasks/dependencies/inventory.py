@@ -90,6 +90,10 @@ def take_inventory(files: Mapping[str, Path]) -> Inventory:
     return inventory
 
 
+def is_lock_file(name: str) -> bool:
+    return _reader_of(name) is not None and _INSTALLED.isdisjoint(name.split("/"))
+
+
 def _reader_of(name: str) -> Reader | None:
     return python.read_requirements if _REQUIREMENTS.search(name) else _LOCK_FILES.get(posixpath.basename(name).lower())
 
@@ -114,7 +118,7 @@ def _distinct(dependencies: list[Dependency]) -> list[Dependency]:
     """A lock file may list one release several times: in each folder, or for each platform."""
     first: dict[tuple[str, str | None], Dependency] = {}
     for each in dependencies:
-        first.setdefault((each.ecosystem.normalize(each.name) if each.ecosystem else each.name, each.version), each)
+        first.setdefault((each.normalized_name, each.version), each)
     return list(first.values())
 
 
@@ -125,7 +129,7 @@ def _names_by_folder(inventory: Inventory) -> dict[tuple[str, Ecosystem], set[st
         folder = folder.parent if folder.name == "requirements" else folder
         for each in dependencies:
             if each.ecosystem:
-                names.setdefault((str(folder), each.ecosystem), set()).add(each.ecosystem.normalize(each.name))
+                names.setdefault((str(folder), each.ecosystem), set()).add(each.normalized_name)
     return names
 
 

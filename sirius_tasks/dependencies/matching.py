@@ -12,6 +12,7 @@ from sirius_tasks.dependencies.osv import Advisory, Affected, is_malicious
 from sirius_tasks.dependencies.packages import Dependency, Unchecked
 from sirius_tasks.dependencies.ranges import Verdict, first_fix, judge
 from sirius_tasks.schemas.evidence_enums import Severity
+from sirius_tasks.schemas.scanner import RANK
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Vulnerability:
 
 
 class Assessment(NamedTuple):
-    vulnerabilities: list[Vulnerability]
+    vulnerabilities: list[Vulnerability]  # worst first
     unchecked: Unchecked | None  # why there may be more
 
 
@@ -60,7 +61,7 @@ class Matcher:
         ecosystem, version = dependency.ecosystem, dependency.version
         if ecosystem is None or version is None:
             return Assessment([], dependency.unchecked)
-        release = ecosystem, ecosystem.normalize(dependency.name), version
+        release = ecosystem, dependency.normalized_name, version
         if release not in self._known:
             self._known[release] = self._assess(*release)
         return self._known[release]
@@ -80,7 +81,7 @@ class Matcher:
                 found.append(_vulnerability(ecosystem, version, group, indexes))
             elif Verdict.UNKNOWN in verdicts:
                 unchecked = Unchecked.ODD_ADVISORY
-        found.sort(key=lambda each: each.id)
+        found.sort(key=lambda each: (RANK[each.severity], each.id))
         return Assessment(found, unchecked if ecosystem.can_compare(version) else Unchecked.ODD_VERSION)
 
 

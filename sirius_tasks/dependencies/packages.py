@@ -51,6 +51,10 @@ class Dependency(Struct, frozen=True):
         return cls(ecosystem, name, None, line, Unchecked.PATH)
 
     @property
+    def normalized_name(self) -> str:
+        return self.ecosystem.normalize(self.name) if self.ecosystem else self.name
+
+    @property
     def purl(self) -> str | None:
         """None for what is no package of an ecosystem: a folder, a bare URL, a whole manifest."""
         named = self.url or self.unchecked in (None, Unchecked.RANGE, Unchecked.BRANCH)

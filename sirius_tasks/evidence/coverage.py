@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, and_, func, not_, or_, select, text, tuple_
+from sqlalchemy import ColumnElement, and_, case, func, not_, or_, select, text, tuple_
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.evidence.access import ScanName, find_scan, require_published
+from sirius_tasks.evidence.findings.packages import ADVISORIES, unchecked_findings
 from sirius_tasks.evidence.models import Finding, Scan, UnexaminedFile
 from sirius_tasks.evidence.scan_settings import ScanReport, report_of
 from sirius_tasks.schemas.scanner import Manifest
@@ -84,9 +85,9 @@ def looked_for(old: Scan, new: Scan) -> ColumnElement[bool]:
     path = func.coalesce(Finding.path, "")
     no_analyser = select(gap.path).where(gap.scan_id == new.id, gap.tool.is_(None), gap.path.is_not(None))
     passed_over = or_(
-        # Such a gap can hide any of the tool's findings: a package may have moved to the unchecked manifest.
-        tool.in_(gaps.where(or_(gap.path.is_(None), gap.tool == "advisories"))),
+        tool.in_(gaps.where(gap.path.is_(None))),
         tuple_(tool, path).in_(gaps.add_columns(gap.path).where(gap.path.is_not(None))),
         and_(not_(Finding.secret), path.in_(no_analyser)),
     )
+    passed_over = case((Finding.tool == ADVISORIES, Finding.id.in_(unchecked_findings(old, new))), else_=passed_over)
     return and_(Finding.tool.in_(names), not_(passed_over))

@@ -15,7 +15,7 @@ from sirius_tasks.core.database import database_time
 from sirius_tasks.dependencies.matching import Matcher
 from sirius_tasks.scanner_data.files import read_file
 from sirius_tasks.scanner_data.generations import active_generation
-from sirius_tasks.scanner_data.models import Generation
+from sirius_tasks.scanner_data.models import Generation, Part
 from sirius_tasks.schemas.scanner import MAX_ADVISORY_AGE_DAYS, DataGeneration, DataKind, DataPart, UsedData
 
 
@@ -59,7 +59,7 @@ def status(session: Session, kind: DataKind) -> dict[str, Any]:
         "synced_at": active and active.synced_at,
         "age_seconds": active and _age(now, active.synced_at),
         "parts": [
-            asdict(part) | {"stale": expires and _age_days(now, part.synced_at) > MAX_ADVISORY_AGE_DAYS}
+            asdict(part) | {"stale": expires and _is_stale(now, part)}
             for part in sorted(active.parts if active else [], key=lambda part: (part.source, part.name))
         ],
         "generations": [
@@ -70,19 +70,25 @@ def status(session: Session, kind: DataKind) -> dict[str, Any]:
     }
 
 
-def todays_advisories(session: Session) -> Matcher:
-    """A matcher for the active generation, whose files this host fetches from PostgreSQL once."""
+def todays_advisories(session: Session) -> tuple[Matcher, set[str]]:
+    """A matcher for the active generation, and the ecosystems that it covers. This host fetches each file once."""
     active, files = active_generation(session, DataKind.ADVISORIES), _local_files()
     parts = active.parts if active else []
     for part in parts:
         if not files.has(part.digest):
             files.add(part.digest, read_file(session, DataKind.ADVISORIES, part.digest))
-    return Matcher((part.name, files.folder / part.digest) for part in parts)
+    now = database_time(session)
+    covered = {name for part in parts if not _is_stale(now, part) for name in part.covers}
+    return Matcher((part.name, files.folder / part.digest) for part in parts), covered
 
 
 @cache
 def _local_files() -> DataFiles:
     return DataFiles(writable_cache(default_cache()))
+
+
+def _is_stale(now: datetime, part: Part) -> bool:
+    return _age_days(now, part.synced_at) > MAX_ADVISORY_AGE_DAYS
 
 
 def _age(now: datetime, then: datetime) -> int:

@@ -13,10 +13,12 @@ from sirius_tasks.operations import binaries, dumps
 from sirius_tasks.operations.binaries import MissingProgram, postgres_program
 from tests.support.docs import blocks
 from tests.support.evidence import result, sarif
+from tests.support.site import ROOT
 from tests.support.stack import TEMPLATE, TEMPLATE_KEY, Stack, execute, open_stack
 from tests.support.waiting import wait_until
 
 FINDINGS = 300
+CHUNKS = "SELECT digest, md5(content) FROM sirius_tasks.data_chunks ORDER BY number"
 
 
 def test_a_backup_from_the_middle_of_a_publication_restores_whole(tmp_path):
@@ -24,6 +26,8 @@ def test_a_backup_from_the_middle_of_a_publication_restores_whole(tmp_path):
     report.write_bytes(sarif(*(result(line=line + 1) for line in range(FINDINGS))))
     with open_stack(tmp_path / "old") as old, open_stack(tmp_path / "new-home") as new:
         old.json("templates", "upload", TEMPLATE)
+        old.json("advisories", "sync", ROOT / "examples" / "advisories")
+        advisories = old.json("advisories", "status")["parts"], old.sql(CHUNKS)
         first = old.json("scan", report, exit_code=1)
         finding = old.json("findings", "list", first["id"])[0]
         old.json("findings", "set", finding["id"], "--state", "accepted_risk", "--reason", "Agreed")
@@ -59,6 +63,8 @@ def test_a_backup_from_the_middle_of_a_publication_restores_whole(tmp_path):
             ("complete", FINDINGS)
         ] * 2
         assert new.sql("SELECT count(*) FROM sirius_tasks.findings") == [(2 * FINDINGS,)]
+        assert (new.json("advisories", "status")["parts"], new.sql(CHUNKS)) == advisories
+        assert new.json("scan", ROOT / "examples" / "app", "--tool", "advisories", exit_code=3)["findings"] == 1
 
 
 @pytest.fixture

@@ -23,6 +23,8 @@ def test_the_quickstart_and_the_examples_run_on_a_new_stack(tmp_path):
         assert re.search(r"Generation 1: \d{3} added", shown)
         assert '"action": "notify_agents", "template_id": "example-ssh-root-login"' in shown
         assert "B602" in shown.partition("findings list")[2]
+        assert "EXAMPLE-0001" in shown.partition("findings list")[2].partition("components list")[0]
+        assert "EXAMPLE-0001 (high, fixed in 1.0.1)" in shown.partition("components list")[2]
         assert "Gate FAILED" in shown
         assert stack.settings()["URL"] in shown.partition("sirius-tasks console")[2]
 

@@ -8,6 +8,7 @@ import zlib
 
 import pytest
 
+from tests.support.advisories import record, zipped
 from tests.support.docs import blocks
 from tests.support.evidence import Project, cyclonedx, result, sarif
 from tests.support.git import git
@@ -303,6 +304,8 @@ def test_the_examples_on_scans_and_triage_run(scan_site, tmp_path):
     files = {"shop/run.py": SHELL, "shop/tests/run.py": SHELL, "shop/requirements.txt": "flask==3.1.0\n"}
     write(tmp_path, **files, **{"lint.sarif": sarif(), "policy.yaml": blocks("triage.md", "yaml")[0]})
     project = Project(scan_site, name="docs-shop")
+    advisories = {"PyPI/all.zip": zipped(record("TEST-1", "left-pad"))}
+    assert project.api.submit("advisories.sync", input=advisories).wait(120).state == "completed"
     first, exports = (block.replace("--project shop", "--project docs-shop") for block in blocks("scans.md", "sh"))
     triage, policy = (block.replace(" shop", " docs-shop") for block in blocks("triage.md", "sh"))
 

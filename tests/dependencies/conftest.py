@@ -16,7 +16,7 @@ def _site(tmp_path_factory, postgres, _osv):
         site.set(VALKEY_URL=None, NOTIFY_URL=None, OSV_URL=_osv.url, LEASE_SECONDS=5)
         site.variables["XDG_CACHE_HOME"] = str(site.folder / "cache")
         site.scanner()
-        site.only_worker = site.worker(wait=False)
+        site.only_worker = site.worker(concurrency=3, wait=False)
         site.web()
         site.only_worker.wait_ready()
         yield site

@@ -75,6 +75,7 @@ def test_the_built_in_tools_cover_an_ordinary_project_and_run_none_of_it(scanner
             "requirements.txt": f"flask==1.0\n-r {tmp_path}/outside.txt\nx @ https://u:{password}@host.invalid/x.zip\n",
             **dict.fromkeys(["sitecustomize.py", "bandit.py", "yaml/__init__.py", "setup.py"], marker),
         },
+        skips=["dependencies"],
     )
     assert sealed.manifest.complete, sealed.manifest.gaps
     ran = {name: tool.files for name, tool in sealed.tools.items() if tool.outcome == "complete" and tool.version}
@@ -277,7 +278,7 @@ def test_lock_files_join_the_sbom_and_a_broken_one_is_a_gap(scanner):
         [*(f"pkg:pypi/{name}@1.0" for name in "acefg"), *(f"pkg:pypi/{name}?vcs_url=git%2B{fork}" for name in "bd")]
     )
     assert [gap.split(". ")[0] for gap in sealed.manifest.gaps] == [
-        "cyclonedx-bom: bad/poetry.lock: is not a valid lock file; "
+        "cyclonedx-bom: bad/poetry.lock: is not a valid lock file: Invalid statement (at line 1, column 1); "
         "bad/requirements.txt: has no readable requirement in line 2",
     ]
 

@@ -1,19 +1,24 @@
 """`advisories` and `components`: known vulnerabilities of packages, and who uses which package."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from sirius_tasks.cli import scanner_data
 from sirius_tasks.cli.commands import add_group
+from sirius_tasks.cli.connection import connect
+from sirius_tasks.cli.output import emit, note, table
 from sirius_tasks.cli.scanner_data import Every
 from sirius_tasks.cli.waiting import Key, NoWait
+
+_SHOWN_ADVISORIES = 3
 
 
 def register(app: typer.Typer) -> None:
     shared = scanner_data.shared_commands("advisories")
     add_group(app, "advisories", "Keep the advisories that dependencies are checked against.", sync=sync, **shared)
+    add_group(app, "components", "See which projects use a package.", list=list_components)
 
 
 def sync(
@@ -44,6 +49,32 @@ def sync(
     files = {f"{number}/{name}": file for number, path in enumerate(paths) for name, file in _files_of(path).items()}
     payload = {"urls": urls, "names": [printable(str(path)) for path in paths], "complete": complete, "every": seconds}
     scanner_data.submit("advisories.sync", payload, key, no_wait, files or None)
+
+
+def list_components(
+    name: Annotated[str | None, typer.Option(help="Only this package.")] = None,
+    advisory: Annotated[str | None, typer.Option(metavar="ID", help="Only what this advisory affects.")] = None,
+    vulnerable: Annotated[bool, typer.Option("--vulnerable", help="Only what any advisory affects.")] = False,
+    project: Annotated[str | None, typer.Option(help="Only this project.")] = None,
+) -> None:
+    """List the packages on each project's main ref, with the advisories that affect them today."""
+    query = {"name": name, "advisory": advisory, "vulnerable": vulnerable, "project": project}
+    pages = [connect().get("/v1/components", **query)]
+    while cursor := pages[-1]["next_cursor"]:
+        pages.append(connect().get("/v1/components", **query, cursor=cursor))
+    rows = [row for page in pages for row in page["items"]]
+    columns = ("project", "ref", "ecosystem", "name", "version")
+    emit(rows, lambda: table(rows, *columns, advisories=_advisories, empty="No such component."))
+    for line in dict.fromkeys(line for page in pages for line in page["notes"]):
+        note(line)
+
+
+def _advisories(component: dict[str, Any]) -> str:
+    found = component["advisories"]
+    shown = [f"{it['id']} ({it['severity']}, {'fixed in ' + it['fixed'] if it['fixed'] else 'no fix'})" for it in found]
+    if len(shown) > _SHOWN_ADVISORIES:
+        shown[_SHOWN_ADVISORIES:] = [f"and {len(shown) - _SHOWN_ADVISORIES:,} more"]
+    return ", ".join(shown) or (f"unchecked: it {component['unchecked']}" if component["unchecked"] else "")
 
 
 def _files_of(path: Path) -> dict[str, Path]:

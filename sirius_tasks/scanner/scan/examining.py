@@ -10,19 +10,28 @@ from pathlib import Path
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.text import storable
 from sirius_tasks.core.trees import path_matcher
+from sirius_tasks.dependencies.inventory import take_inventory
 from sirius_tasks.scanner.config import Config
 from sirius_tasks.scanner.formats import read_report
 from sirius_tasks.scanner.formats.dialects import dialect_of
 from sirius_tasks.scanner.scan.coverage import CoverageRecord
+from sirius_tasks.scanner.scan.data import generation_of, parts_of
 from sirius_tasks.scanner.scan.fingerprints import Fingerprinter
 from sirius_tasks.scanner.scan.gap_texts import policy_command
 from sirius_tasks.scanner.scan.results import Collection, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree, gather
 from sirius_tasks.scanner.scan.waivers import Waivers
 from sirius_tasks.scanner.tools import running
+from sirius_tasks.scanner.tools.dependencies import (
+    ADVISORIES_TOOL,
+    SBOM_TOOL,
+    AdvisoryCheck,
+    lists_only_components,
+    make_sbom,
+)
 from sirius_tasks.scanner.tools.registry import all_tools
 from sirius_tasks.scanner.tools.tool import Tool
-from sirius_tasks.schemas.scanner import Request
+from sirius_tasks.schemas.scanner import DataKind, Request
 
 MAX_TOOL_RESULTS = 2000
 
@@ -57,7 +66,8 @@ class Examination:
             self._read(report)
         tree = gather(folders)
         tools = self._chosen_tools(tree)
-        self._run_tools(tools, tree)
+        self._run_tools([tool for tool in tools if not tool.in_process], tree)
+        self._check_dependencies(tools, tree)
         coverage = self._check_coverage(sources, folders, tree, tools)
         excluded = {it: sum(map(path_matcher([it]), tree.files)) for it in self._request.excluded_paths}
         return Examined(self._collection, [*self._results.values()], coverage, len(tree.files), excluded)
@@ -71,6 +81,8 @@ class Examination:
         coverage.check_languages(results, lambda _language, _names: "Add the report of a tool that does")
         if self._request.tools:
             others = {tool.name: list(tool.select(tree).values()) for tool in self._tools.values() if tool not in ran}
+            if ADVISORIES_TOOL.name in others:
+                others[ADVISORIES_TOOL.name] += [it.source for it in results if it.source and lists_only_components(it)]
             coverage.check_choice({name: files for name, files in others.items() if files})
         else:
             coverage.check_report_folders(folders, {source.name for source in sources if source not in folders})
@@ -102,14 +114,35 @@ class Examination:
     def _chosen_tools(self, tree: Tree) -> list[Tool]:
         chosen = {name.casefold(): name for name in self._request.tools}
         reported = {result.tool.casefold() for result in self._results.values()}
+        has_sbom = any(result.sbom for result in self._results.values())
+        usable = {
+            key: tool for key, tool in self._tools.items() if tree.files or (has_sbom and tool is ADVISORIES_TOOL)
+        }
         for key, name in chosen.items():
-            if key not in reported and not (key in self._tools and tree.files):
+            if key not in reported and key not in usable:
                 known = f"this scanner has no such tool, only {', '.join(self._tools)}"
                 result = self._begin(name)
                 result.outcome = "missing"
                 reason = "was chosen, but has no files to run on" if key in self._tools else known
                 result.add_gap(reason, fix="Give a folder to scan" if key in self._tools else "Correct --tool")
-        return [tool for key, tool in self._tools.items() if tree.files and (not chosen or key in chosen)]
+        if ADVISORIES_TOOL.name in chosen:
+            chosen[SBOM_TOOL.name] = SBOM_TOOL.name  # what it checks goes into the SBOM
+        return [tool for key, tool in usable.items() if not chosen or key in chosen]
+
+    def _check_dependencies(self, tools: list[Tool], tree: Tree) -> None:
+        if not any(tool.in_process for tool in tools):
+            return
+        self._note("Checking dependencies")
+        sboms = list(filter(lists_only_components, self._results.values()))
+        inventory = take_inventory(tree.files)
+        if SBOM_TOOL in tools:
+            make_sbom(self._begin(SBOM_TOOL.name), inventory)
+        asked_for = ADVISORIES_TOOL.name in map(str.casefold, (*self._request.required_tools, *self._request.tools))
+        if ADVISORIES_TOOL in tools and (tree.files or sboms or asked_for):
+            generation = generation_of(self._request, DataKind.ADVISORIES)
+            result = self._begin(ADVISORIES_TOOL.name, f"generation {generation.number}" if generation else None)
+            check = AdvisoryCheck(result, parts_of(self._request, self._config, DataKind.ADVISORIES), self._excluded)
+            check.run(inventory, sboms, unreadable_is_reported=SBOM_TOOL in tools)
 
     def _run_tools(self, tools: list[Tool], tree: Tree) -> None:
         with ThreadPoolExecutor(max(2, os.cpu_count() or 2)) as pool:

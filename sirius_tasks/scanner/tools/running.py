@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 import sysconfig
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,10 +15,9 @@ from pathlib import Path
 import psutil
 
 from sirius_tasks.core.errors import Refused
-from sirius_tasks.core.text import storable
 from sirius_tasks.core.trees import MAX_REPORT_BYTES
 from sirius_tasks.scanner.config import Config
-from sirius_tasks.scanner.scan.results import Gap, ToolResult
+from sirius_tasks.scanner.scan.results import ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
 from sirius_tasks.scanner.tools.tool import Tool
 from sirius_tasks.scanner.tools.tool_workdir import ToolWorkdir
@@ -33,7 +33,6 @@ class Execution:
     output: Path
     log: Path
     failure: str | None
-    unread: list[Gap]  # files that could not be given to the tool
 
 
 def find_program(tool: Tool) -> str | None:
@@ -45,9 +44,8 @@ def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folde
     for name, text in tool.own_files.items():
         (workdir.folder / name).parent.mkdir(exist_ok=True)
         (workdir.folder / name).write_text(text)
-    output, log, home, input_file = folder / "output", folder / "log", folder / "home", folder / "input"
+    output, log, home = folder / "output", folder / "log", folder / "home"
     home.mkdir()
-    unread = _write_input(tool, {name: tree.files[name] for name in aliases.values()}, input_file)
     cache = os.path.join(config.cache, tool.name)
     arguments = [part.replace("{output}", str(output)).replace("{cache}", cache) for part in tool.settings.command[1:]]
     writes_file = any("{output}" in part for part in tool.settings.command)
@@ -63,7 +61,6 @@ def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folde
     }
     limits = [str(config.memory_mib << 10), str(MAX_REPORT_BYTES // 512 + 1)]
     with (
-        open(input_file, "rb") as stdin,
         open(log, "ab") as stderr,
         open(log if writes_file else output, "ab") as stdout,
     ):
@@ -71,7 +68,7 @@ def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folde
             ["/bin/sh", "-c", _LIMITED, "sh", *limits, program, *arguments],
             cwd=workdir.folder,
             env=environment,
-            stdin=stdin,
+            stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,
         )
@@ -79,13 +76,12 @@ def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folde
     # On a full disk a tool may silently skip files. Raise, so that the scan is run again when there is room.
     if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    return Execution(workdir, output, log, failure, unread)
+    return Execution(workdir, output, log, failure)
 
 
 def read_output(tool: Tool, execution: Execution, result: ToolResult) -> None:
     """Reads the tool's output into `result`, even if it failed. Its log is never passed on: it may quote secrets."""
     result.workdir = execution.workdir
-    result.gaps += execution.unread
 
     def begin(_name: str, version: str | None) -> ToolResult:
         result.version = result.version or version
@@ -119,18 +115,6 @@ def count_marks(tool: Tool, files: list[Path]) -> int:
         return 0
     mark = re.compile(tool.settings.inline_mark.encode())
     return sum(len(mark.findall(file.read_bytes())) for file in files)
-
-
-def _write_input(tool: Tool, files: dict[str, Path], target: Path) -> list[Gap]:
-    unread = []
-    with open(target, "w", encoding="utf-8") as joined:
-        if tool.as_input:
-            for name, file in files.items():
-                try:
-                    joined.write(f"{tool.as_input(file)}\n\n")
-                except ValueError as error:
-                    unread.append(Gap(str(error), storable(name)))
-    return unread
 
 
 def _search_path() -> str:

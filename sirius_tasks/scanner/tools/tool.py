@@ -18,7 +18,7 @@ class Tool:
     select: Callable[[Tree], dict[str, str]]
     read: Callable[[Path, Begin], None] = read_report  # reads the tool's output
     package: str | None = None  # the Python package whose version is reported as the tool's
-    as_input: Callable[[Path], str] | None = None  # turns a selected file into text for the tool's standard input
+    in_process: bool = False  # it has no command: see dependencies.py
     finish: Callable[[str, ToolResult], None] | None = None  # called with the tool's log, after its output is read
     own_files: Mapping[str, str] = field(default_factory=dict)  # written into its work folder: name and text
 

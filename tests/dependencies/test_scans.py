@@ -1,0 +1,174 @@
+"""Dependencies in scans, and across projects."""
+
+import json
+
+import pytest
+
+from sirius_tasks.core.errors import Forbidden
+from tests.support.advisories import record
+from tests.support.evidence import Project
+from tests.support.waiting import wait_until
+
+FLAW = record("TEST-1", "left-pad", "introduced 0", "fixed 2.0", aliases=["CVE-2030-0001"])
+SKIP = [{"name": "dependencies", "reason": "No advisories here"}]
+
+
+def sync(site, osv, *records):
+    osv.export(*records)
+    with site.client() as api:
+        assert api.submit("advisories.sync").wait(120).state == "completed"
+
+
+def submit(project, files, tools=("advisories",), **payload):
+    payload = {"project": project.name, "sources": ["app"], "tools": list(tools), **payload}
+    tree = {f"app/{name}": text.encode() for name, text in files.items()}
+    return project.api.submit("evidence.publish", payload, input=tree)
+
+
+def scan(project, files, **options):
+    files = {"requirements.txt": files} if isinstance(files, str) else files
+    job = submit(project, files, **options).wait(120)
+    assert job.state == "completed", job
+    return project.show(job.run_id)
+
+
+def sbom(*purls, **more):
+    components = [{"type": "library", "name": purl, "purl": purl} for purl in purls]
+    return json.dumps({"bomFormat": "CycloneDX", "specVersion": "1.6", "components": components, **more}).encode()
+
+
+def test_a_match_is_a_finding_with_its_place_package_and_ids(site, osv, tmp_path):
+    sync(site, osv, FLAW)
+    (tmp_path / "requirements.txt").write_text("-e .\n-r deps/base.txt\nflask>=1\n")
+    (tmp_path / "deps").mkdir()
+    (tmp_path / "deps/base.txt").write_text("safe==1.0\nLeft_Pad==1.5\n")
+    done = site.cli("scan", tmp_path, "--tool", "advisories", "--json")
+    assert (done.returncode, done.json["status"]) == (1, "complete")
+    [finding] = site.cli("findings", "list", done.json["id"], "--json").json
+    assert [finding[key] for key in ("tool", "rule", "severity", "path", "line", "aliases", "cve")] == [
+        *("advisories", "TEST-1", "high", "deps/base.txt", 2, ["CVE-2030-0001"], ["CVE-2030-0001"])
+    ]
+    assert finding["package"] == {"purl": "pkg:pypi/left-pad@1.5", "name": "Left_Pad", "version": "1.5", "fixed": "2.0"}
+    assert any("1 dependency is unchecked" in note for note in done.json["gate"]["notes"])
+    [unchecked] = site.client().get(f"/v1/scans/{done.json['id']}/coverage")["items"]
+    assert (unchecked["path"], unchecked["reason"]) == ("requirements.txt", "flask has no exact version")
+    components = site.client().get(f"/v1/scans/{done.json['id']}/sbom")["components"]
+    assert [each["purl"] for each in components] == ["pkg:pypi/flask", "pkg:pypi/left-pad@1.5", "pkg:pypi/safe@1.0"]
+
+
+def test_only_fresh_and_complete_advisories_cover_an_ecosystem(site, osv):
+    project = Project(site)
+    [gap] = scan(project, "left-pad==1.0")["gaps"]
+    assert "no advisories cover its PyPI packages. Run: sirius-tasks advisories sync" in gap
+    assert "--skip dependencies" in gap
+
+    assert project.api.submit("advisories.sync", input={"a.json": json.dumps(FLAW).encode()}).wait(120).result
+    partial = scan(project, "left-pad==1.0")
+    assert (partial["status"], partial["findings"]) == ("incomplete", 1)
+
+    sync(site, osv, FLAW)
+    assert scan(project, "left-pad==2.0")["gate"]["status"] == "passed"
+    [gap] = scan(project, {"requirements.txt": "left-pad==2.0", "go.mod": "require example.org/m v1.0.0"})["gaps"]
+    assert gap.startswith("advisories: go.mod: no advisories cover its Go packages.")
+
+    for hours, status in ((30 * 24 - 1, "complete"), (30 * 24 + 1, "incomplete")):
+        aged = "part || jsonb_build_object('synced_at', now() - make_interval(hours => :hours))"
+        parts = f"SELECT jsonb_agg({aged}) FROM jsonb_array_elements(parts) part"
+        site.sql(f"UPDATE sirius_tasks.data_generations SET parts = ({parts})", hours=hours)
+        old = scan(project, "left-pad==2.0")
+        assert (old["status"], old["data"][0]["age_seconds"] // 3600) == (status, hours)
+    assert "last synced more than 30 days ago" in old["gaps"][0]
+
+    project.policy(skips=SKIP)
+    assert [scan(project, f"left-pad=={each}")["gate"]["status"] for each in ("2.0", "1.0")] == ["passed", "failed"]
+
+
+def test_an_sbom_is_checked_unless_it_lists_vulnerabilities_itself(site, osv):
+    sync(site, osv, FLAW)
+    project = Project(site)
+    checked = project.publish(sbom("pkg:pypi/left-pad@1.0", "pkg:generic/thing@1"))
+    assert (checked["status"], [each["rule"] for each in project.findings(checked)]) == ("complete", ["TEST-1"])
+    for purl in ("pkg:maven/org.example/lib@1.0", "pkg:deb/debian/lib@1.0"):
+        assert project.publish(sbom(purl))["status"] == "incomplete"
+    own = project.publish(sbom("pkg:pypi/left-pad@1.0", "pkg:deb/debian/lib@1.0", vulnerabilities=[{"id": "OWN-1"}]))
+    assert (own["status"], [each["rule"] for each in project.findings(own)]) == ("complete", ["OWN-1"])
+
+
+def test_a_bump_keeps_a_finding_and_its_decision_until_it_passes_the_fix(site, osv):
+    sync(site, osv, FLAW)
+    project = Project(site)
+    project.policy(carry_triage=True)
+    first = scan(project, "left-pad==1.0\nflask")
+    project.set(project.findings(first)[0], "accepted_risk")
+    bumped = scan(project, "flask\nother==1\nleft-pad==1.5")
+    assert (project.states(bumped), project.diff(first, bumped)) == (["accepted_risk"], {"remaining": 1})
+    assert project.diff(bumped, scan(project, "flask\nleft-pad==2.0")) == {"gone": 1}
+
+
+def test_a_package_that_can_no_longer_be_checked_is_not_gone(site, osv):
+    sync(site, osv, FLAW)
+    project = Project(site)
+    first = scan(project, "left-pad==1.0")
+    manifest = {"pyproject.toml": '[project]\ndependencies = ["other"]'}
+    trees = {
+        "unverified": ["left-pad>=1", manifest],
+        "gone": ["flask", {"requirements.txt": "left-pad==2.0", **manifest}, {"README": ""}],
+    }
+    for part, files in ((part, files) for part, each in trees.items() for files in each):
+        assert (files, project.diff(first, scan(project, files))) == (files, {part: 1})
+
+
+def test_scans_during_a_sync_each_use_one_generation(site, osv):
+    def generation(number):
+        osv.export(record(f"GO-{number}", "example.org/m", ecosystem="Go"), ecosystem="Go")
+        osv.export(record(f"PY-{number}", "left-pad"))
+        return project.api.submit("advisories.sync")
+
+    project, files = Project(site), {"requirements.txt": "left-pad==1.0", "go.mod": "require example.org/m v1.0.0"}
+    generation(1).wait(120)
+    osv.finishing.clear()
+    syncing = generation(2)
+    wait_until(lambda: len(osv.downloads) > 2)
+    jobs = [submit(project, files).wait(120), *(submit(project, files) for _ in range(3))]
+    osv.finishing.set()
+    syncing.wait(120)
+    used = []
+    for job in (*jobs, submit(project, files)):
+        summary = project.show(job.wait(120).run_id)
+        used.append(summary["data"][0]["generation"])
+        assert sorted(each["rule"] for each in project.findings(summary)) == [f"GO-{used[-1]}", f"PY-{used[-1]}"]
+    assert (used[0], used[-1]) == (1, 2)
+
+
+def test_a_new_advisory_names_the_projects_that_use_the_package_without_a_new_scan(site, osv):
+    sync(site, osv, FLAW)
+    shop, blog, lab, draft = (Project(site, name=f"uses-{name}") for name in ("shop", "blog", "lab", "draft"))
+    published = scan(shop, "Right_Pad==1.0", ref="main")
+    scan(shop, "right-pad==3.0", ref="pr/1")
+    scan(shop, {"requirements.txt": "right-pad==3.0", "Cargo.lock": "broken"}, ref="main")
+    blog.publish(sbom("pkg:pypi/right-pad@3.0"))
+    lab.policy(baseline="develop")
+    scan(lab, "right-pad==1.1", ref="develop")
+    scan(lab, "right-pad==3.0", ref="main")
+    scan(draft, {"Cargo.lock": "broken"})
+
+    def users(token=None, **query):
+        items = site.client(token).get("/v1/components", **query)["items"]
+        return [(each["project"], each["version"]) for each in items if each["project"].startswith("uses-")]
+
+    assert users(name="right.pad") == [("uses-blog", "3.0"), ("uses-lab", "1.1"), ("uses-shop", "1.0")]
+    assert users(vulnerable=True) == []
+    sync(site, osv, FLAW, record("TEST-2", "right-pad", "introduced 0", "fixed 2.0", aliases=["CVE-2030-0002"]))
+    assert users(vulnerable=True) == users(advisory="cve-2030-0002") == [("uses-lab", "1.1"), ("uses-shop", "1.0")]
+    assert users(advisory="TEST-1") == []
+    assert shop.show(published) == published
+
+    done = site.cli("components", "list", "--advisory", "TEST-2", "--json")
+    assert [(each["project"], each["advisories"][0]["fixed"]) for each in done.json][-1] == ("uses-shop", "2.0")
+    assert "uses-draft is left out: its main ref has no complete scan." in done.stderr
+
+    bound = site.token("read", project=shop.name)
+    assert users(bound) == [("uses-shop", "1.0")]
+    assert "uses-draft" not in str(site.client(bound).get("/v1/components"))
+    with pytest.raises(Forbidden):
+        users(bound, project=lab.name)
