@@ -7,6 +7,8 @@ from marshmallow import Schema, ValidationError, fields, validate
 
 MAX_NAME_LENGTH = 255
 MAX_PRIORITY = 1_000_000
+MAX_SECONDS = 10 * 365 * 24 * 3600
+MAX_DEPENDENCIES = 100_000
 
 
 class JobState(StrEnum):
@@ -21,6 +23,27 @@ class JobState(StrEnum):
     @property
     def ended(self) -> bool:
         return self in (JobState.COMPLETED, JobState.FAILED, JobState.CANCELLED)
+
+
+class OnFailure(StrEnum):
+    """What a job does when one of its dependencies has failed or was cancelled."""
+
+    WAIT = "wait"  # for a retry of that one, until its own deadline
+    RUN = "run"
+    CANCEL = "cancel"
+
+
+class WaitsFor(StrEnum):
+    """Why a queued job has not started."""
+
+    PAUSE = "pause"
+    DEPENDENCY = "dependency"
+    START_TIME = "start_time"
+    CONCURRENCY_KEY = "concurrency_key"
+    NO_WORKER = "no_worker"
+    LIMIT = "limit"
+    RATE = "rate"
+    FREE_PROCESS = "free_process"
 
 
 class JobError(TypedDict):
@@ -44,6 +67,7 @@ def check_name(value: str) -> None:
 class SubmitOptions(Schema):
     priority = fields.Integer(strict=True, load_default=0, validate=validate.Range(-MAX_PRIORITY, MAX_PRIORITY))
     run_at = fields.AwareDateTime(load_default=None)
+    delay = fields.Float(load_default=None, validate=validate.Range(0, MAX_SECONDS))
     concurrency_key = fields.String(load_default=None, validate=check_name)
 
 

@@ -6,9 +6,23 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sirius_tasks.client import Client
     from sirius_tasks.core.errors import PermanentError, Refused
-    from sirius_tasks.jobs import Defer, Job, Run, enqueue, job
+    from sirius_tasks.jobs import Backoff, Defer, Job, Limit, Rate, Run, enqueue, enqueue_async, enqueue_many, job
 
-__all__ = ["Client", "Defer", "Job", "PermanentError", "Refused", "Run", "enqueue", "job"]
+__all__ = [
+    "Backoff",
+    "Client",
+    "Defer",
+    "Job",
+    "Limit",
+    "PermanentError",
+    "Rate",
+    "Refused",
+    "Run",
+    "enqueue",
+    "enqueue_async",
+    "enqueue_many",
+    "job",
+]
 
 _HOMES = {"Client": "client", "PermanentError": "core.errors", "Refused": "core.errors"}
 

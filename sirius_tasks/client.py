@@ -5,16 +5,17 @@ import math
 import ssl
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from datetime import datetime
-from typing import IO, Any, Self
+from datetime import datetime, timedelta
+from typing import IO, Any, Self, TypedDict, Unpack
 from urllib.parse import quote
 from uuid import UUID, uuid4
 
 import httpx
 
 from sirius_tasks.core import archives, errors
+from sirius_tasks.core.json_values import as_text
 from sirius_tasks.core.settings import PREFIX, get_settings, read_settings
 from sirius_tasks.schemas.jobs import JobState
 
@@ -23,6 +24,15 @@ POLL_SECONDS = 20.0
 _TIMEOUT = httpx.Timeout(300, connect=10)
 _ARCHIVE_IN_MEMORY = 64 << 20
 _REFUSALS = {each.status: each for each in (errors.Unauthorized, errors.Forbidden, errors.NotFound, errors.Conflict)}
+
+
+class SubmitOptions(TypedDict, total=False):
+    priority: int
+    run_at: datetime | None
+    delay: float | timedelta | None
+    concurrency_key: str | None
+    after: Any  # a job or its id, or several
+    on_failure: str | None
 
 
 class Client:
@@ -71,28 +81,40 @@ class Client:
         *,
         key: str | None = None,
         input: archives.Files | None = None,
-        priority: int = 0,
-        run_at: datetime | None = None,
-        concurrency_key: str | None = None,
+        **options: Unpack[SubmitOptions],
     ) -> "RemoteJob":
         """Submits a job and returns once it is accepted. `input` is a folder, paths, or {name: Path or bytes}."""
-        body = {
-            "kind": kind,
-            "payload": {} if payload is None else payload,
-            "priority": priority,
-            "run_at": run_at and run_at.isoformat(),
-            "concurrency_key": concurrency_key,
-        }
-        # Generate a key if there is none, so that resending after a lost response cannot create a second job.
-        headers = {"Idempotency-Key": _header_text(f"auto-{uuid4()}" if key is None else key)}
+        body = {"kind": kind, "payload": {} if payload is None else payload, **_submit_options(options)}
+        headers = _key_header(key)
         if input is not None:
             with tempfile.SpooledTemporaryFile(_ARCHIVE_IN_MEMORY) as archive:
                 archives.pack(input, archive)
                 body["input"] = self.request("POST", "/v1/inputs", archive=archive, repeatable=True)["id"]
         return RemoteJob(self, self.request("POST", "/v1/jobs", json=body, headers=headers, repeatable=True))
 
+    def submit_many(
+        self, kind: str, payloads: Iterable[Any], *, key: str | None = None, **options: Unpack[SubmitOptions]
+    ) -> list[str]:
+        """Submits a job for each payload, all or none, and returns their ids. `key` stands for the whole batch."""
+        body = {"kind": kind, "payloads": list(payloads), **_submit_options(options)}
+        answer = self.request("POST", "/v1/jobs/batch", json=body, headers=_key_header(key), repeatable=True)
+        return list(answer["ids"])
+
     def job(self, job_id: str | UUID) -> "RemoteJob":
         return RemoteJob(self, self.get(f"/v1/jobs/{segment(job_id)}"))
+
+    def retry_jobs(self, *, dry_run: bool = False, **filters: Any) -> dict[str, Any]:
+        """Retries the jobs that match the filters of `GET /v1/jobs`, and returns how many there were."""
+        return dict(self.request("POST", "/v1/jobs/retry", json=_bulk_request(filters, dry_run)))
+
+    def cancel_jobs(self, *, dry_run: bool = False, **filters: Any) -> dict[str, Any]:
+        return dict(self.request("POST", "/v1/jobs/cancel", json=_bulk_request(filters, dry_run)))
+
+    def pause(self, kind: str, reason: str = "") -> dict[str, Any]:
+        return dict(self.request("POST", f"/v1/kinds/{segment(kind)}/pause", json={"reason": reason}, repeatable=True))
+
+    def resume(self, kind: str) -> dict[str, Any]:
+        return dict(self.request("POST", f"/v1/kinds/{segment(kind)}/resume", repeatable=True))
 
     def get(self, path: str, /, **params: Any) -> Any:
         """The JSON at `path`. A parameter that is None is left out, and a list is repeated."""
@@ -200,6 +222,7 @@ class RemoteJob(dict[str, Any]):
     progress: dict[str, Any] | None
     result: Any
     error: dict[str, Any] | None
+    waiting: dict[str, Any] | None
 
     def __init__(self, client: Client, document: Mapping[str, Any]) -> None:
         super().__init__(document)
@@ -256,15 +279,33 @@ def segment(value: object) -> str:
     return quote(str(value), safe="", errors="replace").replace(".", "%2E")
 
 
-def _header_text(key: str) -> bytes:
+def _submit_options(options: SubmitOptions) -> dict[str, Any]:
+    body: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    if isinstance(body.get("delay"), timedelta):
+        body["delay"] = body["delay"].total_seconds()
+    if "after" in body:
+        is_one = hasattr(after := body["after"], "id") or isinstance(after, str | UUID)
+        body["after"] = [getattr(each, "id", each) for each in ([after] if is_one else after)]
+    return body
+
+
+def _bulk_request(filters: Mapping[str, Any], dry_run: bool) -> dict[str, Any]:
+    body = {name: value for name, value in filters.items() if value is not None}
+    lists = {name: [body[name]] for name in ("kind", "state") if isinstance(body.get(name), str)}
+    return {**body, **lists, "dry_run": dry_run}
+
+
+def _key_header(key: str | None) -> dict[str, bytes]:
+    # Without a key of the caller's, a random one lets a request whose answer was lost be sent again safely.
+    key = f"auto-{uuid4()}" if key is None else key
     if not key or key != key.strip() or not key.isprintable():
         raise errors.Refused("key: it must be printable text that is not empty, with no space at either end.")
-    return key.encode()
+    return {"Idempotency-Key": key.encode()}
 
 
 def _encode(document: Any) -> bytes:
     try:
-        return jsonlib.dumps(document, separators=(",", ":")).encode()
+        return jsonlib.dumps(document, separators=(",", ":"), default=as_text).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise errors.Refused(f"The request cannot be written as JSON: {error}.") from None
 

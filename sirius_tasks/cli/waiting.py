@@ -66,7 +66,7 @@ def fail(job: "RemoteJob", document: Mapping[str, Any] | None = None) -> NoRetur
 
 def _activity(job: "RemoteJob") -> str:
     if job.state == JobState.QUEUED:
-        return f"waiting: {job.error['detail']}" if job.error else "waiting for a worker"
+        return f"waiting: {job.waiting['detail']}" if job.waiting else "waiting"
     return str((job.progress or {}).get("note") or job.state)
 
 

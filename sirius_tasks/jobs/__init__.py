@@ -1,14 +1,18 @@
 """The job engine's public API. PostgreSQL owns the work, and Celery carries it out."""
 
 from sirius_tasks.core.errors import PermanentError
+from sirius_tasks.jobs.enqueuing import enqueue, enqueue_async, enqueue_many
 from sirius_tasks.jobs.kinds import KindSpec, find_kind, import_kinds, job, list_kinds
+from sirius_tasks.jobs.limits import Backoff, Limit, Rate
 from sirius_tasks.jobs.outcomes import Defer
 from sirius_tasks.jobs.running.run import Run
 from sirius_tasks.jobs.schedules import chore, schedule, unschedule
 from sirius_tasks.jobs.scratch import scratch_folder
-from sirius_tasks.jobs.store.control import cancel_job, retry_job
+from sirius_tasks.jobs.store.control import cancel_job
 from sirius_tasks.jobs.store.inputs import discard_input, receive_input, store_input
-from sirius_tasks.jobs.store.records import Attempt, Job, find_jobs, get_job, job_attempts
+from sirius_tasks.jobs.store.records import Attempt, Job, get_job, job_attempts
+from sirius_tasks.jobs.store.retries import retry_job
+from sirius_tasks.jobs.store.search import find_jobs, successors
 from sirius_tasks.jobs.store.states import ACTIVE, ENDED, STATES
 from sirius_tasks.jobs.store.stats import (
     counters,
@@ -18,7 +22,11 @@ from sirius_tasks.jobs.store.stats import (
     run_time_histogram,
     throughput,
 )
-from sirius_tasks.jobs.store.submission import enqueue, submit
+from sirius_tasks.jobs.store.submission import submit, submit_many
+from sirius_tasks.jobs.store.waiting.dependencies import job_dependencies
+from sirius_tasks.jobs.store.waiting.overview import KindOverview, kind_overviews
+from sirius_tasks.jobs.store.waiting.pauses import Pause, list_pauses, pause_kind, resume_kind
+from sirius_tasks.jobs.store.waiting.reasons import Waiting, why_waiting
 from sirius_tasks.schemas.jobs import JobState
 
 __all__ = [
@@ -26,34 +34,50 @@ __all__ = [
     "ENDED",
     "STATES",
     "Attempt",
+    "Backoff",
     "Defer",
     "Job",
     "JobState",
+    "KindOverview",
     "KindSpec",
+    "Limit",
+    "Pause",
     "PermanentError",
+    "Rate",
     "Run",
+    "Waiting",
     "cancel_job",
     "chore",
     "counters",
     "discard_input",
     "enqueue",
+    "enqueue_async",
+    "enqueue_many",
     "find_jobs",
     "find_kind",
     "get_job",
     "import_kinds",
     "job",
     "job_attempts",
+    "job_dependencies",
+    "kind_overviews",
     "kind_stats",
     "last_upkeep",
     "list_kinds",
+    "list_pauses",
     "list_workers",
+    "pause_kind",
     "receive_input",
+    "resume_kind",
     "retry_job",
     "run_time_histogram",
     "schedule",
     "scratch_folder",
     "store_input",
     "submit",
+    "submit_many",
+    "successors",
     "throughput",
     "unschedule",
+    "why_waiting",
 ]

@@ -4,11 +4,12 @@ import json
 from typing import Any
 
 from sirius_tasks.core.errors import PermanentError
+from sirius_tasks.core.json_values import as_text
 
 MAX_DOCUMENT_BYTES = 64 * 1024
 MAX_DOCUMENT_DEPTH = 100
 
-_encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+_encode = json.JSONEncoder(allow_nan=False, separators=(",", ":"), default=as_text).encode
 
 
 def encode(document: Any, name: str, fault: type[PermanentError] = PermanentError) -> str:
@@ -28,7 +29,8 @@ def encode(document: Any, name: str, fault: type[PermanentError] = PermanentErro
 
 
 def _utf8_size(document: Any) -> int:
-    return len(json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass"))
+    text = json.dumps(document, ensure_ascii=False, separators=(",", ":"), default=as_text)
+    return len(text.encode(errors="surrogatepass"))
 
 
 def _too_deep(document: Any) -> bool:

@@ -4,7 +4,6 @@ import inspect
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
-from datetime import timedelta
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -17,15 +16,15 @@ from sirius_tasks.core.access import SCOPES
 from sirius_tasks.core.errors import Refused, describe_invalid
 from sirius_tasks.core.settings import PREFIX, BadSetting
 from sirius_tasks.core.text import storable
+from sirius_tasks.jobs.cron import Cron, choose_cron
 from sirius_tasks.jobs.hooks import Hook, contained
+from sirius_tasks.jobs.limits import Backoff, Limit, Rate, Seconds, to_seconds
 from sirius_tasks.jobs.store.models import kinds
 
 DEFAULT_ATTEMPTS = 5
 DEFAULT_TIMEOUT = 600
 DEFAULT_DEADLINE = 24 * 3600
-MAX_SECONDS = 10 * 365 * 24 * 3600
 
-Seconds = float | timedelta
 Handler = TypeVar("Handler", bound=Callable[[Any], Any])
 
 _LAZY = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
@@ -46,6 +45,24 @@ class KindSpec:
     computes_key: bool
     has_on_submit: bool
     has_on_end: bool
+    limit_name: str | None
+    limit_count: int | None
+    limit_has_key: bool
+    rate_name: str | None
+    rate_count: int | None
+    rate_seconds: float | None
+
+    @property
+    def limit(self) -> tuple[str | None, int | None, bool]:
+        return self.limit_name, self.limit_count, self.limit_has_key
+
+    @property
+    def rate(self) -> tuple[str | None, int | None, float | None]:
+        return self.rate_name, self.rate_count, self.rate_seconds
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.limit_name or self.rate_name)
 
 
 @dataclass(frozen=True)
@@ -54,7 +71,10 @@ class Kind:
     handler: Callable[[Any], Any]
     schema: Schema | None
     compute_key: Callable[[Any], str | None] | None
+    limit: Limit | None
+    backoff: Backoff | None
     every: float | None
+    cron: Cron | None
     on_submit: Hook | None
     on_end: Hook | None
 
@@ -79,7 +99,12 @@ def job(
     timeout: Seconds = DEFAULT_TIMEOUT,
     deadline: Seconds | None = DEFAULT_DEADLINE,
     concurrency_key: str | Callable[[Any], str | None] | None = None,
+    limit: Limit | None = None,
+    rate: Rate | None = None,
+    backoff: Backoff | None = None,
     every: Seconds | None = None,
+    cron: str | None = None,
+    tz: str | None = None,
     on_submit: Hook | None = None,
     on_end: Hook | None = None,
 ) -> Callable[[Handler], Handler]:
@@ -91,6 +116,10 @@ def job(
         raise ValueError(f"The scope of {name} must be one of {', '.join(SCOPES)}.")
     if attempts is not None and attempts < 1:
         raise ValueError(f"{name} needs at least one attempt.")
+    for option, given, expected in (("limit", limit, Limit), ("rate", rate, Rate), ("backoff", backoff, Backoff)):
+        if not (given is None or isinstance(given, expected)):
+            raise ValueError(f"The {option} of {name} must be a {expected.__name__}, as in {expected.__name__}(10).")
+    slots = choose_cron(cron, tz, every)
     spec = KindSpec(
         name,
         queue,
@@ -102,7 +131,14 @@ def job(
         computes_key=callable(concurrency_key),
         has_on_submit=on_submit is not None,
         has_on_end=on_end is not None,
+        limit_name=(limit.name or name) if limit else None,
+        limit_count=limit.n if limit else None,
+        limit_has_key=bool(limit and limit.key),
+        rate_name=(rate.name or name) if rate else None,
+        rate_count=rate.n if rate else None,
+        rate_seconds=rate.per if rate else None,
     )
+    _refuse_unequal_sharing(spec)
 
     def register(handler: Handler) -> Handler:
         for function in (handler, on_submit, on_end):
@@ -116,7 +152,10 @@ def job(
             handler,
             schema=payload() if isinstance(payload, type) else payload,
             compute_key=concurrency_key if callable(concurrency_key) else None,
+            limit=limit,
+            backoff=backoff,
             every=None if every is None else to_seconds(every, "every"),
+            cron=slots,
             on_submit=contained(on_submit) if on_submit else None,
             on_end=contained(on_end) if on_end else None,
         )
@@ -125,11 +164,11 @@ def job(
     return register
 
 
-def to_seconds(value: Seconds, name: str) -> float:
-    seconds = value.total_seconds() if isinstance(value, timedelta) else float(value)
-    if not 0 < seconds <= MAX_SECONDS:
-        raise ValueError(f"{name} must be more than 0 seconds, and at most ten years.")
-    return seconds
+def _refuse_unequal_sharing(spec: KindSpec) -> None:
+    for other in (kind.spec for name, kind in REGISTRY.items() if name != spec.name):
+        for what, own, theirs in (("Limit", spec.limit, other.limit), ("Rate", spec.rate, other.rate)):
+            if own[0] is not None and own[0] == theirs[0] and own != theirs:
+                raise ValueError(f"{spec.name} and {other.name} share the {what} {own[0]}, but define it differently.")
 
 
 def import_kinds(modules: Iterable[str]) -> None:

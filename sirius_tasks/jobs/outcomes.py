@@ -8,14 +8,14 @@ from datetime import timedelta
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import PermanentError, Refused, TaskError
 from sirius_tasks.core.redaction import redact
-from sirius_tasks.jobs.kinds import MAX_SECONDS, Seconds
+from sirius_tasks.jobs.kinds import REGISTRY
+from sirius_tasks.jobs.limits import Backoff, Seconds
 from sirius_tasks.jobs.store.records import Job
-from sirius_tasks.schemas.jobs import JobError, JobState
+from sirius_tasks.schemas.jobs import MAX_SECONDS, JobError, JobState
 
-FIRST_BACKOFF_SECONDS = 1.0
-MAX_BACKOFF_SECONDS = 600.0
+DEFAULT_BACKOFF = Backoff(1, max=600)
 # A job without a limit is one that something is waiting for, such as a notification during an outage.
-MAX_UNLIMITED_BACKOFF_SECONDS = 10.0
+UNLIMITED_BACKOFF = Backoff(1, max=10)
 MAX_ERROR_LENGTH = 2000
 
 
@@ -82,7 +82,7 @@ def resolve(job: Job, outcome: Outcome) -> Outcome:
     if limit is not None and job.attempt >= limit:
         return replace(outcome, state=JobState.FAILED)
     if outcome.delay is None:
-        ceiling = MAX_UNLIMITED_BACKOFF_SECONDS if limit is None else MAX_BACKOFF_SECONDS
-        backoff = min(FIRST_BACKOFF_SECONDS * 2 ** min(job.attempt - 1, 20), ceiling)
-        return replace(outcome, delay=random.uniform(backoff / 2, backoff))
+        own = REGISTRY[job.kind].backoff if job.kind in REGISTRY else None
+        wait = (own or (UNLIMITED_BACKOFF if limit is None else DEFAULT_BACKOFF)).after(job.attempt)
+        return replace(outcome, delay=random.uniform(wait / 2, wait))
     return outcome

@@ -1,16 +1,29 @@
-"""Work that comes round: stored schedules, which make a job in each slot, and chores, which make none."""
+"""Recurring work: schedules, which make a job in each slot, and chores, which make none."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
-from sqlalchemy import case, delete, func
+from sqlalchemy import Row, case, delete, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from sirius_tasks.jobs.kinds import REGISTRY, Seconds, find_kind, to_seconds
+from sirius_tasks.core.database import DATABASE_DOWN, database_time
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.logging import get_logger
+from sirius_tasks.jobs import json_limits
+from sirius_tasks.jobs.cron import Cron, choose_cron
+from sirius_tasks.jobs.enqueuing import enqueue
+from sirius_tasks.jobs.kinds import REGISTRY, find_kind
+from sirius_tasks.jobs.limits import Seconds, to_seconds
 from sirius_tasks.jobs.store.models import schedules
+
+# SQL that is true of a schedule whose slot has come. Its second half holds only after the clock has been set back.
+DUE = "(next_at <= now() OR next_at > clock_timestamp() + make_interval(secs => every))"
+
+log = get_logger(__name__)
 
 SCHEDULE_CLIENT = "schedule"
 
@@ -37,14 +50,23 @@ def chore(name: str, *, every: Seconds) -> Callable[[ChoreFunction], ChoreFuncti
 
 
 def schedule(
-    session: Session, name: str, kind: str, payload: Mapping[str, Any], *, every: Seconds, client: str
+    session: Session,
+    name: str,
+    kind: str,
+    payload: Mapping[str, Any],
+    *,
+    client: str,
+    every: Seconds | None = None,
+    cron: str | None = None,
+    tz: str | None = None,
 ) -> None:
-    """Stores or replaces a schedule. Its first job comes after `every`."""
+    """Stores or replaces a schedule. Its first job comes after `every`, or in the cron line's next slot."""
     find_kind(session, kind)
+    document = json.loads(json_limits.encode(dict(payload), "payload", Refused))
     if kind in REGISTRY:
-        REGISTRY[kind].load_payload(dict(payload))
-    seconds = to_seconds(every, "every")
-    _store(session, name, seconds, first_in=seconds, kind=kind, payload=dict(payload), client=client)
+        REGISTRY[kind].load_payload(document)
+    slots = choose_cron(cron, tz, every) or to_seconds(every or 0, "every")
+    _store(session, name, slots, at_once=False, kind=kind, payload=document, client=client)
 
 
 def unschedule(session: Session, name: str) -> None:
@@ -52,22 +74,61 @@ def unschedule(session: Session, name: str) -> None:
 
 
 def record_schedules(session: Session) -> None:
-    """Stores the slots of this process's chores, and of its kinds that have `every`."""
+    """Stores the slots of this process's chores, and of its kinds that have `every` or `cron`."""
     for name, kind in sorted(REGISTRY.items()):
-        if kind.every is None:
-            unschedule(session, f"kind:{name}")
+        if slots := kind.cron or kind.every:
+            _store(session, f"kind:{name}", slots, at_once=True, kind=name, payload={}, client=SCHEDULE_CLIENT)
         else:
-            _store(session, f"kind:{name}", kind.every, first_in=0, kind=name, payload={}, client=SCHEDULE_CLIENT)
+            unschedule(session, f"kind:{name}")
     for name in sorted(CHORES):
-        _store(session, name, CHORES[name].every, first_in=0)
+        _store(session, name, CHORES[name].every, at_once=True)
 
 
-def _store(session: Session, name: str, every: float, first_in: float, **values: Any) -> None:
-    first = func.clock_timestamp() + timedelta(seconds=first_in)
-    # Storing the same interval again, as each worker does when it starts, must not move the slots.
-    next_at = case((schedules.c.every == every, schedules.c.next_at), else_=first)
-    session.execute(
-        insert(schedules)
-        .values(name=name, every=every, next_at=first, **values)
-        .on_conflict_do_update(index_elements=["name"], set_={"every": every, "next_at": next_at, **values})
-    )
+def take_slot(session: Session, name: str) -> Row[Any] | None:
+    """The schedule, if its slot has come and nobody else is taking it. Slots that all workers missed count as one."""
+    due = select(schedules, func.clock_timestamp().label("now")).where(schedules.c.name == name, text(DUE))
+    row = session.execute(due.with_for_update(skip_locked=True)).first()
+    if row is None:
+        return None
+    if row.cron:
+        values = _next_cron_slot(Cron(row.cron, row.tz), row.now)
+    else:
+        every = timedelta(seconds=row.every)
+        values = {"next_at": row.next_at + every * ((row.now - row.next_at) // every + 1)}
+    session.execute(update(schedules).where(schedules.c.name == name).values(values))
+    return row if row.next_at <= row.now else None
+
+
+def fire_slot(session: Session, name: str) -> None:
+    """The slot is taken in the transaction that makes its job, so there is exactly one."""
+    if slot := take_slot(session, name):
+        try:
+            with session.begin_nested():
+                enqueue(session, slot.kind, slot.payload, client=slot.client)
+        except DATABASE_DOWN:
+            raise
+        except Exception:
+            log.exception("A schedule's job was refused", schedule=name)
+
+
+def _next_cron_slot(cron: Cron, now: datetime) -> dict[str, Any]:
+    """For a cron line, `every` is the longest wait that DUE accepts, with a minute to spare.
+
+    So "each five minutes" goes on when the clock is set back, while "at nine" does not fire a second time.
+    """
+    next_at = cron.next_after(now)
+    return {"next_at": next_at, "every": None if cron.is_fixed_time else (next_at - now).total_seconds() + 60}
+
+
+def _store(session: Session, name: str, slots: Cron | float, at_once: bool, **job: Any) -> None:
+    now = database_time(session)
+    if isinstance(slots, Cron):
+        times = {"cron": slots.line, "tz": slots.tz, **_next_cron_slot(slots, now)}
+        unchanged = (schedules.c.cron == slots.line) & (schedules.c.tz == slots.tz)
+    else:
+        times = {"cron": None, "tz": None, "every": slots, "next_at": now + timedelta(seconds=0 if at_once else slots)}
+        unchanged = schedules.c.cron.is_(None) & (schedules.c.every == slots)
+    # Storing the same slots again, as each worker does when it starts, must not move them.
+    kept = {column: case((unchanged, schedules.c[column]), else_=times[column]) for column in ("every", "next_at")}
+    statement = insert(schedules).values(name=name, **times, **job)
+    session.execute(statement.on_conflict_do_update(index_elements=["name"], set_=times | kept | job))

@@ -4,7 +4,7 @@ A kind's scope governs submitting, cancelling and retrying. A token sees its own
 A job belongs to the project that its payload names. A token bound to a project reaches only that project's jobs.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -12,8 +12,10 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks import jobs
 from sirius_tasks.core.access import SCOPES, principal_of
-from sirius_tasks.core.errors import Forbidden
+from sirius_tasks.core.errors import Forbidden, Refused
 from sirius_tasks.jobs import Job
+from sirius_tasks.jobs.store import bulk
+from sirius_tasks.jobs.store.search import Filters
 
 ACTING_SCOPES = tuple(scope for scope in SCOPES if scope != "read")
 _BEYOND_PROJECTS = ("catalog", "admin")
@@ -24,6 +26,15 @@ def submit(session: Session, kind: str, payload: Mapping[str, Any] | None, **opt
     return jobs.submit(session, kind, payload, client=principal_of(session).name, **options)
 
 
+def submit_many(
+    session: Session, kind: str, payloads: Sequence[Mapping[str, Any]], **options: Any
+) -> tuple[list[Job], bool]:
+    _require_scope(session, kind)
+    for payload in payloads:
+        _require_project(session, payload)
+    return jobs.submit_many(session, kind, payloads, client=principal_of(session).name, **options)
+
+
 def get(session: Session, job_id: UUID) -> Job:
     caller, job = principal_of(session), jobs.get_job(session, job_id)
     _require_project(session, job.payload)
@@ -32,12 +43,8 @@ def get(session: Session, job_id: UUID) -> Job:
     return job
 
 
-def find(session: Session, *, client: str | None = None, **filters: Any) -> list[Job]:
-    caller = principal_of(session)
-    if client not in (None, caller.name):
-        caller.require("read")
-    whose = client if caller.has("read") else caller.name
-    return jobs.find_jobs(session, client=whose, project=caller.project, **filters)
+def find(session: Session, *, limit: int = 100, **filters: Any) -> list[Job]:
+    return jobs.find_jobs(session, limit=limit, **_visible(session, filters))
 
 
 def cancel(session: Session, job_id: UUID) -> Job:
@@ -52,12 +59,56 @@ def retry(session: Session, job_id: UUID) -> Job:
     return jobs.retry_job(session, job_id)
 
 
+def retry_all(session: Session, *, dry_run: bool, limit: int | None = None, **filters: Any) -> bulk.Selection:
+    selection = _permitted(session, bulk.select_to_retry(session, _narrowing(session, filters), limit))
+    if not dry_run:
+        bulk.retry_all(session, selection)
+    return selection
+
+
+def cancel_all(session: Session, *, dry_run: bool, limit: int | None = None, **filters: Any) -> bulk.Selection:
+    selection = _permitted(session, bulk.select_to_cancel(session, _narrowing(session, filters), limit))
+    if not dry_run:
+        bulk.cancel_all(session, selection)
+    return selection
+
+
+def _narrowing(session: Session, filters: dict[str, Any]) -> Filters:
+    if not any(filters.values()):
+        raise Refused(
+            "That would take every job. Give a job's id, or a filter: kind, state, client, since, error, key or "
+            "unretried.",
+            code="empty_filter",
+        )
+    for kind in filters.get("kinds", ()):
+        jobs.find_kind(session, kind)  # in an incident, a misspelt kind must not look like nothing to do
+    return _visible(session, filters)
+
+
+def _permitted(session: Session, selection: bulk.Selection) -> bulk.Selection:
+    for kind in selection.kinds:
+        _require_scope(session, kind)
+    return selection
+
+
+def _visible(session: Session, filters: Any) -> Filters:
+    caller, client = principal_of(session), filters.get("client")
+    if client not in (None, caller.name):
+        caller.require("read")
+    visible: Filters = filters | {"client": client if caller.has("read") else caller.name, "project": caller.project}
+    return visible
+
+
 def _require_kind(session: Session, kind: str, payload: Mapping[str, Any]) -> None:
+    _require_scope(session, kind)
+    _require_project(session, payload)
+
+
+def _require_scope(session: Session, kind: str) -> None:
     caller, scope = principal_of(session), jobs.find_kind(session, kind).scope
     caller.require(scope)
     if caller.project is not None and scope in _BEYOND_PROJECTS:
         raise Forbidden(f"{kind} lies outside any project, and the token {caller.name} is bound to one. Use another.")
-    _require_project(session, payload)
 
 
 def _require_project(session: Session, payload: Mapping[str, Any]) -> None:

@@ -2,17 +2,28 @@
 
 from typing import Any
 
-from marshmallow import fields, post_dump
+from marshmallow import fields, post_dump, pre_dump
 
 from sirius_tasks.core.redaction import redact_structure
-from sirius_tasks.jobs import STATES
+from sirius_tasks.jobs import STATES, Job, successors, why_waiting
 from sirius_tasks.schemas import api
 from sirius_tasks.schemas.choices import one_of
 from sirius_tasks.web.auth import principal
+from sirius_tasks.web.session import db
 
 
 class JobSchema(api.JobSchema):
     state = fields.String(validate=one_of(STATES))
+
+    @pre_dump(pass_collection=True)
+    def _add_context(self, given: Any, many: bool, **_: Any) -> Any:
+        found: list[Job] = given if many else [given]
+        waiting, retried = why_waiting(db(), found), successors(db(), found)
+        documents = [
+            {**vars(job), "has_input": job.has_input, "waiting": waiting.get(job.id), "successor": retried.get(job.id)}
+            for job in found
+        ]
+        return documents if many else documents[0]
 
     @post_dump
     def _redact(self, job: dict[str, Any], **_: Any) -> dict[str, Any]:
@@ -24,4 +35,8 @@ class JobSchema(api.JobSchema):
 
 
 class JobQuerySchema(api.JobQuerySchema):
+    states = fields.List(fields.String(validate=one_of(STATES)), data_key="state")
+
+
+class BulkRequestSchema(api.BulkRequestSchema):
     states = fields.List(fields.String(validate=one_of(STATES)), data_key="state")

@@ -205,8 +205,9 @@ def test_jobs_of_one_key_run_singly_in_order_and_one_in_back_off_keeps_its_place
 
 
 def test_cancelling_a_waiting_holder_passes_its_key_on(site):
-    holder = site.enqueue("test.echo", concurrency_key="k", run_at=datetime.now(UTC) + timedelta(hours=1))
+    holder = site.enqueue("test.postponed", concurrency_key="k")
     follower = site.enqueue("test.sum", {"numbers": []}, concurrency_key="k")
+    wait_until(lambda: site.job(holder).error)
     wait_until(lambda: not site.sql("SELECT FROM sirius_tasks.job_outbox"))
     site.wait(site.enqueue("test.sum", {"numbers": []}))
     assert site.job(follower).state == "queued"

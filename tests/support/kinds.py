@@ -103,6 +103,11 @@ def defer(run):
         raise Defer(0.1, "not yet")
 
 
+@job("test.postponed")
+def postponed(run):
+    raise Defer(3600)
+
+
 @job("test.hang", attempts=1, timeout=1)
 def hang(run):
     write(run.session, run)

@@ -13,6 +13,7 @@ from sirius_tasks.jobs.celery.node import Node
 from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.store.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.connection import Connection, Statement
+from sirius_tasks.jobs.store.transitions import CLAIM_ORDER, not_paused
 from sirius_tasks.jobs.store.wakeups import CHANNEL, OUTBOX
 
 HOPS_HEADER = "sirius_tasks_hops"
@@ -25,11 +26,11 @@ BURST_SECONDS = 0.05
 # Notifications and messages both get lost. This is what makes that harmless.
 _DUE_KINDS = Statement(
     "due_kinds",
-    """
+    f"""
     SELECT name FROM unnest(:kinds) name
-    WHERE (
+    WHERE {not_paused("name")} AND (
         SELECT true FROM sirius_tasks.jobs WHERE kind = name AND lane = 'ready'
-        ORDER BY priority DESC, position LIMIT 1
+        {CLAIM_ORDER} LIMIT 1
     )
     """,
     kinds="text[]",

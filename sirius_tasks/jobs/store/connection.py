@@ -62,15 +62,19 @@ class Connection:
     def driver(self) -> psycopg2.extensions.connection:
         return self._open().connection
 
-    def run(self, statement: Statement, /, **values: Any) -> list[tuple[Any, ...]]:
-        """Commits as it returns, so a frozen process cannot be left holding the locks that it took."""
+    def run(self, *statements: Statement, **values: Any) -> list[tuple[Any, ...]]:
+        """Commits as it returns, so a frozen process cannot be left holding the locks that it took.
+
+        Several statements are one transaction and one round trip, and the rows are the last one's.
+        """
         with self._lock:
             cursor = self._open()
             try:
-                if statement.name not in self._prepared:
-                    cursor.execute(statement.prepare)
-                    self._prepared.add(statement.name)
-                cursor.execute(statement.call, values)
+                for statement in statements:
+                    if statement.name not in self._prepared:
+                        cursor.execute(statement.prepare)
+                        self._prepared.add(statement.name)
+                cursor.execute("; ".join([statement.call for statement in statements]), values)
                 return cursor.fetchall() if cursor.description else []
             except BaseException:
                 self.close()

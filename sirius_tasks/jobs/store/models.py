@@ -40,6 +40,9 @@ jobs = Table(
     Column("progress", JSON),
     Column("result", JSON),
     Column("error", JSON),
+    Column("project", Text),
+    Column("limit_key", Text),
+    Column("awaited", Boolean),
 )
 
 # Attempts that did not complete. A running or completed attempt is on the job's own row, which saves a write per job.
@@ -94,6 +97,58 @@ kinds = Table(
     Column("computes_key", Boolean),
     Column("has_on_submit", Boolean),
     Column("has_on_end", Boolean),
+    Column("limit_name", Text),
+    Column("limit_count", Integer),
+    Column("limit_has_key", Boolean),
+    Column("rate_name", Text),
+    Column("rate_count", Integer),
+    Column("rate_seconds", Double),
+)
+
+limit_turns = Table(
+    "job_limit_turns",
+    Base.metadata,
+    Column("kind", Text, primary_key=True),
+    Column("last_key", Text),
+    Column("served_at", _Time),
+)
+
+rate_starts = Table(
+    "job_rate_starts", Base.metadata, Column("name", Text), Column("expires_at", _Time), Column("job_id", Uuid)
+)
+
+pauses = Table(
+    "job_pauses",
+    Base.metadata,
+    Column("kind", Text, primary_key=True),
+    Column("reason", Text),
+    Column("paused_by", Text),
+    Column("paused_at", _Time),
+)
+
+dependants = Table(
+    "job_dependants",
+    Base.metadata,
+    Column("job_id", Uuid, primary_key=True),
+    Column("on_failure", Text),
+    Column("time_left", Double),
+)
+
+dependencies = Table(
+    "job_dependencies",
+    Base.metadata,
+    Column("job_id", Uuid, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("run_id", Uuid),
+    Column("state", Text),
+)
+
+steps = Table(
+    "job_steps",
+    Base.metadata,
+    Column("job_id", Uuid, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("result", JSON),
 )
 
 # A row without a kind is a chore's.
@@ -106,6 +161,8 @@ schedules = Table(
     Column("client", Text),
     Column("every", Double),
     Column("next_at", _Time),
+    Column("cron", Text),
+    Column("tz", Text),
 )
 
 workers = Table(

@@ -16,6 +16,8 @@ from sirius_tasks.jobs.store.wakeups import OUTBOX, wake
 class Topic(StrEnum):
     EVENT = "event"  # send the Celery event of this job's end
     NEXT_IN_KEY = "next_in_key"  # this concurrency key may be free for its next job
+    DEPENDENCY = "dependency"  # this run, on which jobs may depend, has ended or has a successor or a new dependant
+    DEPENDANT = "dependant"  # a dependency of this job has changed
 
 
 # For each topic, SQL for the row's subject, from the ended job's columns. NULL means that the job needs no such row.
@@ -23,6 +25,7 @@ _AFTER_ENDING = {
     # A job's own runner sends its events itself.
     Topic.EVENT: "CASE WHEN from_outside THEN id::text END",
     Topic.NEXT_IN_KEY: "concurrency_key",
+    Topic.DEPENDENCY: "CASE WHEN awaited THEN run_id::text END",
 }
 
 _WAKE = wake(f"'{OUTBOX}'")
@@ -39,6 +42,14 @@ def add(session: Session, topic: Topic, subject: str) -> None:
     execute(session, _ADD, topic=topic, subject=subject)
 
 
+def add_each(topic: Topic, subjects: str, *, wake: bool = True) -> str:
+    """SQL that writes a row for each value of the query `subjects`. Without `wake` they wait for upkeep's round."""
+    return f"""
+        INSERT INTO sirius_tasks.job_outbox (topic, subject)
+        SELECT '{topic}', CAST(subject AS text) FROM ({subjects}) given (subject) {f"RETURNING {_WAKE}" if wake else ""}
+    """
+
+
 def add_for_ended(changed: str) -> str:
     """SQL that writes the rows for the ended jobs among `changed`, which has a job's columns and `from_outside`."""
     rows = ", ".join(f"('{topic}', {subject})" for topic, subject in _AFTER_ENDING.items())
@@ -50,11 +61,11 @@ def add_for_ended(changed: str) -> str:
     """
 
 
-def take(topic: Topic, limit: int) -> str:
+def take(topic: Topic, limit: int, only_if: str = "true") -> str:
     """SQL that deletes the oldest rows of a topic and returns each one's `subject`. Workers never take the same."""
     return f"""
         DELETE FROM sirius_tasks.job_outbox WHERE topic = '{topic}' AND id = ANY (ARRAY(
-            SELECT id FROM sirius_tasks.job_outbox WHERE topic = '{topic}'
+            SELECT id FROM sirius_tasks.job_outbox WHERE topic = '{topic}' AND {only_if}
             ORDER BY id LIMIT {limit} FOR UPDATE SKIP LOCKED
         ))
         RETURNING subject

@@ -1,6 +1,6 @@
-"""Reading jobs and their attempts."""
+"""Reading one job and its attempts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
@@ -8,14 +8,13 @@ from enum import StrEnum
 from typing import Any, NamedTuple, Self
 from uuid import UUID
 
-from sqlalchemy import JSON, Text, Uuid, bindparam, cast, false, func, or_, select
+from sqlalchemy import Uuid, bindparam, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.errors import NotFound
-from sirius_tasks.core.text import storable
 from sirius_tasks.jobs.store.connection import Statement
 from sirius_tasks.jobs.store.models import attempts, jobs
-from sirius_tasks.jobs.store.states import LANES, Lane
+from sirius_tasks.jobs.store.states import Lane
 from sirius_tasks.schemas.jobs import JobError, JobState, Progress
 
 
@@ -50,6 +49,8 @@ class Job:
     progress: Progress | None
     result: Any
     error: JobError | None
+    project: str | None  # as its payload names it
+    limit_key: str | None
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> Self:
@@ -125,46 +126,6 @@ def get_job(session: Session, id: UUID | str) -> Job:
     if row is None:
         raise NotFound(f"There is no job {id}. See: sirius-tasks jobs list", code="job_not_found")
     return Job.from_row(row)
-
-
-def find_jobs(
-    session: Session,
-    *,
-    kinds: Iterable[str] | None = None,
-    states: Iterable[str] | None = None,
-    client: str | None = None,
-    project: str | None = None,
-    run_id: UUID | None = None,
-    ids: Iterable[UUID] | None = None,
-    before: UUID | None = None,
-    limit: int | None = 100,
-) -> list[Job]:
-    """Newest first. Pass the last id of a page as `before` to get the next."""
-    query = select(*JOB_COLUMNS).order_by(jobs.c.id.desc()).limit(limit)
-    if kinds is not None:
-        query = query.where(jobs.c.kind.in_([storable(kind) for kind in kinds]))
-    if states is not None:
-        states = list(states)
-        # One term for each lane, each of which an index can answer.
-        in_lanes = [
-            (jobs.c.lane == lane) & jobs.c.ended_at.is_not(None) if JobState(state).ended else jobs.c.lane == lane
-            for state in states
-            for lane in LANES[JobState(state)]
-        ]
-        query = query.where(jobs.c.state.in_(states), or_(false(), *in_lanes))
-    if client is not None:
-        query = query.where(jobs.c.client == storable(client))
-    if project is not None:
-        # PostgreSQL cannot look into a document that holds the escape of a NUL or a lone surrogate.
-        readable = func.regexp_replace(cast(jobs.c.payload, Text), r"\\u(0000|d[89a-f]..)", r"\\ufffd", "g")
-        query = query.where(func.json_extract_path_text(cast(readable, JSON), "project") == storable(project))
-    if run_id is not None:
-        query = query.where((jobs.c.id == run_id) | ((jobs.c.run_id == run_id) & jobs.c.retry_of.is_not(None)))
-    if ids is not None:
-        query = query.where(jobs.c.id.in_(list(ids)))
-    if before is not None:
-        query = query.where(jobs.c.id < before)
-    return [Job.from_row(row) for row in session.execute(query)]
 
 
 def job_attempts(session: Session, id: UUID | str) -> list[Attempt]:

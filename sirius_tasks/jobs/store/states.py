@@ -24,6 +24,8 @@ class Lane(StrEnum):
     READY = "ready"  # due now
     LATER = "later"  # waiting for its start time or a retry
     BLOCKED = "blocked"  # waiting for an earlier job with its concurrency key
+    SCHEDULED = "scheduled"  # waiting for its start time, when it joins the line of its concurrency key
+    DEPENDENT = "dependent"  # waiting for the jobs that it depends on
     OWNED = "owned"  # held by a worker under a lease
     ENDING = "ending"  # waiting for a worker to run its on_end hook
     # An ended job's lane has the name of its state.
@@ -33,7 +35,7 @@ class Lane(StrEnum):
 
 
 LANES: dict[JobState, tuple[Lane, ...]] = {
-    JobState.QUEUED: (Lane.READY, Lane.LATER, Lane.BLOCKED),
+    JobState.QUEUED: (Lane.READY, Lane.LATER, Lane.BLOCKED, Lane.SCHEDULED, Lane.DEPENDENT),
     JobState.LEASED: (Lane.OWNED,),
     JobState.RUNNING: (Lane.OWNED,),
     JobState.CANCELLING: (Lane.OWNED, Lane.ENDING),

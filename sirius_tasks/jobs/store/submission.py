@@ -1,208 +1,217 @@
-"""Accepting work: a job is a row in the submitter's own transaction."""
+"""Accepting work: checks a submission, and stores its jobs in the submitter's own transaction."""
 
 import hashlib
 import json
-import secrets
-import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 from marshmallow import ValidationError
-from sqlalchemy import select, text
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from sirius_tasks.core.access import DATABASE_USER, acting_as
 from sirius_tasks.core.archives import Files
 from sirius_tasks.core.errors import Conflict, Refused, describe_invalid
+from sirius_tasks.core.text import storable
 from sirius_tasks.jobs import json_limits
-from sirius_tasks.jobs.kinds import REGISTRY, KindSpec, find_kind, list_kinds
+from sirius_tasks.jobs.kinds import REGISTRY, Kind, KindSpec, find_kind, list_kinds
 from sirius_tasks.jobs.store import inputs
-from sirius_tasks.jobs.store.concurrency_keys import request_next
+from sirius_tasks.jobs.store.insertion import ROWS_PER_STATEMENT, NewJob, Start, insert_jobs, new_ids, run_submit_hooks
 from sirius_tasks.jobs.store.models import jobs
-from sirius_tasks.jobs.store.records import JOB_COLUMNS, JOB_FIELDS, Job
-from sirius_tasks.jobs.store.wakeups import wake
-from sirius_tasks.schemas.jobs import Submission
+from sirius_tasks.jobs.store.records import JOB_COLUMNS, Job
+from sirius_tasks.jobs.store.waiting import dependencies
+from sirius_tasks.jobs.store.waiting.dependencies import After
+from sirius_tasks.schemas.jobs import MAX_NAME_LENGTH, Submission
 
 _LATEST_START = datetime(9000, 1, 1, tzinfo=UTC)
 _SUBMISSION = Submission()
 
-_INSERT = text(f"""
-INSERT INTO sirius_tasks.jobs (
-    id, run_id, kind, client, key, command_digest, retry_of, state, lane, priority, concurrency_key, max_attempts,
-    protected, submit_hook_due, created_at, run_at, deadline_at, input_id, payload, checkpoint
-) VALUES (
-    :id, :run_id, :kind, :client, :key, :digest, :retry_of, 'queued',
-    CASE WHEN :blocked THEN 'blocked' WHEN CAST(:run_at AS timestamptz) > clock_timestamp() THEN 'later'
-        ELSE 'ready' END,
-    :priority, :concurrency_key, :attempts, :protected, :submit_hook_due, statement_timestamp(),
-    greatest(:run_at, statement_timestamp()),
-    greatest(:run_at, statement_timestamp()) + make_interval(secs => :deadline),
-    :input_id, CAST(:payload AS json), CAST(:checkpoint AS json)
-) ON CONFLICT DO NOTHING
-RETURNING {JOB_FIELDS}, CASE WHEN lane = 'ready' THEN {wake("kind")} END
-""")
+Payload = Mapping[str, Any] | None
 
 
 @dataclass(frozen=True)
-class Command:
+class _Request:
+    """All of a submission but its payloads and its input."""
+
     spec: KindSpec
+    after: After | None
+    not_before: datetime | None
     client: str
-    payload: str  # encoded
+    key: str | None
     priority: int
+    run_at: datetime | None
+    delay: float | None
     concurrency_key: str | None
-    input_id: UUID | None
-    run_at: datetime | None = None
-    key: str | None = None
-    digest: str | None = None
-
-
-def enqueue(
-    session: Session,
-    kind: str,
-    payload: Mapping[str, Any] | None = None,
-    *,
-    client: str,
-    key: str | None = None,
-    priority: int = 0,
-    run_at: datetime | None = None,
-    concurrency_key: str | None = None,
-    input: Files | UUID | None = None,
-) -> Job:
-    """Adds a job in the session's transaction. It exists, and workers hear of it, once the caller commits."""
-    options: dict[str, Any] = {"key": key, "priority": priority, "run_at": run_at, "concurrency_key": concurrency_key}
-    with acting_as(session, DATABASE_USER):
-        return submit(session, kind, payload, client=client, input=input, **options)[0]
 
 
 def submit(
-    session: Session,
-    kind: str,
-    payload: Mapping[str, Any] | None = None,
-    *,
-    client: str,
-    input: Files | UUID | None = None,
-    **options: Any,
+    session: Session, kind: str, payload: Payload = None, *, input: Files | UUID | None = None, **options: Any
 ) -> tuple[Job, bool]:
     """As `enqueue`, on behalf of the session's principal. It also says whether the job is new."""
-    given = _checked({"kind": kind, "client": client, **options})
-    spec = find_kind(session, kind)
-    if not isinstance(payload, Mapping | None):
-        raise Refused("The payload must be a JSON object.", code="invalid_payload")
-    encoded = json_limits.encode(dict(payload or {}), "payload", Refused)
-    concurrency_key = _validate_and_choose_key(spec, encoded, given)
-    if concurrency_key != spec.concurrency_key:
-        _refuse_reserved(session, spec, concurrency_key)
+    request = _checked(session, kind, **options)
+    row, document = _prepare(request, new_ids(1)[0], payload)
+    _refuse_reserved(session, request.spec, {row.concurrency_key})
+    row.key, row.digest = request.key, request.key and _digest(request, document)
 
     # A caller may catch a refusal and commit all the same. That must leave nothing behind.
-    with session.begin_nested() if input is not None or spec.has_on_submit else nullcontext():
-        input_id = input if input is None or isinstance(input, UUID) else inputs.store_files(session, input, client)
-        content = input_id and inputs.input_digest(session, input_id, client)
-        if input_id and not content:
-            return _repeat_without_input(session, given, encoded, input_id), False
-        digest = given["key"] and _digest(given, encoded) + (f":{content}" if content else "")
-        command = Command(
-            spec, client, encoded, given["priority"], concurrency_key, input_id, given["run_at"], given["key"], digest
-        )
-        # The job that holds the key may be pruned between the two statements.
-        while not (job := insert_job(session, command)):
-            if earlier := _earlier(session, given):
-                if earlier[0] != digest:
-                    raise _conflict(earlier[1])
-                if input_id:
-                    inputs.discard_input(session, input_id, client=client)
-                return earlier[1], False
-        if input_id:
-            inputs.take_input(session, input_id)
-        return job, True
+    with session.begin_nested() if input is not None or request.spec.has_on_submit or request.after else nullcontext():
+        if input is not None:
+            row.input_id = input if isinstance(input, UUID) else inputs.store_files(session, input, row.client)
+            if not (content := inputs.input_digest(session, row.input_id, row.client)):
+                return _repeat_without_input(session, request, row), False
+            row.digest = row.digest and f"{row.digest}:{content}"
+        [job], is_new = _store(session, request, [row], [document])
+        if row.input_id and is_new:
+            inputs.take_input(session, row.input_id)
+        elif row.input_id:
+            inputs.discard_input(session, row.input_id, client=row.client)
+        return job, is_new
 
 
-def insert_job(session: Session, command: Command, predecessor: Job | None = None) -> Job | None:
-    """None where the key, or the place as the predecessor's successor, is taken."""
-    id, spec = _new_id(), command.spec
-    kind = REGISTRY.get(spec.name)
-    protected = predecessor is not None and predecessor.protected
-    values = vars(command) | {
-        "id": id,
-        "kind": spec.name,
-        "run_id": predecessor.run_id if predecessor else id,
-        "retry_of": predecessor and predecessor.id,
-        "checkpoint": json_limits.encode(predecessor.checkpoint, "checkpoint") if predecessor else "{}",
-        "protected": protected,
-        "blocked": command.concurrency_key is not None,
-        "attempts": spec.attempts,
-        "deadline": None if protected else spec.deadline,
-        "submit_hook_due": spec.has_on_submit and kind is None,
-    }
-    row = session.execute(_INSERT, values).first()
-    if row is None:
-        return None
-    job = Job.from_row(row)
-    if job.concurrency_key is not None:
-        request_next(session, job.concurrency_key)
-    if kind and kind.on_submit:
-        kind.on_submit(session, job)
-    return job
+def submit_many(session: Session, kind: str, payloads: Iterable[Payload], **options: Any) -> tuple[list[Job], bool]:
+    """One job for each payload, all or none. Under the key K, their idempotency keys are K[0], K[1] and so on."""
+    request = _checked(session, kind, **options)
+    if isinstance(payloads, Mapping | str | bytes) or not isinstance(payloads, Iterable):
+        raise Refused("payloads: give a list, with one JSON object for each job.", code="invalid_payload")
+    given = list(payloads)
+    rows, documents = [], []
+    for number, (id, payload) in enumerate(zip(new_ids(len(given)), given, strict=True)):
+        try:
+            row, document = _prepare(request, id, payload)
+        except Refused as refusal:
+            raise Refused(f"payloads.{number}: {refusal.detail}", code=refusal.code) from None
+        rows.append(row)
+        documents.append(document)
+    _refuse_reserved(session, request.spec, {row.concurrency_key for row in rows})
+    if request.key:
+        digest = _digest(request, documents)
+        for number, row in enumerate(rows):
+            row.key, row.digest = f"{request.key}[{number}]", digest
+    with session.begin_nested():
+        return _store(session, request, rows, documents)
 
 
-def _checked(submission: dict[str, Any]) -> dict[str, Any]:
+def _store(
+    session: Session, request: _Request, rows: list[NewJob], documents: list[dict[str, Any]]
+) -> tuple[list[Job], bool]:
+    """Each row's job, be it new or the one that its key already stands for, and whether any is new."""
+    spec, after = request.spec, request.after
+    start = Start(request.run_at or request.not_before, request.delay or 0.0)
+    new = insert_jobs(session, spec, rows, documents, start)
+    found = new
+    if len(new) < len(rows):
+        by_key = {job.key: job for job in new}
+        while missing := [number for number, row in enumerate(rows) if row.key not in by_key]:
+            for digest, job in _earlier(session, request, [rows[number].key for number in missing]):
+                if digest != rows[0].digest:
+                    raise _conflict(job)
+                by_key[job.key] = job
+            # The job that held a key may have been pruned between the two statements.
+            freed = [number for number in missing if rows[number].key not in by_key]
+            new += insert_jobs(session, spec, [rows[n] for n in freed], [documents[n] for n in freed], start)
+            by_key |= {job.key: job for job in new}
+        found = [by_key[row.key] for row in rows]
+    if after and new:
+        dependencies.add(session, [job.id for job in new], after, spec.deadline)
+    run_submit_hooks(session, spec, new)
+    return found, bool(new)
+
+
+def _checked(
+    session: Session,
+    kind: str,
+    after: Any = None,
+    on_failure: str | None = None,
+    not_before: datetime | None = None,
+    **options: Any,
+) -> _Request:
+    """`not_before` is a start time that does not count as part of the command under its idempotency key."""
+    if isinstance(options.get("delay"), timedelta):
+        options["delay"] = options["delay"].total_seconds()
     try:
-        given: dict[str, Any] = _SUBMISSION.load(submission)
+        given = _SUBMISSION.load({"kind": kind, **options})
     except ValidationError as error:
         raise Refused(describe_invalid(error)) from None
-    if given["run_at"] and given["run_at"] > _LATEST_START:
+    if (start := given["run_at"] or not_before) and start > _LATEST_START:
         raise Refused("run_at: Too far in the future.")
-    return given
+    if given["run_at"] and given["delay"] is not None:
+        raise Refused("delay: give either it or run_at, not both.")
+    return _Request(find_kind(session, given.pop("kind")), dependencies.read(after, on_failure), not_before, **given)
 
 
-def _validate_and_choose_key(spec: KindSpec, payload: str, given: dict[str, Any]) -> str | None:
-    key = spec.concurrency_key
+def _prepare(request: _Request, id: UUID, payload: Payload) -> tuple[NewJob, dict[str, Any]]:
+    """The job's row, and its payload as the worker will see it."""
+    if not isinstance(payload, Mapping | None):
+        raise Refused("The payload must be a JSON object.", code="invalid_payload")
+    spec = request.spec
+    encoded = json_limits.encode(dict(payload or {}), "payload", Refused)
+    document = json.loads(encoded)
+    row = NewJob(id, request.client, encoded, request.priority, dependent=request.after is not None)
+    if isinstance(project := document.get("project"), str) and len(project) <= MAX_NAME_LENGTH:
+        row.project = storable(project)
+    own_key = spec.concurrency_key
     if kind := REGISTRY.get(spec.name):
-        # From the encoded form, so that what passes here is what the worker will see.
-        loaded = kind.load_payload(json.loads(payload))
-        if kind.compute_key:
-            try:
-                computed = kind.compute_key(loaded)
-            except (LookupError, TypeError, ValueError) as error:
-                detail = f"The payload gives {spec.name} no concurrency key: {error!r}."
-                raise Refused(detail, code="invalid_payload") from error
-            key = _checked(given | {"concurrency_key": computed})["concurrency_key"]
-    elif spec.computes_key and given["concurrency_key"] is None:
+        computed, row.limit_key = _computed_keys(kind, kind.load_payload(document))
+        own_key = own_key or computed
+    elif spec.computes_key and request.concurrency_key is None:
         raise Refused(f"{spec.name} computes its concurrency key. Import its module, or pass concurrency_key.")
-    if key is not None and given["concurrency_key"] not in (None, key):
+    if own_key is not None and request.concurrency_key not in (None, own_key):
         raise Refused(f"concurrency_key: {spec.name} sets its own. Leave it out.")
-    return key or given["concurrency_key"]
+    row.concurrency_key = own_key or request.concurrency_key
+    return row, document
 
 
-def _refuse_reserved(session: Session, spec: KindSpec, key: str | None) -> None:
+def _computed_keys(kind: Kind, payload: Any) -> tuple[str | None, str | None]:
+    """The concurrency key and the limit's key that the kind's functions give."""
+    what = "concurrency key"
+    try:
+        concurrency_key = kind.compute_key(payload) if kind.compute_key else None
+        what = "key for its limit"
+        limit_key = kind.limit.key_of(payload) if kind.limit else None
+    except (LookupError, TypeError, ValueError) as error:
+        raise Refused(f"The payload gives {kind.spec.name} no {what}: {error!r}.", code="invalid_payload") from error
+    try:
+        return _SUBMISSION.fields["concurrency_key"].deserialize(concurrency_key), limit_key
+    except ValidationError as error:
+        raise Refused(describe_invalid(error, "concurrency_key")) from None
+
+
+def _refuse_reserved(session: Session, spec: KindSpec, keys: set[str | None]) -> None:
     """Whoever may submit one kind must not be able to hold up kinds of another scope by taking their key."""
-    if any(other.concurrency_key == key and other.scope != spec.scope for other in list_kinds(session)):
-        raise Refused(f"concurrency_key: {key} is reserved by a kind with another scope. Choose another.")
+    if keys := keys - {None, spec.concurrency_key}:
+        for other in list_kinds(session):
+            if (key := other.concurrency_key) in keys and other.scope != spec.scope:
+                raise Refused(f"concurrency_key: {key} is reserved by a kind with another scope. Choose another.")
 
 
-def _digest(given: dict[str, Any], payload: str) -> str:
-    start = given["run_at"] and given["run_at"].timestamp()
-    command = [json.loads(payload), given["priority"], start, given["concurrency_key"]]
+def _digest(request: _Request, payload: object) -> str:
+    """Stored digests must stay valid, so an option adds to the list only where it is given."""
+    command = [payload, request.priority, request.run_at and request.run_at.timestamp(), request.concurrency_key]
+    if request.delay or request.after:
+        command += [request.delay, request.after and [request.after.on_failure, *request.after.ids]]
     return hashlib.sha256(json.dumps(command, sort_keys=True).encode()).hexdigest()
 
 
-def _earlier(session: Session, given: dict[str, Any]) -> tuple[str, Job] | None:
-    identity = (jobs.c.client == given["client"], jobs.c.kind == given["kind"], jobs.c.key == given["key"])
-    row = session.execute(select(jobs.c.command_digest, *JOB_COLUMNS).where(*identity)).first()
-    return (row[0], Job.from_row(row[1:])) if row else None
+def _earlier(session: Session, request: _Request, keys: list[str | None]) -> Iterable[tuple[str, Job]]:
+    """The jobs that these keys stand for, each with its command's digest."""
+    query = select(jobs.c.command_digest, *JOB_COLUMNS)
+    query = query.where(jobs.c.client == request.client, jobs.c.kind == request.spec.name)
+    for first in range(0, len(keys), ROWS_PER_STATEMENT):
+        for row in session.execute(query.where(jobs.c.key.in_(keys[first : first + ROWS_PER_STATEMENT]))).all():
+            yield row[0], Job.from_row(row[1:])
 
 
-def _repeat_without_input(session: Session, given: dict[str, Any], payload: str, input_id: UUID) -> Job:
+def _repeat_without_input(session: Session, request: _Request, row: NewJob) -> Job:
     """A request that is sent again may name an input which its own job has already used up."""
-    earlier = _earlier(session, given) if given["key"] else None
-    if earlier is None or earlier[1].input_id != input_id:
-        raise Conflict(f"The input {input_id} is gone. Upload it again.", code="input_gone")
-    if not earlier[0].startswith(_digest(given, payload)):
-        raise _conflict(earlier[1])
-    return earlier[1]
+    for digest, job in _earlier(session, request, [row.key]):
+        if job.input_id == row.input_id:
+            if digest.partition(":")[0] != row.digest:
+                raise _conflict(job)
+            return job
+    raise Conflict(f"The input {row.input_id} is gone. Upload it again.", code="input_gone")
 
 
 def _conflict(job: Job) -> Conflict:
@@ -210,10 +219,3 @@ def _conflict(job: Job) -> Conflict:
         f"The key {job.key} already stands for job {job.id}, with another command. Use a new key.",
         code="idempotency_conflict",
     )
-
-
-def _new_id() -> UUID:
-    """UUID version 7. Ids that rise with time keep new jobs together in the index, and give listings their order."""
-    milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
-    fraction = nanoseconds * 4096 // 1_000_000
-    return UUID(int=milliseconds << 80 | 7 << 76 | fraction << 64 | 2 << 62 | secrets.randbits(62))

@@ -43,7 +43,8 @@ _OVERDUE = Statement(
     "overdue",
     f"""
     SELECT id FROM sirius_tasks.jobs
-    WHERE lane IN ('ready', 'later', 'blocked') AND deadline_at <= now() AND {_MAY_END} IS TRUE
+    WHERE lane IN ('ready', 'later', 'blocked', 'scheduled', 'dependent') AND deadline_at <= now()
+        AND {_MAY_END} IS TRUE AND {transitions.not_paused("jobs.kind")}
     ORDER BY deadline_at LIMIT 200
     """,
     kinds="text[]",

@@ -1,4 +1,6 @@
-"""Every statement that changes a stored job, by name. docs/architecture.md draws the state machine.
+"""The statements that change a stored job, by name. docs/architecture.md draws the state machine.
+
+Those of dependencies and pauses, which move a job only between the lanes of the state `queued`, are in waiting/.
 
 Most take many jobs at once: `ids` is an array, and each array beside it has one element for each id.
 """
@@ -14,11 +16,14 @@ from sirius_tasks.schemas.jobs import JobState
 
 LEASE_EXPIRED = "lease_expires_at <= clock_timestamp()"
 
+# The order of the index jobs_ready. limit_key is NULL for all jobs of a kind without a limit for each key.
+CLAIM_ORDER = "ORDER BY limit_key, priority DESC, position"
+
 _NEW_LEASE = "lease_expires_at = clock_timestamp() + make_interval(secs => :lease)"
 _OWNED = {"worker": "text", "ids": "uuid[]", "attempts": "int[]"}
 
 
-def _unlocked(condition: str, rest: str = "") -> str:
+def unlocked(condition: str, rest: str = "") -> str:
     """SQL that is true of the jobs which meet `condition` and which nobody else has locked.
 
     FOR UPDATE would also skip a job whose row a foreign key's check has merely read.
@@ -26,13 +31,23 @@ def _unlocked(condition: str, rest: str = "") -> str:
     return f"id = ANY (ARRAY(SELECT id FROM sirius_tasks.jobs WHERE {condition} {rest} FOR NO KEY UPDATE SKIP LOCKED))"
 
 
+def not_paused(kind: str = ":kind") -> str:
+    return f"NOT EXISTS (SELECT FROM sirius_tasks.job_pauses pause WHERE pause.kind = {kind})"
+
+
 # Waiting
 
+# A job with a concurrency key joins the end of that key's line.
 RELEASE_DUE = Statement(
     "release_due",
     f"""
+    WITH lined_up AS (
+        UPDATE sirius_tasks.jobs SET lane = 'blocked', position = DEFAULT
+        WHERE {unlocked("lane = 'scheduled' AND run_at <= now()", "ORDER BY run_at LIMIT 10000")}
+        RETURNING concurrency_key
+    ), requests AS ({outbox.add_each(outbox.Topic.NEXT_IN_KEY, "SELECT DISTINCT concurrency_key FROM lined_up")})
     UPDATE sirius_tasks.jobs SET lane = 'ready'
-    WHERE {_unlocked("lane = 'later' AND run_at <= now()", "ORDER BY run_at LIMIT 10000")}
+    WHERE {unlocked("lane = 'later' AND run_at <= now()", "ORDER BY run_at LIMIT 10000")}
     RETURNING {wake("kind")}
     """,
 )
@@ -50,10 +65,9 @@ def unblock(chosen: str) -> str:
 
 # Claiming
 
-_NEXT_DUE = _unlocked(
-    "kind = :kind AND lane = 'ready' AND (deadline_at <= now()) IS NOT TRUE",
-    "ORDER BY priority DESC, position LIMIT :count",
-)
+CLAIMABLE = f"kind = :kind AND lane = 'ready' AND (deadline_at <= now()) IS NOT TRUE AND {not_paused()}"
+
+_NEXT_DUE = unlocked(CLAIMABLE, f"{CLAIM_ORDER} LIMIT :count")
 
 # The commit does not wait for the disk: a lease that a crash forgets leaves the job queued, and cannot be started.
 # If wake_others is set and due jobs remain, wake one more process. Each woken process repeats this.
@@ -68,7 +82,7 @@ LEASE = Statement(
     )
     SELECT priority, position, id, attempt, set_config('synchronous_commit', 'off', true), CASE WHEN :wake_others AND (
         SELECT true FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'ready'
-        ORDER BY priority DESC, position OFFSET :count LIMIT 1
+        {CLAIM_ORDER} OFFSET :count LIMIT 1
     ) THEN {wake(":kind")} END FROM taken
     """,
     kind="text",
@@ -146,20 +160,21 @@ CHECKPOINT = Statement(
     **_OWNED,
 )
 
-# A running job stays with its owner, whose next heartbeat sees the request. Any other waits for a worker to end it.
-REQUEST_CANCEL = Statement(
-    "request_cancel",
-    f"""
-    UPDATE sirius_tasks.jobs SET
-        state = 'cancelling', revision = revision + 1,
-        lane = CASE WHEN state = 'running' THEN lane ELSE 'ending' END,
-        worker = CASE WHEN state = 'running' THEN worker END,
-        lease_expires_at = CASE WHEN state = 'running' THEN lease_expires_at ELSE clock_timestamp() END
-    WHERE id = :id AND NOT protected AND {may_become(JobState.CANCELLING)}
-    RETURNING {JOB_FIELDS}
-    """,
-    id="uuid",
-)
+
+def request_cancel(chosen: str) -> str:
+    """A running job stays with its owner, whose next heartbeat sees the request. Any other waits for a worker."""
+    return f"""
+        UPDATE sirius_tasks.jobs SET
+            state = 'cancelling', revision = revision + 1,
+            lane = CASE WHEN state = 'running' THEN lane ELSE 'ending' END,
+            worker = CASE WHEN state = 'running' THEN worker END,
+            lease_expires_at = CASE WHEN state = 'running' THEN lease_expires_at ELSE clock_timestamp() END
+        WHERE {chosen} AND NOT protected AND {may_become(JobState.CANCELLING)}
+        RETURNING {JOB_FIELDS}
+    """
+
+
+REQUEST_CANCEL = Statement("request_cancel", request_cancel("id = :id"), id="uuid")
 
 
 # Ending an attempt
@@ -247,6 +262,6 @@ def _requeue_or_end(name: str, guard: str, from_outside: bool, **types: str) -> 
 
 # By the job's owner, when the attempt did not complete.
 END_ATTEMPT = _requeue_or_end("end_attempt", owned(), from_outside=False, **_OWNED)
-TAKE_OVER = _requeue_or_end("take_over", _unlocked(f"id = ANY (:ids) AND {LEASE_EXPIRED}"), from_outside=True)
-EXPIRE = _requeue_or_end("expire", _unlocked("id = ANY (:ids) AND deadline_at <= now()"), from_outside=True)
+TAKE_OVER = _requeue_or_end("take_over", unlocked(f"id = ANY (:ids) AND {LEASE_EXPIRED}"), from_outside=True)
+EXPIRE = _requeue_or_end("expire", unlocked("id = ANY (:ids) AND deadline_at <= now()"), from_outside=True)
 CANCEL_WAITING = _requeue_or_end("cancel_waiting", "id = ANY (:ids)", from_outside=True)

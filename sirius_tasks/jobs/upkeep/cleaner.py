@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlalchemy import column, delete, exists, func, select, table, text
 from sqlalchemy.orm import Session
 
-from sirius_tasks.jobs.store.models import inputs, jobs, workers
+from sirius_tasks.jobs.store.models import dependencies, inputs, jobs, workers
 from sirius_tasks.jobs.store.states import ENDED
 
 PRUNE_SECONDS = 10
@@ -33,6 +33,14 @@ def prune(session: Session) -> None:
     latest = select(func.max(workers.c.seen_at)).scalar_subquery()
     session.execute(delete(workers).where(workers.c.seen_at < latest - WORKERS_KEPT))
     old = select(jobs.c.id).where(jobs.c.lane.in_(ENDED), jobs.c.ended_at < now - JOBS_KEPT).limit(JOBS_PER_ROUND)
+    # A dependant reads its dependencies' results, and so does its successor, for as long as it can be retried.
+    dependant = jobs.alias("dependant")
+    may_run = dependant.c.ended_at.is_(None) | (dependant.c.state != "completed") & (
+        dependant.c.ended_at >= now - JOBS_KEPT
+    )
+    old = old.where(
+        ~exists().where(dependencies.c.run_id == jobs.c.run_id, dependant.c.id == dependencies.c.job_id, may_run)
+    )
     for schema, name, field in session.execute(_HOLDING_COLUMNS):
         holder = table(name, column(field), schema=schema).alias()
         old = old.where(~exists().where(holder.c[field] == jobs.c.id))

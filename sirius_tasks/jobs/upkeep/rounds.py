@@ -16,6 +16,7 @@ from sirius_tasks.jobs.store import takeover
 from sirius_tasks.jobs.store.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
 from sirius_tasks.jobs.store.stats import WORKER_SILENT_AFTER
+from sirius_tasks.jobs.store.waiting.dependants import release_dependants
 from sirius_tasks.jobs.upkeep import announcer, cleaner, frozen_owners, scheduler
 
 ROUND_SECONDS = 0.25
@@ -55,6 +56,7 @@ class Upkeep:
             partial(takeover.fail_overdue, connection),
             partial(scheduler.release_due, connection),
             partial(scheduler.fire_schedules, connection),
+            partial(release_dependants, connection),
             partial(unblock_next, connection),
             partial(announcer.announce_ended, connection, events),
             self.report,

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -11,12 +12,13 @@ from sirius_tasks import jobs
 from sirius_tasks.core.access import SCOPES
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.jobs import Attempt, Job
+from sirius_tasks.jobs.store.bulk import Selection
 from sirius_tasks.jobs.store.inputs import MAX_ARCHIVE_BYTES
 from sirius_tasks.schemas import api as schemas
 from sirius_tasks.web import job_access
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.job_access import ACTING_SCOPES
-from sirius_tasks.web.job_schemas import JobQuerySchema, JobSchema
+from sirius_tasks.web.job_schemas import BulkRequestSchema, JobQuerySchema, JobSchema
 from sirius_tasks.web.routing import Blueprint
 from sirius_tasks.web.session import db
 
@@ -57,6 +59,36 @@ def submit_job(body: dict[str, Any]) -> tuple[Job, int, dict[str, str]]:
     return job, 202 if created else 200, {"Location": url_for(".show_job", job_id=job.id)}
 
 
+@blueprint.post("/jobs/batch")
+@requires(*ACTING_SCOPES, project_bound=True)
+@blueprint.doc(parameters=[_KEY])
+@blueprint.arguments(schemas.BatchRequestSchema)
+@blueprint.response(202, schemas.BatchSchema, description="New jobs")
+@blueprint.alt_response(200, schema=schemas.BatchSchema, description="The existing jobs with this key", success=True)
+def submit_batch(body: dict[str, Any]) -> tuple[dict[str, list[UUID]], int]:
+    """Submit one job for each payload, all or none."""
+    found, created = job_access.submit_many(db(), key=_idempotency_key(), **body)
+    return {"ids": [job.id for job in found]}, 202 if created else 200
+
+
+@blueprint.post("/jobs/retry")
+@requires(*ACTING_SCOPES, project_bound=True)
+@blueprint.arguments(BulkRequestSchema)
+@blueprint.response(200, schemas.BulkResultSchema)
+def retry_jobs(body: dict[str, Any]) -> Selection:
+    """Retry the jobs that match a filter: by default the failed ones that have no successor yet."""
+    return job_access.retry_all(db(), **body)
+
+
+@blueprint.post("/jobs/cancel")
+@requires(*ACTING_SCOPES, project_bound=True)
+@blueprint.arguments(BulkRequestSchema)
+@blueprint.response(200, schemas.BulkResultSchema)
+def cancel_jobs(body: dict[str, Any]) -> Selection:
+    """Cancel the unfinished jobs that match a filter."""
+    return job_access.cancel_all(db(), **body)
+
+
 @blueprint.get("/jobs")
 @requires(*SCOPES, project_bound=True)
 @blueprint.arguments(JobQuerySchema, location="query")
@@ -87,6 +119,15 @@ def show_job(query: dict[str, float], job_id: UUID) -> Job:
 def list_attempts(job_id: UUID) -> list[Attempt]:
     """List a job's attempts, oldest first."""
     return jobs.job_attempts(db(), job_access.get(db(), job_id).id)
+
+
+@blueprint.get("/jobs/<uuid:job_id>/dependencies")
+@requires(*SCOPES, project_bound=True)
+@blueprint.arguments(schemas.DependencyQuerySchema, location="query")
+@blueprint.response(200, schemas.DependencySchema(many=True))
+def list_dependencies(query: dict[str, int], job_id: UUID) -> list[Job]:
+    """List the jobs that a job depends on, in the order given. For one that was retried, its last successor."""
+    return list(islice(jobs.job_dependencies(db(), job_access.get(db(), job_id).id, query["skip"]), query["limit"]))
 
 
 @blueprint.post("/jobs/<uuid:job_id>/cancel")

@@ -1,20 +1,26 @@
-"""Jobs: the list, one job, and cancel and retry."""
+"""Jobs: the list, one job, cancelling and retrying one or many, and the kinds with their limits and pauses."""
 
+from itertools import islice
+from typing import Any
 from uuid import UUID
 
-from flask import Blueprint, flash, redirect, render_template, url_for
+from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from sirius_tasks import jobs
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.core.redaction import redact_structure
+from sirius_tasks.core.text import some
+from sirius_tasks.schemas.api import PauseSchema
 from sirius_tasks.web import job_access
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.console.parameters import PAGE, parameters
-from sirius_tasks.web.job_schemas import JobQuerySchema
+from sirius_tasks.web.job_schemas import BulkRequestSchema, JobQuerySchema
 from sirius_tasks.web.session import db
 
 blueprint = Blueprint("jobs", __name__)
+
+_BULK = {"retry": (job_access.retry_all, "Retried"), "cancel": (job_access.cancel_all, "Cancelled")}
 
 
 @blueprint.get("/jobs")
@@ -22,7 +28,61 @@ blueprint = Blueprint("jobs", __name__)
 def index() -> str:
     found = job_access.find(db(), **parameters(JobQuerySchema()) | {"limit": PAGE + 1})
     kinds = [kind.name for kind in jobs.list_kinds(db())]
-    return render_template("jobs.html", jobs=found[:PAGE], more=len(found) > PAGE, kinds=kinds, states=jobs.STATES)
+    return render_template(
+        "jobs.html",
+        jobs=found[:PAGE],
+        more=len(found) > PAGE,
+        kinds=kinds,
+        states=jobs.STATES,
+        waiting=jobs.why_waiting(db(), found),
+        successors=jobs.successors(db(), found),
+        pauses=jobs.list_pauses(db()),
+        filters=_filters(),
+        may_act=any(map(principal().has, job_access.ACTING_SCOPES)),
+    )
+
+
+@blueprint.get("/jobs/retry", defaults={"action": "retry"})
+@blueprint.get("/jobs/cancel", defaults={"action": "cancel"})
+@requires(*job_access.ACTING_SCOPES, project_bound=True)
+def confirm_bulk(action: str) -> str:
+    selection = _BULK[action][0](db(), **parameters(BulkRequestSchema()) | {"dry_run": True})
+    return render_template("jobs_bulk.html", action=action, selection=selection, filters=_filters())
+
+
+@blueprint.post("/jobs/retry", defaults={"action": "retry"})
+@blueprint.post("/jobs/cancel", defaults={"action": "cancel"})
+@requires(*job_access.ACTING_SCOPES, project_bound=True)
+def apply_bulk(action: str) -> ResponseReturnValue:
+    apply, verb = _BULK[action]
+    done = apply(db(), **parameters(BulkRequestSchema()) | {"dry_run": False})
+    skipped = f" Skipped {done.skipped:,}. The first: {done.skipped_examples[0].detail}" if done.skipped else ""
+    flash(f"{verb} {some(done.changed, 'job')}.{skipped}")
+    return redirect(url_for(".index", **_filters()), 303)
+
+
+@blueprint.get("/kinds")
+@requires("read", project_bound=True)
+def kinds() -> str:
+    may_pause = principal().has("admin") and principal().project is None
+    return render_template("kinds.html", kinds=jobs.kind_overviews(db()), may_pause=may_pause)
+
+
+@blueprint.post("/kinds/<kind>/pause")
+@requires("admin")
+def pause(kind: str) -> ResponseReturnValue:
+    given = PauseSchema().load({"reason": request.form.get("reason", "")})
+    jobs.pause_kind(db(), kind, reason=given["reason"], by=principal().name)
+    flash(f"{kind} is paused. Jobs that are running go on.")
+    return redirect(url_for(".kinds"), 303)
+
+
+@blueprint.post("/kinds/<kind>/resume")
+@requires("admin")
+def resume(kind: str) -> ResponseReturnValue:
+    jobs.resume_kind(db(), kind)
+    flash(f"{kind} runs again.")
+    return redirect(url_for(".kinds"), 303)
 
 
 @blueprint.get("/jobs/<uuid:job_id>")
@@ -35,7 +95,10 @@ def show(job_id: UUID, error: str = "") -> str:
         payload=redact_structure(job.payload),
         result=redact_structure(job.result),
         attempts=jobs.job_attempts(db(), job_id),
-        successor=next((each for each in job_access.find(db(), run_id=job.run_id) if each.retry_of == job_id), None),
+        successor=jobs.successors(db(), [job]).get(job_id),
+        waiting=jobs.why_waiting(db(), [job]).get(job_id),
+        dependencies=list(islice(jobs.job_dependencies(db(), job_id), PAGE + 1)),
+        page_size=PAGE,
         may_act=any(kind.name == job.kind and principal().has(kind.scope) for kind in jobs.list_kinds(db())),
         error=error,
     )
@@ -61,6 +124,12 @@ def retry(job_id: UUID) -> ResponseReturnValue:
         return _refused(job_id, refusal)
     flash("This is the retry.")
     return redirect(url_for(".show", job_id=successor.id), 303)
+
+
+def _filters() -> dict[str, Any]:
+    """The filters in the address, to pass on to another page."""
+    names = ("kind", "state", "client", "since", "error", "key", "unretried")
+    return {name: given for name in names if (given := [each for each in request.args.getlist(name) if each.strip()])}
 
 
 def _refused(job_id: UUID, refusal: Conflict) -> ResponseReturnValue:

@@ -1,0 +1,14 @@
+"""Values that payloads and results may hold although JSON has no type for them."""
+
+from datetime import date, time
+from decimal import Decimal
+from uuid import UUID
+
+
+def as_text(value: object) -> str:
+    """For `json.dumps(default=...)`. Marshmallow's fields of these types load the text back."""
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, UUID | Decimal):
+        return str(value)
+    raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")

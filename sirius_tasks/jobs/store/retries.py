@@ -1,0 +1,69 @@
+"""Retrying by hand: a failed or cancelled job gets one successor, which carries on where it stopped."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from sqlalchemy import text
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.errors import Conflict
+from sirius_tasks.jobs import json_limits
+from sirius_tasks.jobs.kinds import KindSpec, find_kind
+from sirius_tasks.jobs.store.inputs import retain_input
+from sirius_tasks.jobs.store.insertion import NewJob, insert_jobs, new_ids, run_submit_hooks
+from sirius_tasks.jobs.store.records import Job, get_job
+from sirius_tasks.jobs.store.search import RETRYABLE, successors
+from sirius_tasks.jobs.store.waiting import dependencies
+
+_INHERIT_STEPS = text("""
+INSERT INTO sirius_tasks.job_steps (job_id, name, result)
+SELECT id, name, job_steps.result FROM sirius_tasks.jobs JOIN sirius_tasks.job_steps ON job_id = retry_of
+WHERE id = ANY (CAST(:ids AS uuid[]))
+""")
+
+
+def retry_job(session: Session, id: UUID | str) -> Job:
+    """The job's one successor. Asking again gives the same one."""
+    job = get_job(session, id)
+    if job.state not in RETRYABLE:
+        raise Conflict(
+            f"Job {job.id} is {job.state}. Only a failed or cancelled job can be retried.", code="not_retryable"
+        )
+    made = add_successors(session, find_kind(session, job.kind), [job])
+    return made[0] if made else get_job(session, successors(session, [job])[job.id])
+
+
+def add_successors(session: Session, spec: KindSpec, ended: Sequence[Job]) -> list[Job]:
+    """For retryable jobs of one kind, all or none. It leaves out those that already have a successor.
+
+    A successor has its predecessor's payload, input, checkpoint, finished steps and dependencies.
+    """
+    dependent = dependencies.having_any(session, [job.id for job in ended])
+    rows = [
+        NewJob(
+            id,
+            job.client,
+            json_limits.encode(job.payload, "payload"),
+            job.priority,
+            project=job.project,
+            limit_key=job.limit_key if spec.limit_has_key else None,
+            concurrency_key=job.concurrency_key,
+            input_id=job.input_id,
+            dependent=job.id in dependent,
+            run_id=job.run_id,
+            retry_of=job.id,
+            checkpoint=json_limits.encode(job.checkpoint, "checkpoint"),
+            protected=job.protected,
+        )
+        for id, job in zip(new_ids(len(ended)), ended, strict=True)
+    ]
+    with session.begin_nested():
+        made = insert_jobs(session, spec, rows, [job.payload for job in ended])
+        for job in made:
+            if job.input_id and not retain_input(session, job.input_id):
+                raise Conflict(f"The input of job {job.retry_of} is gone. Submit the command again.", code="input_gone")
+        ids = [job.id for job in made]
+        session.execute(_INHERIT_STEPS, {"ids": ids})
+        dependencies.pass_to_successors(session, ids, spec.deadline)
+        run_submit_hooks(session, spec, made)
+    return made

@@ -1,0 +1,87 @@
+"""Finding jobs by filters."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, TypedDict, Unpack
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, exists, false, func, or_, select
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.text import storable
+from sirius_tasks.jobs.store.models import jobs
+from sirius_tasks.jobs.store.records import JOB_COLUMNS, Job
+from sirius_tasks.jobs.store.states import LANES
+from sirius_tasks.schemas.jobs import JobState
+
+RETRYABLE = (JobState.FAILED, JobState.CANCELLED)
+
+
+class Filters(TypedDict, total=False):
+    """A job must meet all that are given and not None."""
+
+    kinds: Iterable[str] | None
+    states: Iterable[str] | None
+    client: str | None
+    project: str | None
+    run_id: UUID | None
+    ids: Iterable[UUID] | None
+    since: datetime | None  # submitted or ended since then
+    error: str | None  # the error's code, or a part of its detail in any letter case
+    key: str | None  # an idempotency key, or the key of a batch
+    unretried: bool | None  # failed or cancelled, and without a successor
+    before: UUID | None
+
+
+def find_jobs(session: Session, *, limit: int | None = 100, **filters: Unpack[Filters]) -> list[Job]:
+    """Newest first. Pass the last id of a page as `before` to get the next."""
+    query = select(*JOB_COLUMNS).where(*conditions(filters)).order_by(jobs.c.id.desc()).limit(limit)
+    return [Job.from_row(row) for row in session.execute(query)]
+
+
+def successors(session: Session, found: Iterable[Job]) -> dict[UUID, UUID]:
+    """The successor's id, for each of these jobs that has been retried."""
+    ids = [job.id for job in found if job.state in RETRYABLE]
+    query = select(jobs.c.retry_of, jobs.c.id).where(jobs.c.retry_of.in_(ids))
+    return {row.retry_of: row.id for row in session.execute(query)} if ids else {}
+
+
+def conditions(filters: Filters) -> list[ColumnElement[bool]]:
+    return [_CONDITIONS[name](value) for name, value in filters.items() if value is not None and value is not False]
+
+
+def _in_states(states: Iterable[str]) -> ColumnElement[bool]:
+    wanted = [JobState(state) for state in states]
+    # One term for each lane, each of which an index can answer.
+    in_lanes = [
+        (jobs.c.lane == lane) & jobs.c.ended_at.is_not(None) if state.ended else jobs.c.lane == lane
+        for state in wanted
+        for lane in LANES[state]
+    ]
+    return jobs.c.state.in_(wanted) & or_(false(), *in_lanes)
+
+
+def _has_error(wanted: str) -> ColumnElement[bool]:
+    code, detail = (func.sirius_tasks.json_text(jobs.c.error, name) for name in ("code", "detail"))
+    return jobs.c.error.is_not(None) & or_(
+        code == storable(wanted), func.strpos(func.lower(detail), func.lower(storable(wanted))) > 0
+    )
+
+
+def _unretried(_: bool) -> ColumnElement[bool]:
+    return _in_states(RETRYABLE) & ~exists().where(jobs.alias("successor").c.retry_of == jobs.c.id)
+
+
+_CONDITIONS: dict[str, Any] = {
+    "kinds": lambda kinds: jobs.c.kind.in_([storable(kind) for kind in kinds]),
+    "states": _in_states,
+    "client": lambda client: jobs.c.client == storable(client),
+    "project": lambda project: jobs.c.project == storable(project),
+    "run_id": lambda id: (jobs.c.id == id) | ((jobs.c.run_id == id) & jobs.c.retry_of.is_not(None)),
+    "ids": lambda ids: jobs.c.id.in_(list(ids)),
+    "since": lambda moment: func.coalesce(jobs.c.ended_at, jobs.c.created_at) >= moment,
+    "error": _has_error,
+    "key": lambda key: (jobs.c.key == storable(key)) | func.starts_with(jobs.c.key, storable(key) + "["),
+    "unretried": _unretried,
+    "before": lambda id: jobs.c.id < id,
+}

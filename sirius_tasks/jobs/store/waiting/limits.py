@@ -1,0 +1,245 @@
+"""Which jobs of a kind with a `Limit` or a `Rate` may start now.
+
+Such jobs wait in the lane `ready` like any other, and the claim does the counting. A limit counts the jobs that hold a
+lease, so whatever ends a lease also frees its place. A rate counts the rows of job_rate_starts. Claims under one name
+take turns through a lock, which each holds for a single round trip.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from sirius_tasks.jobs.kinds import KindSpec
+from sirius_tasks.jobs.store.connection import Connection, Database, Statement, execute
+from sirius_tasks.jobs.store.stats import WORKER_SILENT_AFTER
+from sirius_tasks.jobs.store.transitions import CLAIM_ORDER, CLAIMABLE, not_paused, unlocked
+from sirius_tasks.jobs.store.wakeups import wake
+
+# A claim compares the priorities of this many keys, from the one whose turn it is.
+KEYS_COMPARED = 50
+KEYS_COMPUTED_AT_ONCE = 2000
+
+TYPES = {
+    "kind": "text",
+    "count": "int",
+    "limit_name": "text",
+    "limit_count": "int",
+    "rate_name": "text",
+    "rate_count": "int",
+    "rate_seconds": "float8",
+}
+
+
+def values_of(spec: KindSpec, count: int = 1) -> dict[str, Any]:
+    """The parameters that all statements here take."""
+    return {name: getattr(spec, name) for name in list(TYPES)[2:]} | {"kind": spec.name, "count": count}
+
+
+# A statement of its own, so that the claim after it sees all that the lock's last holder has committed.
+LOCK = Statement(
+    "lock_limits",
+    """
+    SELECT pg_advisory_xact_lock(hashtext('sirius_tasks.limit'), hashtext(:limit_name)),
+        pg_advisory_xact_lock(hashtext('sirius_tasks.rate'), hashtext(:rate_name))
+    """,
+    **TYPES,
+)
+
+_WINDOW = "make_interval(secs => :rate_seconds)"
+# A handler makes its call a little after its start. So a start counts from the attempt's end, if that comes soon, and
+# otherwise from a tenth of a window later. Without this, the other side would now and then see too many in a window.
+_LONGEST = f"({_WINDOW} + make_interval(secs => least(:rate_seconds / 10, 1)))"
+
+# A leased job counts until it has started, however long its worker is frozen. The last condition only holds after the
+# clock has been set back.
+SETTLE_STARTS = Statement(
+    "settle_starts",
+    f"""
+    WITH settled AS (
+        UPDATE sirius_tasks.job_rate_starts SET job_id = NULL, expires_at = coalesce((
+            SELECT greatest(started_at + {_WINDOW}, least(expires_at, ended_at + {_WINDOW}))
+            FROM sirius_tasks.jobs WHERE id = job_id
+        ), expires_at)
+        WHERE name = :rate_name AND job_id IS NOT NULL AND (
+            SELECT state = 'leased' OR lane = 'owned' AND expires_at > clock_timestamp() + {_WINDOW}
+            FROM sirius_tasks.jobs WHERE id = job_id
+        ) IS NOT TRUE
+    ), expired AS (
+        DELETE FROM sirius_tasks.job_rate_starts
+        WHERE name = :rate_name AND expires_at <= (SELECT clock_timestamp()) AND job_id IS NULL
+    )
+    UPDATE sirius_tasks.job_rate_starts SET expires_at = clock_timestamp() + {_WINDOW}
+    WHERE name = :rate_name AND job_id IS NULL AND expires_at > (SELECT clock_timestamp() + 2 * {_WINDOW})
+    """,
+    **TYPES,
+)
+
+_STARTS_COUNTED = """(
+    SELECT count(*) FROM sirius_tasks.job_rate_starts
+    WHERE name = :rate_name AND (job_id IS NOT NULL OR expires_at > clock_timestamp())
+)"""
+
+_HOLDERS = """
+    SELECT limit_key, count(*) AS held FROM sirius_tasks.jobs
+    WHERE lane = 'owned' AND :limit_name IS NOT NULL
+        AND kind = ANY (:kind || ARRAY(SELECT name FROM sirius_tasks.job_kinds WHERE limit_name = :limit_name))
+    GROUP BY limit_key
+"""
+
+
+def _key_after(key: str) -> str:
+    """SQL for the next key that has a due job. After the last comes the first."""
+    due = "SELECT limit_key FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'ready'"
+    return f"SELECT coalesce(({due} AND limit_key > {key} {CLAIM_ORDER} LIMIT 1), ({due} {CLAIM_ORDER} LIMIT 1))"
+
+
+def _candidates(has_key: bool, room: str) -> str:
+    """SQL for the queries `room` and `candidates`: how many jobs may start, and which have a place, best first."""
+    if not has_key:
+        return f"""
+            room AS (
+                SELECT greatest(0, least({room}, :limit_count - (SELECT coalesce(sum(held), 0) FROM ({_HOLDERS}) each)))
+            ), candidates AS (
+                SELECT id, revision, limit_key, 0 AS turn FROM sirius_tasks.jobs WHERE {CLAIMABLE} {CLAIM_ORDER}
+            )
+        """
+    last_key = "(SELECT last_key FROM sirius_tasks.job_limit_turns WHERE kind = :kind)"
+    # Walking the index from key to key costs one step for each full key, however many jobs wait behind it.
+    return f"""
+        room AS (SELECT greatest(0, {room})), holders AS MATERIALIZED ({_HOLDERS}),
+        keys (name, first, turn) AS (
+            SELECT name, name, 1 FROM ({_key_after(last_key)} OFFSET 0) next (name) WHERE name IS NOT NULL
+            UNION ALL
+            SELECT next.name, first, turn + 1 FROM keys, LATERAL ({_key_after("keys.name")} OFFSET 0) next (name)
+            WHERE next.name <> first
+        ), open_keys AS (
+            SELECT * FROM (
+                SELECT name, turn, :limit_count - coalesce((SELECT held FROM holders WHERE limit_key = name), 0) AS free
+                FROM keys
+            ) counted WHERE free > 0 LIMIT greatest({KEYS_COMPARED}, :count)
+        ), candidates AS (
+            SELECT id, revision, limit_key, turn FROM open_keys, LATERAL (
+                SELECT id, revision, limit_key, priority, row_number() OVER ({CLAIM_ORDER}) AS place
+                FROM sirius_tasks.jobs WHERE {CLAIMABLE} AND limit_key = name {CLAIM_ORDER} LIMIT least(free, :count)
+            ) first_jobs
+            ORDER BY priority DESC, place, turn
+        )
+    """
+
+
+def choose(has_key: bool) -> str:
+    """SQL for a WITH RECURSIVE clause. Its query `chosen` has the ids of up to :count jobs, locked and counted.
+
+    Run LOCK and SETTLE_STARTS before it in the same transaction, and lease exactly those jobs.
+    """
+    return f"""
+        {_candidates(has_key, f"least(:count, :rate_count - {_STARTS_COUNTED})")},
+        chosen AS MATERIALIZED (
+            SELECT * FROM (SELECT * FROM candidates OFFSET 0) candidate WHERE (
+                SELECT true FROM sirius_tasks.jobs WHERE id = candidate.id AND (lane = 'ready') IS TRUE
+                FOR NO KEY UPDATE SKIP LOCKED
+            ) LIMIT (TABLE room)
+        ), starts AS (
+            INSERT INTO sirius_tasks.job_rate_starts (name, expires_at, job_id)
+            SELECT :rate_name, clock_timestamp() + {_LONGEST}, id FROM chosen WHERE :rate_name IS NOT NULL
+        ), turns AS (
+            INSERT INTO sirius_tasks.job_limit_turns (kind, last_key, served_at)
+            SELECT :kind, limit_key, clock_timestamp() FROM chosen ORDER BY turn DESC LIMIT 1
+            ON CONFLICT (kind) DO UPDATE SET last_key = excluded.last_key, served_at = excluded.served_at
+        )
+    """
+
+
+_WITHOUT_KEY = f"FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'ready' AND limit_key IS NULL {CLAIM_ORDER}"
+
+_WITH_A_PLACE = {
+    has_key: Statement(
+        f"with_a_place_{has_key}",
+        f"""
+        WITH RECURSIVE {_candidates(has_key, ":count")}
+        (SELECT id, revision FROM candidates LIMIT (TABLE room))
+        UNION ALL (SELECT id, revision {_WITHOUT_KEY} LIMIT CASE WHEN {has_key} AND {not_paused()} THEN 1 ELSE 0 END)
+        """,
+        **TYPES,
+    )
+    for has_key in (False, True)
+}
+
+_RATE_ROOM = Statement(
+    "rate_room",
+    f"""
+    SELECT :rate_count - count(*), extract(epoch FROM min(expires_at) - clock_timestamp())::float8
+    FROM sirius_tasks.job_rate_starts
+    WHERE name = :rate_name AND expires_at BETWEEN (SELECT clock_timestamp()) AND clock_timestamp() + 2 * {_WINDOW}
+    """,
+    **TYPES,
+)
+
+_HELD = Statement("held_by_key", _HOLDERS, **TYPES)
+
+
+def held_by_key(database: Database, spec: KindSpec) -> dict[str | None, int]:
+    """How many jobs under the kind's limit hold a lease."""
+    return {row[0]: row[1] for row in execute(database, _HELD, **values_of(spec))}
+
+
+def rate_room(database: Database, spec: KindSpec) -> tuple[int, float]:
+    """How many starts the kind's rate allows now, and in how many seconds it allows one more."""
+    [(room, seconds)] = execute(database, _RATE_ROOM, **values_of(spec))
+    return max(room, 0), seconds or 0.0
+
+
+def with_a_place(connection: Connection, spec: KindSpec, count: int) -> list[tuple[Any, ...]]:
+    """The id and revision of about `count` jobs for which the limit has room. It locks nothing."""
+    return connection.run(_WITH_A_PLACE[spec.limit_has_key], **values_of(spec, count))
+
+
+_KEYLESS = Statement("keyless_jobs", f"SELECT id, payload {_WITHOUT_KEY} LIMIT {KEYS_COMPUTED_AT_ONCE}", kind="text")
+
+_STORE_KEYS = Statement(
+    "store_limit_keys",
+    f"""
+    UPDATE sirius_tasks.jobs SET limit_key = :keys ->> id::text
+    WHERE {unlocked("id = ANY (ARRAY(SELECT jsonb_object_keys(:keys)::uuid)) AND (limit_key IS NULL) IS TRUE")}
+    RETURNING true
+    """,
+    keys="jsonb",
+)
+
+
+def without_key(connection: Connection, kind: str) -> list[tuple[Any, ...]]:
+    """The id and payload of due jobs whose submitter had not imported the kind, and so could not compute the key."""
+    return connection.run(_KEYLESS, kind=kind)
+
+
+def store_keys(connection: Connection, keys: Mapping[str, str | None]) -> int:
+    return len(connection.run(_STORE_KEYS, keys=json.dumps(keys)))
+
+
+# The process that frees a shared place would always be the first to claim it again.
+_YIELD = Statement(
+    "yield_to_sharing_kind",
+    f"""
+    INSERT INTO sirius_tasks.job_limit_turns (kind, served_at)
+    SELECT name, clock_timestamp() FROM sirius_tasks.job_kinds other
+    WHERE name <> :kind AND (limit_name = :limit_name OR rate_name = :rate_name) AND {not_paused("name")}
+        AND coalesce((SELECT served_at FROM sirius_tasks.job_limit_turns WHERE kind = name), '-infinity') < (
+            SELECT least(served_at, now() - interval '1 second') FROM sirius_tasks.job_limit_turns WHERE kind = :kind
+        )
+        AND (SELECT true FROM sirius_tasks.jobs WHERE kind = name AND lane = 'ready' {CLAIM_ORDER} LIMIT 1)
+        AND EXISTS (
+            SELECT FROM sirius_tasks.job_workers
+            WHERE other.name = ANY (kinds) AND seen_at > now() - interval '{WORKER_SILENT_AFTER.total_seconds()} s'
+        )
+        AND (:rate_count > {_STARTS_COUNTED}) IS NOT FALSE
+    LIMIT 1
+    ON CONFLICT (kind) DO UPDATE SET served_at = excluded.served_at
+    RETURNING {wake("kind")}
+    """,
+    **TYPES,
+)
+
+
+def yield_to_sharing_kind(connection: Connection, spec: KindSpec) -> bool:
+    """Wakes a kind that shares this one's limit or rate and has had no turn for a second. True if there was one."""
+    return bool(connection.run(_YIELD, **values_of(spec)))

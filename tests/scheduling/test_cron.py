@@ -1,0 +1,108 @@
+"""Cron lines and the options that slow a kind down: what is refused, and when slots fall."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from sirius_tasks import Backoff, Limit, Rate, job
+from sirius_tasks.jobs import schedule
+from sirius_tasks.jobs.cron import Cron
+from sirius_tasks.jobs.kinds import REGISTRY
+from sirius_tasks.jobs.schedules import fire_slot
+from tests.support.engine import count_jobs, prepare
+
+
+def fired(line, start, days):
+    """The slots that a worker takes, which restarts every ten minutes and then looks for the next slot anew."""
+    cron, now = Cron(line, "Europe/Berlin"), datetime.fromisoformat(start)
+    moments = [now + timedelta(minutes=10 * step) for step in range(days * 144)]
+    slots = {cron.next_after(moment) for moment in moments}
+    assert all(cron.next_after(moment) > moment for moment in moments)
+    return [f"{slot:%d %H:%M}" for slot in sorted(slots) if slot <= moments[-1]]
+
+
+def test_slot_fires_once_in_the_hour_that_autumn_repeats():
+    assert fired("30 2 * * *", "2030-10-26T00:00Z", 3) == ["26 00:30", "27 00:30", "28 01:30"]
+
+
+def test_slot_fires_once_in_the_hour_that_spring_skips():
+    assert fired("30 2 * * *", "2030-03-30T00:00Z", 3) == ["30 01:30", "31 01:00", "01 00:30"]
+
+
+def test_hourly_slots_stay_an_hour_apart_across_both_changes():
+    for day in ("2030-03-30", "2030-10-26"):
+        assert len(fired("15 * * * *", f"{day}T12:00Z", 1)) == 24
+
+
+def test_weekday_slots_follow_the_zones_clock():
+    assert fired("0 9 * * 1-5", "2030-03-29T00:00Z", 4) == ["29 08:00", "01 07:00"]
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        (lambda: {"cron": "61 * * * *"}, r"cron: '61 \* \* \* \*' .*minute"),
+        (lambda: {"cron": "0 0 30 2 *"}, "cron: '0 0 30 2"),
+        (lambda: {"cron": "daily"}, "five fields"),
+        (lambda: {"cron": "0 9 * * *", "tz": "Europe/Berln"}, "tz: 'Europe/Berln'"),
+        (lambda: {"cron": "0 9 * * *", "tz": "../etc"}, "tz: "),
+        (lambda: {"tz": "Europe/Berlin"}, "Give cron"),
+        (lambda: {"cron": "0 9 * * *", "every": 60}, "not both"),
+        (lambda: {"limit": Limit(0)}, "Limit: 0"),
+        (lambda: {"limit": Limit(5, key="customer")}, "Limit: key"),
+        (lambda: {"limit": 5}, "must be a Limit"),
+        (lambda: {"rate": Rate(0.5)}, "Rate: 0.5"),
+        (lambda: {"rate": Rate(1, per=0)}, "Rate: per"),
+        (lambda: {"backoff": Backoff(30, max=10)}, "Backoff: max"),
+    ],
+)
+def test_bad_option_is_refused_by_name_when_the_kind_is_defined(options, named):
+    with pytest.raises(ValueError, match=named):
+        job("flow.refused", **options())(print)
+    assert "flow.refused" not in REGISTRY
+
+
+def test_kinds_that_share_a_name_must_agree():
+    job("flow.first", rate=Rate(10, name="vendor"))(lambda run: None)
+    try:
+        with pytest.raises(ValueError, match="share the Rate vendor"):
+            job("flow.second", rate=Rate(20, name="vendor"))
+    finally:
+        del REGISTRY["flow.first"]
+
+
+def test_backoff_doubles_up_to_its_maximum():
+    assert [Backoff(30, max=100).after(attempt) for attempt in (1, 2, 3, 5000)] == [30, 60, 100, 100]
+
+
+def test_racing_workers_fire_a_slot_once_and_a_restart_does_not_move_it(site):
+    def store(line):
+        with site.transaction() as session:
+            schedule(session, "digest", "test.echo", {}, client="test", cron=line, tz="Europe/Berlin")
+
+    def fire(_=None):
+        with site.transaction() as session:
+            fire_slot(session, "digest")
+
+    def shift(by):
+        site.sql("UPDATE sirius_tasks.job_schedules SET next_at = next_at + :by", by=by)
+
+    def next_at():
+        return site.sql("SELECT next_at FROM sirius_tasks.job_schedules")[0][0]
+
+    with prepare(site).in_process():
+        store("0 9 1 1 *")
+        first = next_at()
+        shift(timedelta(days=-800))
+        store("0 9 1 1 *")
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(fire, range(8)))
+        assert (count_jobs(site), next_at()) == (1, first)
+
+        # As if the database's clock had been set back an hour.
+        store("*/5 * * * *")
+        shift(timedelta(hours=1))
+        fire()
+        assert count_jobs(site) == 1
+        assert next_at() <= datetime.now(UTC) + timedelta(minutes=5)
