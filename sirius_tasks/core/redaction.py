@@ -62,15 +62,30 @@ _QUOTED = (
     r'|\\"([^"\\\n\0]*))'
 )
 _BARE = r"""[^\s"'`\0]"""
+_ENDS = r"(?:[.,;:)\]}]*(?:[\s\"'`\0]|$))"
+_SECRET_NAME = r"(?i:[a-z_]{0,40}(?:password|passwd|pwd|secret|token|key))"
+# A name in code that stands for the secret: settings.API_KEY, DB_PASSWORD, or an argument such as db_password.
+_NAME = (
+    r"(?:(?:self|this|cls|settings|config|conf|cfg|options|args|request|env|os|process|secrets|var)(?:\.[A-Za-z_]{1,40}){1,5}"
+    rf"|(?:[A-Za-z_]{{1,40}}\.){{1,5}}{_SECRET_NAME}|[A-Z][A-Z_]{{0,40}}_(?:PASSWORD|PASS|PWD|SECRET|TOKEN|KEY)){_ENDS}"
+    rf"|(?:(?:[a-z]{{1,20}}_){{0,3}}(?:password|passwd|pwd?|secret|token|key))[,)]"
+)
+# Words that people write about a secret, or in its place.
+_STANDS_IN = (
+    r"(?:(?i:placeholder|dummy|fake|example|sample|redacted|rotated|revoked|expired|removed|unused|required|empty)"
+    rf"|<[A-Za-z _-]{{1,40}}>){_ENDS}"
+)
 # Code that refers to a secret and does not contain it, such as os.environ[...] or ${VAR}.
 _REFERENCE = (
     r"""(?:[A-Za-z_.]{1,80}[(\[](?:["')\s\0]|$|[A-Za-z_.]{1,40}[,()\]])|\$[{(]|\$[A-Z_]+\b|[{(]"""
-    r"|(?i:none|null|nil|true|false|str|string)(?:[\s,;)}\0]|$))"
+    r"|(?i:none|null|nil|true|false|str|string)(?:[\s,;)}\0]|$)"
+    rf"|{_NAME}|{_STANDS_IN})"
 )
 # The start of a sentence, as in "token: Missing data" or "--password is required".
 _PROSE = (
     r"(?:[A-Z][a-z]{1,15},? [a-z]|(?:an?|the|this|that|it|is|are|was|or|and|to|for|with|must|may|can|cannot|could|not?"
-    r"|has|have|should|does|needs|expected|invalid|missing|unknown|use|set|give|only|too|option) )"
+    r"|has|have|should|does|needs|expected|invalid|missing|unknown|use|set|give|only|too|option) "
+    r"|[a-z-]{2,20}(?:[,;] (?:see|the|an?|it|not|but|so|only|which|never|as)| (?:value|only|that|which|used|see))\b)"
 )
 _KEY = _SENSITIVE + r"""\\?["']?\]?[ \t]{0,40}"""
 # A variable that is assigned a literal may have a suffix or a type: passwordForAdmin, password[32], password string.

@@ -80,5 +80,30 @@ def test_a_common_word_as_a_password_damages_no_path_or_longer_word():
 
 def test_a_password_that_begins_a_link_leaves_no_link_that_a_worker_would_refuse():
     rules = [CREDENTIAL[0] | {"helpUri": "https://docs.invalid/R1"}]
-    weak = result(message="Possible hardcoded password: 'https'", snippet='token = "https"')
+    weak = result(snippet="https")
     assert [each.help_url for each in read_reports(sarif([weak], rules)).findings] == [None]
+
+
+def beside_bandit(value, flagged, other):
+    flag = result(message=f"Possible hardcoded password: '{value}'", snippet=flagged)
+    return read_reports(sarif([flag, result("Q", line=2, snippet=other)], CREDENTIAL)).findings[1].snippet
+
+
+@pytest.mark.parametrize("value", ["name", "access_token", "sha256", "<pad>", "https://oauth2.example/token", "===="])
+def test_a_flagged_word_stays_in_other_findings(value):
+    other = f'sha1({value}.encode(), args["{value}"])'
+    assert beside_bandit(value, f'if token.type == "{value}":', other) == other
+
+
+def test_a_flagged_word_goes_where_the_same_code_is_quoted_or_where_it_is_a_password():
+    line = 'run(command, shell=True, login="sunshine")'
+    assert beside_bandit("sunshine", line, line) == line.replace("sunshine", MARK)
+    assert beside_bandit("sunshine", 'db_password = "sunshine"', "run(sunshine)") == f"run({MARK})"
+
+
+def test_the_commit_that_gitleaks_names_is_no_secret():
+    message = f"generic-api-key has detected secret for file app.py at commit {'3f9a1c7e' * 5}."
+    [finding] = read_reports(
+        sarif([result("generic-api-key", snippet=VALUE, message=message)], name="gitleaks")
+    ).findings
+    assert (finding.message, finding.snippet) == (message, MARK)

@@ -80,6 +80,14 @@ def test_a_value_goes_however_it_is_assigned(setting):
         "name: DB_PASSWORD\n  valueFrom:",
         "mysql -u root -p < dump.sql",
         "ENV TOKEN $BUILD_TOKEN",
+        "The token: placeholder, see SEC-1234",
+        "The password: made-up, only for the tests",
+        "This secret: rotated on Monday",
+        "api_key = settings.API_KEY",
+        "It is password = self.password, which comes from the vault",
+        "connect(user=user, password=db_password)",
+        "token = GITHUB_TOKEN.",
+        "DB_PASSWORD=<your password>",
     ],
 )
 def test_text_without_a_secret_stays(text):
@@ -89,6 +97,18 @@ def test_text_without_a_secret_stays(text):
 @given(st.text(), st.sampled_from(TOKENS), st.text())
 def test_a_token_goes_whatever_surrounds_it(before, token, after):
     assert token not in redact(f"{before} {token} {after}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("password: sunshine", "{password: sunshine, user: bob}", "password=sunshine, user=bob", "pwd = sun.shine"),
+        *("password: sunshine for bob", "token: placeholder, password: sunshine", "password=example-sunshine"),
+        *("password=SUNSHINE", "password=sunshine_secret", "password=self.sunshine1"),
+    ],
+)
+def test_a_password_that_is_a_word_still_goes(text):
+    assert "shine" not in redact(text).lower()
 
 
 def test_both_halves_of_an_aws_key_go():

@@ -13,7 +13,8 @@ from urllib.parse import quote
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
-from sirius_tasks.core.redaction import MARK, is_sensitive_key
+from sirius_tasks.core.redaction import MARK, clip, is_sensitive_key
+from sirius_tasks.scanner.secret_values import is_ordinary_text
 
 MIN_LENGTH = 4
 MIN_LENGTH_INSIDE_WORDS = 6
@@ -21,6 +22,8 @@ MIN_LENGTH_IN_NAMES = 12
 # Only the first characters of each secret are indexed, to keep the Aho-Corasick automaton small.
 _INDEXED = 24
 _MAX_IN_URL = 100
+_CONTEXT = 16
+_MAX_IN_CONTEXT = 50
 
 _BANDIT_QUOTES = "Possible hardcoded password: '"
 # A string literal. Group 4 matches if ":", "]" or "=>" follows, which makes the literal a dictionary key.
@@ -30,6 +33,11 @@ _LITERAL = re.compile(
 )
 _ASSIGNED = re.compile(r"""[=:>] {0,40}([^\s"'`=<][^\s"'`<]*)""")
 _RUN = re.compile(r"[\w+/=~!@#$%^&*-]{8,}")
+_COMMIT = re.compile(r"(?i)\bcommit:? [0-9a-f]{7,64}\b")
+_ASSIGNS_A_PASSWORD = re.compile(
+    r"""(?i)(?:pass(?:word|wd|phrase)?|pwd|secret|secret_key)["'\]]* ?[=:]=? ?[bru]?["']?$"""
+)
+_SHORT_WORD = re.compile(r"[A-Za-z]{0,7}\W*")
 _DIGIT = re.compile(r"\d")
 _PUBLIC = re.compile(r"(?i)(?:CVE|CWE|GHSA)-|-----(?:BEGIN|END) [A-Z0-9 ]+-----$|\[?REDACTED\]?$")
 # Tools often flag these words as passwords. Redacting them would hide nothing and damage most messages.
@@ -41,6 +49,8 @@ _VOCABULARY = frozenset(
 class KnownSecrets:
     def __init__(self) -> None:
         self._values: set[str] = set()
+        # Flagged words that are redacted only after the code that they were flagged in. Maps both to the redacted form.
+        self._in_context: dict[str, str] = {}
 
     def take(self, message: str, snippet: str | None, around: str | None, public: str) -> tuple[str, str | None]:
         """Remembers the secret in one result. Returns the result's message and snippet with it redacted.
@@ -54,25 +64,26 @@ class KnownSecrets:
             # Bandit also flags {"secret": False}, and quotes the whole dictionary.
             if value in ("None", "True", "False"):
                 return message, snippet
-            self._note([value])
+            self._note_guesses([value], snippet or around)
             if snippet and any(f"{mark}{value}{mark}" in snippet for mark in "'\""):
                 return message, snippet.replace(f'"{value}"', f'"{MARK}"').replace(f"'{value}'", f"'{MARK}'")
         # Reports do not say which part of the text is the secret, so remember every part that could be.
         quoted = [value for value in _literals(message) if value not in public]
-        keys = [run for run in _keylike(message) if run.lower() not in public.lower()]
-        self._note([*quoted, *keys])
+        keys = [run for run in _keylike(_COMMIT.sub("", message)) if run.lower() not in public.lower()]
+        self._note_guesses([*quoted, *keys], snippet or around)
         if snippet:
             literals = _literals(snippet)
             assigned = [] if literals else [value.rstrip(",;)") for value in _ASSIGNED.findall(snippet)]
             # A snippet with literals and spaces is a line of code. Remember only its values, since other
             # findings may quote code that begins the same way.
             whole = [] if literals and " " in snippet.strip() else [snippet]
-            self._note([*whole, *literals, *assigned, *_keylike(snippet)])
+            self._note(whole)
+            self._note_guesses([*literals, *assigned, *_keylike(snippet)], snippet)
             if len(snippet.strip()) < MIN_LENGTH:
                 message = re.sub(rf"(?<!\w){re.escape(snippet.strip() or MARK)}(?!\w)", MARK, message)
         if around:
             # The flagged lines may hold the other half of a key pair, or the encoded form of a decoded secret.
-            self._note(run for run in _keylike(around) if len(run) >= 20)
+            self._note_guesses([run for run in _keylike(around) if len(run) >= 20], None)
         if quoted:
             message = _LITERAL.sub(
                 lambda match: match[0] if match[0][1:-1] in public else f"'{MARK}'{match[4] or ''}", message
@@ -81,7 +92,7 @@ class KnownSecrets:
 
     def take_properties(self, properties: dict[str, Any]) -> list[str]:
         """Remembers and returns the values under sensitive keys. Properties are dropped, but messages quote them."""
-        values = list(_under_sensitive_keys(properties))
+        values = list(map(clip, _under_sensitive_keys(properties)))
         self._note(values)
         return values
 
@@ -91,28 +102,42 @@ class KnownSecrets:
         Pass `names` for paths and rule ids. Only long secrets with a digit are then removed, so that the password
         "admin" does not change the path admin/views.py.
         """
-        values = [it for it in self._values if not names or (len(it) >= MIN_LENGTH_IN_NAMES and _DIGIT.search(it))]
-        if not values:
-            return {}
-        values.sort()
-        starts = list({value[:_INDEXED] for value in values})
-        search = AhoCorasick(starts, MatchKind.LeftmostLongest, False, Implementation.ContiguousNFA)
-        changed = {}
+        if names:
+            return _remove([it for it in self._values if len(it) >= MIN_LENGTH_IN_NAMES and _DIGIT.search(it)], texts)
+        if not self._in_context:
+            return _remove(self._values, texts)
+        phrases = list(self._in_context)
+        search = AhoCorasick(phrases, MatchKind.LeftmostLongest, False, Implementation.ContiguousNFA)
+        partly = {}
         for text in set(texts):
-            kept, position = [], 0
-            for index, start, end in search.find_matches_as_indexes(text):
-                if end <= position or _is_part_of_a_word(starts[index], text[start - 1 : start], text[end : end + 1]):
-                    continue
-                if start >= position:
-                    kept += [text[position:start], MARK]
-                position = start + _longest_quote(values, text, start) if end - start == _INDEXED else end
-            if kept:
-                changed[text] = "".join([*kept, text[position:]])
-        return changed
+            partly[text] = text
+            for index in {index for index, _, _ in search.find_matches_as_indexes(text)}:
+                partly[text] = partly[text].replace(phrases[index], self._in_context[phrases[index]])
+        changed = _remove(self._values, partly.values())
+        return {text: clean for text, part in partly.items() if (clean := changed.get(part, part)) != text}
+
+    def _note_guesses(self, values: list[str], code: str | None) -> None:
+        """Remembers the parts of a result that may be its secret.
+
+        Bandit flags `token.type == "name"`, and that must not take the word "name" out of every other finding. So an
+        ordinary word is redacted only where the same code is quoted, unless the code makes it a password.
+        """
+        for number, value in enumerate(dict.fromkeys(values)):
+            if not is_ordinary_text(value):
+                self._note([value])
+            elif code and value and number < _MAX_IN_CONTEXT:
+                start = next((at + 1 for mark in "\"'`" if (at := code.find(mark + value)) >= 0), code.rfind(value))
+                before = code[max(0, start - _CONTEXT) : max(0, start)].rpartition("\n")[2].lstrip()
+                if len(value) >= MIN_LENGTH_INSIDE_WORDS and _ASSIGNS_A_PASSWORD.search(before):
+                    self._note([value])
+                elif before:
+                    self._in_context[before + value] = before + MARK
 
     def _note(self, values: Iterable[str]) -> None:
         for value in values:
-            forms = {value.strip(), *map(str.strip, value.splitlines())}
+            forms = {value.strip()}
+            if "\n" in value:
+                forms.update(line.strip() for line in value.splitlines() if not _SHORT_WORD.fullmatch(line.strip()))
             if len(value) < _MAX_IN_URL and not value.isalnum():
                 forms.add(quote(value.strip(), safe=""))
             self._values.update(
@@ -120,6 +145,26 @@ class KnownSecrets:
                 for form in forms
                 if len(form) >= MIN_LENGTH and form.lower() not in _VOCABULARY and not _PUBLIC.match(form)
             )
+
+
+def _remove(secrets: Iterable[str], texts: Iterable[str]) -> dict[str, str]:
+    values = sorted(secrets)
+    if not values:
+        return {}
+    starts = list({value[:_INDEXED] for value in values})
+    search = AhoCorasick(starts, MatchKind.LeftmostLongest, False, Implementation.ContiguousNFA)
+    changed = {}
+    for text in set(texts):
+        kept, position = [], 0
+        for index, start, end in search.find_matches_as_indexes(text):
+            if end <= position or _is_part_of_a_word(starts[index], text[start - 1 : start], text[end : end + 1]):
+                continue
+            if start >= position:
+                kept += [text[position:start], MARK]
+            position = start + _longest_quote(values, text, start) if end - start == _INDEXED else end
+        if kept:
+            changed[text] = "".join([*kept, text[position:]])
+    return changed
 
 
 def _under_sensitive_keys(properties: dict[str, Any]) -> Iterator[str]:

@@ -2,14 +2,31 @@
 
 import posixpath
 import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
 
+import msgspec
+import yaml
+
+from sirius_tasks.scanner import secret_values
 from sirius_tasks.scanner.config import ToolConfig
+from sirius_tasks.scanner.formats import documents, read_report
+from sirius_tasks.scanner.scan.languages import language_by_name
 from sirius_tasks.scanner.scan.nested_archives import too_deep
-from sirius_tasks.scanner.scan.results import ToolResult
+from sirius_tasks.scanner.scan.results import Begin, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
 from sirius_tasks.scanner.tools.tool import Tool
+from sirius_tasks.schemas.languages import GLUE
 
 _ARCHIVE_DEPTH = 2
+_RULES = Path(__file__).with_name("kingfisher_rules.yml")
+_OWN_RULES = {rule["id"]: rule["name"] for rule in yaml.safe_load(_RULES.read_text())["rules"]}
+_PRECEDENCE = {rule: number for number, rule in enumerate(_OWN_RULES)}
+# The one rule of Kingfisher's own that reports placeholders.
+_URL_RULE = "betterleaks.generic-credential-uri"
+_TAKE_BARE_VALUES = {None, *GLUE}  # the languages in which a text needs no quotes
+_MAX_COMPARED = 100  # a minified file has all its results on one line
 # Kingfisher silently skips files with these names, and folders such as node_modules and vendor.
 _KINGFISHER_SKIPS = re.compile(
     r"(?i)leaks\.toml|lock|shrinkwrap|^go\.|^gradlew|^mvnw|^modules\.txt|node_modules|bower_comp|javascript\.json"
@@ -32,6 +49,49 @@ def _all_files(tree: Tree) -> dict[str, str]:
     return aliases
 
 
+def _read(output: Path, begin: Begin) -> None:
+    """Drops the candidates of our own rules that are no secrets, before they are counted or redacted elsewhere."""
+    report = documents.open_report(output)
+    with documents.faults(report.data):
+        log = msgspec.json.decode(report.data) if "runs" in report.members else {}
+    for run in log.get("runs", []):
+        run["results"] = _without_false_alarms(run["results"])
+    output.unlink()
+    output.write_bytes(msgspec.json.encode(log))
+    read_report(output, begin)
+
+
+def _without_false_alarms(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Also drops a candidate that another rule reports, since Kingfisher gives one result for each rule."""
+    kept = []
+    reported: dict[tuple[str, int], list[tuple[str, str]]] = defaultdict(list)
+    for result in sorted(results, key=lambda it: _PRECEDENCE.get(it["ruleId"], -1)):
+        rule, location = result["ruleId"], result["locations"][0]["physicalLocation"]
+        value = location["region"].get("snippet", {}).get("text", "")
+        path = location["artifactLocation"]["uri"]
+        on_line = reported[path, location["region"].get("startLine")]
+        if rule in _OWN_RULES:
+            repeated = any(by != rule and (value in other or other in value) for by, other in on_line[:_MAX_COMPARED])
+            if repeated or not _is_secret(rule, value, path):
+                continue
+        elif rule == _URL_RULE and secret_values.is_placeholder(value):
+            continue
+        on_line.append((rule, value))
+        kept.append(result)
+    return kept
+
+
+def _is_secret(rule: str, value: str, path: str) -> bool:
+    if secret_values.is_placeholder(value):
+        return False
+    in_source_code = rule.endswith("unquoted") and language_by_name(path) not in _TAKE_BARE_VALUES
+    if "named" in rule and secret_values.is_code(value, likely=in_source_code):
+        return False
+    if "password" in rule:
+        return secret_values.could_be_a_password(value)
+    return rule.endswith("key-id") or secret_values.looks_random(value)
+
+
 def _finish(_log: str, result: ToolResult) -> None:
     _describe_secrets(result)
     for alias in result.workdir.names if result.workdir else ():
@@ -44,7 +104,7 @@ def _describe_secrets(result: ToolResult) -> None:
     """Uses the rule's description as the message, because Kingfisher's own message only repeats rule and path."""
     findings = result.collection.findings
     for finding in findings[len(findings) - result.findings :]:
-        finding.message, finding.help = finding.help or finding.message, None
+        finding.message, finding.help = _OWN_RULES.get(finding.rule) or finding.help or finding.message, None
 
 
 TOOL = Tool(
@@ -55,12 +115,14 @@ TOOL = Tool(
             *("kingfisher", "scan", ".", "--no-validate", "--no-update-check", "--format", "sarif", "--no-dedup"),
             *("--git-history", "none", "--max-file-size", "0", "--rule-cache-dir", "{cache}"),
             f"--extraction-depth={_ARCHIVE_DEPTH}",
+            f"--rules-path={_RULES}",
         ],
         exit_codes=[0, 200],
         secrets=True,
         inline_mark=r"(?i)kingfisher:ignore",
     ),
     _all_files,
+    read=_read,
     package="kingfisher-bin",
     finish=_finish,
 )

@@ -1,0 +1,98 @@
+# Rules for secrets that have no shape of their own, added to those that Kingfisher ships.
+# They match candidates. Kingfisher's patterns can't look around, so secret_values.py then drops placeholders and words.
+# A pattern's one group is the secret. Where two rules match one secret, the first in this file reports it.
+rules:
+  - id: sirius.aws-key-id
+    name: An AWS access key id.
+    pattern: '\b((?:AKIA|ASIA)[A-Z0-9]{16})\b'
+    min_entropy: 2.5
+    confidence: medium
+
+  - id: sirius.aws-secret-key
+    name: An AWS secret access key.
+    pattern: |
+      (?xi) (?:aws.{0,20}?secret|secret.?access.?key) .{0,20}? ["'\s=:>] ([a-z0-9/+]{40}) (?:[^a-z0-9/+=]|$)
+    min_entropy: 3.5
+    confidence: medium
+
+  - id: sirius.url-password
+    name: A password in a URL.
+    pattern: |
+      (?x) [A-Za-z0-9]:// [^\s:/"'`<>]{0,64} : ([^\s/"'`<>\\]{6,128}) @ [\w$\[{%-]
+    min_entropy: 2.0
+    confidence: medium
+
+  # JDBC, libpq, ADO and ODBC: the password is one of several settings, or the first.
+  - id: sirius.connection-password
+    name: A password in a database connection string.
+    pattern: |
+      (?xi)
+      (?: jdbc:[a-z]+: [^\s"']{1,200}? [?&;:]
+        | \b(?:server|data\ source|database|initial\ catalog|user\ ?id|uid|driver|dsn|host) \ ?= [^\n"]{1,200}? ;\ ?
+        | \b(?:host|hostaddr|dbname|user)= [^\s",(;]{1,100} \ {1,4} (?:[a-z_]{1,20}=[^\s",]{1,100} \ {1,4}){0,4}
+      )
+      (?:password|pwd) \ ?=\ ? ['{]? ([^\s;&"'`<>}\\]{6,128})
+    min_entropy: 2.0
+    confidence: medium
+
+  - id: sirius.connection-password-first
+    name: A password in a database connection string.
+    pattern: |
+      (?xi)
+      \b(?:password|pwd)= ['{]? ([^\s;,"'`<>}\\]{6,128}) ['}]? [;\ ]{1,4}
+      (?:server|data\ source|database|user\ ?id|uid|host|dbname|user)=
+    min_entropy: 2.0
+    confidence: medium
+
+  - id: sirius.oracle-password
+    name: A password in a database connection string.
+    pattern: '(?i)jdbc:oracle:[a-z]+:[\w$#]{1,64}/([^\s@"]{6,128})@'
+    min_entropy: 2.0
+    confidence: medium
+
+  # NAME = "value", in code and in JSON, YAML, TOML or XML.
+  - id: sirius.named-secret
+    name: A random value under a name such as PASSWORD or API_KEY.
+    pattern: |
+      (?x)
+      (?i: pass(?:word|wd|phrase) | [_.-](?:pass|pwd|pw) | \bpwd | secret | token | credentials?
+         | (?:api|app|access|account|auth|client|private|signing|encryption|master|secret|hmac|jwt) [_.-]? key )
+      (?i: [_.-]? (?:\d{1,2}|base|value|prod|production|live|staging|dev) )?
+      (?: \\?["']? \]? [\ \t]{0,40} (?: :\ ?\w{1,20}\ ?= | =>? | :=? ) [\ \t]{0,40} (?:\(\s{0,40})?
+        | ["']? ,? \s{1,40} ["']? (?i:value) ["']? [=:]\ ?
+        | ["']? [)\]]? \ (?:\|\||or|\?\?)\ )
+      [bru@]? \\?["'`] ([^\s"'`\\]{8,256}) \\?["'`]
+    min_entropy: 2.7
+    confidence: medium
+
+  # The default in getenv("NAME", "value") and its like.
+  - id: sirius.named-secret-default
+    name: A random value under a name such as PASSWORD or API_KEY.
+    pattern: |
+      (?xi)
+      (?:get|env|setdefault|define|property|fetch|config|str) \( \s{0,40}
+      ["'] [\w.]{0,60} (?:password|passwd|_pass|secret|token|(?:api|access|secret|private|signing)_?key) ["']
+      , \s{0,40} (?:default\ ?=\ ?)? [bru]? ["'] ([^\s"'\\]{8,256}) ["']
+    min_entropy: 2.7
+    confidence: medium
+
+  # NAME=value without quotes, in env files, Compose files, properties, Dockerfiles and shell scripts.
+  # Not "?token=", which is in the badges of many a README.
+  - id: sirius.named-secret-unquoted
+    name: A random value under a name such as PASSWORD or API_KEY.
+    pattern: |
+      (?x)
+      (?: (?i: pass(?:word|wd|phrase) | [_.-](?:pass|pwd|pw) | secret | (?:^|[^?&])token | credentials?
+             | (?:api|app|access|account|auth|client|private|signing|encryption|master|secret|hmac|jwt) [_.-]? key )
+          (?i: [_.-]? (?:\d{1,2}|base|value|prod|production|live|staging|dev) )?
+          (?: [\ \t]{0,40} = [\ \t]{0,40} | :[\ \t]{1,40} | :- | ["']? \s{1,40} value:\ )
+        | \bENV [\ \t]+ \w{0,40} (?:PASSWORD|SECRET|TOKEN|_KEY) [\ \t]+ )
+      ([^\s"'`\\<>;,{}]{8,256}) (?:[\s"'`;,}]|$)
+    min_entropy: 2.7
+    confidence: medium
+
+  - id: sirius.named-secret-xml
+    name: A random value under a name such as PASSWORD or API_KEY.
+    pattern: '(?i)<[\w:.-]{0,40}(?:password|passphrase|secret|token|(?:api|access|secret).?key)>([^\s<>]{8,256})</'
+    min_entropy: 2.7
+    confidence: medium

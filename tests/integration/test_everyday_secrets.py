@@ -1,0 +1,42 @@
+"""Kingfisher with our rules, on secrets that have no shape of their own."""
+
+from collections import Counter
+
+import pytest
+
+from tests.support.made_up_secrets import with_placeholders, with_secrets
+from tests.support.scanner import github_token, running_scanner
+
+SECRETS = {f"secret-{seed}/{name}": file for seed in range(3) for name, file in with_secrets(seed).items()}
+CODE = """
+def connect(password: HTTPPasswordMgr, private_key: x25519.X25519PrivateKey, secret_key: "Optional[str]" = None):
+    token = cls(**options)
+    keys = {"accountkey", "sharedaccesssignature"}
+    return login(password=self.b64_password, api_key=os.environ.get("API_KEY", "not-configured"))
+"""
+
+
+@pytest.fixture(scope="module")
+def sealed(tmp_path_factory):
+    files = {name: text for name, (text, _) in SECRETS.items()}
+    files |= {f"clean/{name}": text for name, text in with_placeholders().items()}
+    files |= {"clean/code.py": CODE, "clean/README.md": "![badge](https://ci.example/badge.svg?token=F676tOSaLF)"}
+    files["shaped/.env"] = f"GITHUB_TOKEN={github_token(1)}\n"
+    with running_scanner(tmp_path_factory.mktemp("scanner")) as scanner:
+        return scanner.scan({f"tree/{name}": text for name, text in files.items()}, tools=["kingfisher"])
+
+
+def test_each_secret_is_one_finding_and_no_placeholder_is(sealed):
+    assert sealed.manifest.complete
+    assert Counter(finding.path for finding in sealed.findings) == dict.fromkeys([*SECRETS, "shaped/.env"], 1)
+    assert all(finding.secret for finding in sealed.findings)
+
+
+def test_no_secret_leaves_the_scanner(sealed):
+    text = sealed.text
+    assert [name for name, (_, secret) in SECRETS.items() if secret[-12:] in text] == []
+
+
+def test_a_finding_says_what_kind_of_secret_it_is(sealed):
+    messages = {finding.path: finding.message for finding in sealed.findings}
+    assert messages["secret-0/sqlalchemy.py"] == "A password in a URL."
