@@ -8,7 +8,7 @@ from sirius_tasks.evidence.components import list_components
 from sirius_tasks.evidence.coverage import list_unexamined
 from sirius_tasks.evidence.exports.artifacts import read_sbom
 from sirius_tasks.evidence.exports.files import Export, export_scan
-from sirius_tasks.evidence.findings.details import FindingDetail, advise, get_finding, list_deletions
+from sirius_tasks.evidence.findings.details import Change, FindingDetail, advise, get_finding, list_deletions
 from sirius_tasks.evidence.findings.diffs import Diff, diff_findings, diff_scans
 from sirius_tasks.evidence.findings.listing import (
     FindingPage,
@@ -17,6 +17,7 @@ from sirius_tasks.evidence.findings.listing import (
     group_findings,
     list_findings,
 )
+from sirius_tasks.evidence.findings.overlaps import decided_since, findings_with_ids, hold_findings
 from sirius_tasks.evidence.findings.triage import TriageOutcome, delete_finding, set_state, set_states
 from sirius_tasks.evidence.policy.projects import (
     get_policy,
@@ -31,6 +32,7 @@ from sirius_tasks.evidence.scans import ScanSummary, cleanup_pending_count, dele
 __all__ = [
     "READ_ALL",
     "READ_SCOPES",
+    "Change",
     "Diff",
     "Export",
     "FindingDetail",
@@ -41,15 +43,18 @@ __all__ = [
     "advise",
     "cleanup_pending_count",
     "count_findings",
+    "decided_since",
     "delete_finding",
     "delete_scan",
     "diff_findings",
     "diff_scans",
     "export_scan",
+    "findings_with_ids",
     "get_finding",
     "get_policy",
     "get_scan",
     "group_findings",
+    "hold_findings",
     "list_components",
     "list_deletions",
     "list_findings",

@@ -9,7 +9,8 @@ from sirius_tasks.jobs.running.run import Run
 from sirius_tasks.jobs.schedules import chore, schedule, unschedule
 from sirius_tasks.jobs.scratch import scratch_folder
 from sirius_tasks.jobs.store.control import cancel_job
-from sirius_tasks.jobs.store.inputs import discard_input, receive_input, store_input
+from sirius_tasks.jobs.store.inputs import discard_input, is_input_kept, receive_input, store_input
+from sirius_tasks.jobs.store.lost_workers import LostWorker, lost_workers
 from sirius_tasks.jobs.store.records import Attempt, Job, get_job, job_attempts
 from sirius_tasks.jobs.store.retries import retry_job
 from sirius_tasks.jobs.store.search import find_jobs, successors
@@ -41,6 +42,7 @@ __all__ = [
     "KindOverview",
     "KindSpec",
     "Limit",
+    "LostWorker",
     "Pause",
     "PermanentError",
     "Rate",
@@ -57,6 +59,7 @@ __all__ = [
     "find_kind",
     "get_job",
     "import_kinds",
+    "is_input_kept",
     "job",
     "job_attempts",
     "job_dependencies",
@@ -66,6 +69,7 @@ __all__ = [
     "list_kinds",
     "list_pauses",
     "list_workers",
+    "lost_workers",
     "pause_kind",
     "receive_input",
     "resume_kind",

@@ -14,6 +14,7 @@ from sirius_tasks.jobs import import_kinds
 from sirius_tasks.schemas.api import ProblemSchema
 from sirius_tasks.web import api, auth, downloads, screening, session
 from sirius_tasks.web.console import guard
+from sirius_tasks.web.console.error_pages import error_page
 from sirius_tasks.web.console.setup import add_console
 from sirius_tasks.web.problems import problem_of
 
@@ -84,7 +85,7 @@ def _answer_error(error: Exception) -> Response:
         screening.skip_body()
     problem = problem_of(error)
     lost_browser = request.endpoint is None and "text/html" in request.headers.get("Accept", "")
-    return guard.error_page(problem) if "console" in request.blueprints or lost_browser else problem.response()
+    return error_page(problem) if "console" in request.blueprints or lost_browser else problem.response()
 
 
 def _protect(response: Response) -> Response:

@@ -25,6 +25,7 @@ class Problem:
     code: str
     detail: str
     headers: dict[str, str] = field(default_factory=dict)
+    fields: tuple[str, ...] = ()  # the invalid ones
 
     @property
     def title(self) -> str:
@@ -42,7 +43,7 @@ def problem_of(error: Exception) -> Problem:
         headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
         return Problem(error.status, error.code, _shown(error.detail), headers)
     if isinstance(error, ValidationError):
-        return Problem(422, "bad_input", _shown(describe_invalid(error)))
+        return Problem(422, "bad_input", _shown(describe_invalid(error)), fields=tuple(error.normalized_messages()))
     if isinstance(error, http.HTTPException):
         return _http_problem(error)
     if isinstance(error, (*DATABASE_DOWN, exc.TimeoutError)):

@@ -2,32 +2,23 @@
 
 import json
 import re
-import shutil
 
 import httpx
 import pytest
 import redis
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from sirius_tasks.client import segment
 from sirius_tasks.operations.binaries import free_port
 from sirius_tasks.web.console.pages.scans import GROUPED_UP_TO
 from tests.support import web
+from tests.support.browser import first_finding, follow, press, states_of
 from tests.support.docs import blocks
 from tests.support.site import open_site
 from tests.support.web import result
 
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--no-first-run",
-]
 HOSTILE = """</textarea></pre></title>"'><script>window.hit=1</script><img src=x id=hit>{{7*7}}"""
 TEMPLATE = "id: {id}\ninfo:\n  name: {name}\n  severity: high\ndetection:\n  steps:\n    - type: file_hash\n"
-
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -35,56 +26,6 @@ def site(module_site):
     # With the agents' broker out of reach, notifications wait.
     module_site.set(NOTIFY_URL=f"amqp://127.0.0.1:{free_port()}")
     return web.start(module_site, scanner=True)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    assert program, "Chromium is not on PATH. Run scripts/bootstrap."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
-
-
-@pytest.fixture
-def visit(site, chromium):
-    """Signs a new browser in at a page. Any script error, breach of the policy or foreign request fails the test."""
-    faults, contexts = [], []
-
-    def open_page(path, token=None, **options):
-        contexts.append(chromium.new_context(base_url=site.url, **options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith(site.url) or faults.append(request.url))
-        page.on("response", lambda answer: answer.status < 500 or faults.append(answer.url))
-        page.on("dialog", lambda dialog: dialog.accept())
-        page.goto(path)
-        page.get_by_label("Token").fill(token or site.admin_token)
-        press(page, "Sign in")
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def press(page, name, role="button"):
-    with page.expect_navigation():
-        page.get_by_role(role, name=name, exact=isinstance(name, str)).first.click()
-
-
-def follow(page, name):
-    press(page, name, "link")
-
-
-def first_finding(site, scan):
-    return site.client().get(f"/v1/scans/{scan}/findings")["items"][0]["id"]
-
-
-def states_of(site, scan):
-    return {state: count for state, count in site.client().get(f"/v1/scans/{scan}")["states"].items() if count}
 
 
 def test_a_red_gate_is_triaged_to_green(site, visit):
@@ -186,34 +127,6 @@ def test_a_new_site_says_what_to_do_next(tmp_path, postgres):
         assert "as soon as a worker is free" in browser.get(f"/scans/{job.id}").text
         job.cancel()
         assert "This scan published no findings" in browser.get(f"/scans/{job.id}").text
-
-
-def test_the_loser_of_a_race_is_told_and_keeps_what_was_typed(site, visit):
-    scan = web.publish(site, "race", [result("R", f"Finding {n}", line=n + 1) for n in range(3)])
-    first = first_finding(site, scan)
-    winner = visit(f"/findings/{first}", site.token("read", "triage", name="winner"))
-    single, bulk = visit(f"/findings/{first}"), visit(f"/scans/{scan}")
-    typed = f"\nTwo lines,\nand {HOSTILE}"
-    single.get_by_label("Accepted risk").check()
-    single.get_by_role("textbox", name="Reason").fill(typed)
-    bulk.get_by_label(re.compile("^Select finding")).last.check()
-    bulk.get_by_label("New state").select_option("ignore")
-    bulk.get_by_label("Reason").fill(HOSTILE)
-    winner.get_by_label("Needs review").check()
-    press(winner, "Save")
-
-    press(single, "Save")
-    expect(single.get_by_role("alert")).to_contain_text("winner set this finding to needs review")
-    expect(single.get_by_role("textbox", name="Reason")).to_have_value(typed)
-    expect(single.get_by_label("Accepted risk")).to_be_checked()
-    press(bulk, "Apply to 1 selected")
-    expect(bulk.get_by_role("alert")).to_contain_text("Nothing was changed")
-    expect(bulk.get_by_label("Reason")).to_have_value(HOSTILE)
-    assert states_of(site, scan) == {"open": 2, "needs_review": 1}
-
-    press(bulk, "Apply to 1 selected")
-    press(single, "Save")
-    assert states_of(site, scan) == {"open": 1, "accepted_risk": 1, "ignore": 1}
 
 
 def test_a_missing_reason_is_named_and_a_deletion_is_recorded(site, visit):

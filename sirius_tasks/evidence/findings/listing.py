@@ -135,6 +135,7 @@ def group_findings(
     *,
     by: str = "rule",
     limit: int = 100,
+    offset: int = 0,
 ) -> list[FindingGroup]:
     """The matches by rule, path or tool: worst first, then largest. It reads every match."""
     scan = find_scan(session, principal, scan_name)
@@ -145,11 +146,12 @@ def group_findings(
         func.count().label("size"),
         func.count().filter(found.counting).label("counting"),
     )
-    groups = select(*figures).group_by(found.name).subquery()
+    # The filter for a tool ignores letter case, so `Grype` and `grype` are one group.
+    groups = select(*figures).group_by(func.lower(found.name) if by == "tool" else found.name).subquery()
     severity_starts = func.min(Finding.id).over(partition_by=Finding.severity)
     query = select(name, Finding.severity, Finding.message, groups.c.size, groups.c.counting)
     query = query.join(groups, groups.c.worst == Finding.id).order_by(severity_starts, groups.c.size.desc(), name)
-    return [FindingGroup(*row) for row in session.execute(query.limit(limit))]
+    return [FindingGroup(*row) for row in session.execute(query.offset(offset).limit(limit))]
 
 
 def read_in_order(session: Session) -> None:

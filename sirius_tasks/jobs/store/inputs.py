@@ -13,7 +13,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
-from sqlalchemy import delete, func, insert, update
+from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core import archives
@@ -104,6 +104,12 @@ def take_input(session: Session, id: UUID) -> None:
 def discard_input(session: Session, id: UUID, *, client: str) -> None:
     """Drops an upload that no job has taken."""
     session.execute(delete(inputs).where(inputs.c.id == id, inputs.c.client == client, ~inputs.c.taken))
+
+
+def is_input_kept(session: Session, id: UUID) -> bool:
+    """Whether an ended job's input is still there for a retry."""
+    kept = (inputs.c.id == id) & (inputs.c.expires_at > func.clock_timestamp())
+    return session.scalar(select(inputs.c.id).where(kept)) is not None
 
 
 def retain_input(session: Session, id: UUID) -> bool:

@@ -24,7 +24,7 @@ class Bar:
     x: float
     width: float
     pieces: list[tuple[str, float, float]]  # series, y, height
-    labelled: bool
+    label_rank: int  # 1 for a label that is always shown, 2 for one that needs a wide screen, 0 for none
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,9 @@ def stacked_bars(columns: Sequence[Column]) -> Chart:
     scale = (_FLOOR - _TOP) / (4 * step)
     slots = max(len(columns), _MIN_SLOTS)
     width = 94 / slots
+    ranks = {number * math.ceil(slots / _LABELS): 1 + number % 2 for number in range(_LABELS)}
     bars = [
-        Bar(column, 6 + index * width, width * 0.72, _pieces(column, scale), index % math.ceil(slots / _LABELS) == 0)
+        Bar(column, 6 + index * width, width * 0.72, _pieces(column, scale), ranks.get(index, 0))
         for index, column in enumerate(columns)
     ]
     return Chart(bars, [(line * step, _FLOOR - line * step * scale) for line in range(5)])

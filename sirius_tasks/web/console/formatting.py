@@ -14,6 +14,7 @@ from flask import g, request, url_for
 from markupsafe import Markup
 
 from sirius_tasks.core.text import printable
+from sirius_tasks.web.console.parameters import PAGING
 
 STATIC = Path(__file__).with_name("static")
 _WEB_ADDRESS = re.compile(r"https?://[!-~]+", re.IGNORECASE)
@@ -54,8 +55,15 @@ def when(moment: datetime | None) -> Markup:
         return Markup()
     age = (datetime.now(UTC) - moment).total_seconds()
     text = "just now" if abs(age) < 2 else f"{duration(age)} ago" if age > 0 else f"in {duration(age)}"
-    exact = f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
-    return Markup('<time datetime="{}" title="{}">{}</time>').format(moment.isoformat(), exact, text)
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(moment.isoformat(), exactly(moment), text)
+
+
+def exactly(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def now() -> str:
+    return exactly(datetime.now(UTC))
 
 
 def stamp(text: str) -> Markup | str:
@@ -86,7 +94,7 @@ def is_web_address(text: object) -> bool:
 
 def here(base: str | None = None, /, **changes: Any) -> str:
     """The address of this page, or of `base`, with this page's parameters and these changes, from the first page on."""
-    arguments = {**request.args.to_dict(flat=False), "after": None, "before": None, **changes}
+    arguments = {**request.args.to_dict(flat=False), **dict.fromkeys(PAGING), **changes}
     query = urlencode({name: value for name, value in arguments.items() if value not in (None, "", [""])}, doseq=True)
     return f"{base or url_for(str(request.endpoint), **request.view_args or {})}{'?' if query else ''}{query}"
 
@@ -104,4 +112,4 @@ def _fingerprint(name: str) -> str:
     return hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]
 
 
-FILTERS = (number, counted, words, duration, when, stamp, short, code, pretty)
+FILTERS = (number, counted, words, duration, when, exactly, stamp, short, code, pretty)

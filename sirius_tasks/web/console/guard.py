@@ -1,6 +1,8 @@
-"""Authenticates console requests: the session cookie, the CSRF check, and the error pages."""
+"""Authenticates console requests: the session cookie and the CSRF check."""
 
-from flask import Flask, Response, make_response, render_template, request, session
+from contextlib import suppress
+
+from flask import Flask, request, session
 from flask.sessions import SecureCookieSessionInterface
 from flask_wtf.csrf import validate_csrf
 from wtforms import ValidationError
@@ -8,7 +10,6 @@ from wtforms import ValidationError
 from sirius_tasks.core.errors import Forbidden, Unauthorized
 from sirius_tasks.web import auth, screening
 from sirius_tasks.web.console.sign_ins import token_of_session
-from sirius_tasks.web.problems import Problem
 from sirius_tasks.web.session import db
 
 CONTENT_SECURITY_POLICY = (
@@ -30,7 +31,7 @@ def admit(access: auth.Access) -> None:
         auth.admit(auth.bearer_token(), access)
     elif access.scopes:
         if "sign_in" not in session:
-            raise Unauthorized
+            raise Unauthorized("You are signed out. Sign in again." if request.method == "POST" else "")
         auth.require_schema()
         auth.admit(token_of_session(db(), session["sign_in"]), access)
     if access.scopes:
@@ -42,19 +43,13 @@ def admit(access: auth.Access) -> None:
 
 
 def _check_csrf() -> None:
-    try:
+    site = request.headers.get("Sec-Fetch-Site")
+    # Tabs that open together each start a cookie, and only one survives. The browser's word is enough to sign in.
+    if site == "same-origin" and request.endpoint == "console.access.sign_in":
+        return
+    with suppress(ValidationError):
         validate_csrf(request.form.get("csrf_token"))
-    except ValidationError:
-        raise Forbidden(
-            "This form is from an earlier session or another site. Go back, reload the page and send it again.",
-            code="csrf_failed",
-        ) from None
-
-
-def error_page(problem: Problem) -> Response:
-    if problem.status == 401:
-        here = request.full_path.rstrip("?") if request.method == "GET" else ""
-        page = render_template("sign_in.html", error=problem.detail, next=request.values.get("next", here))
-    else:
-        page = render_template("error.html", problem=problem)
-    return make_response(page, problem.status, problem.headers)
+        # The token outlives a sign-in, and another port of this host could have planted it in the cookie.
+        if site not in ("cross-site", "same-site"):
+            return
+    raise Forbidden("This form is from another site, or the browser has lost its cookie since.", code="csrf_failed")

@@ -1,9 +1,9 @@
 """Which findings of a scan the address selects. The list, a bulk change and "next" all read it here."""
 
 from flask import request
+from marshmallow import ValidationError
 from msgspec.structs import replace
 
-from sirius_tasks.core.errors import Refused
 from sirius_tasks.schemas.evidence import FindingFilter, FindingFilterSchema
 from sirius_tasks.schemas.evidence_enums import TriageState
 from sirius_tasks.web.console.parameters import parameters
@@ -22,7 +22,7 @@ _VIEWS = {
 def current_view() -> str:
     view = request.args.get("view") or "counting"
     if view not in _VIEWS:
-        raise Refused(f"view: Must be one of: {', '.join(_VIEWS)}.")
+        raise ValidationError(f"Must be one of: {', '.join(_VIEWS)}.", "view")
     return view
 
 

@@ -11,7 +11,8 @@ from jinja2 import StrictUndefined
 
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, SUPPRESSED_STATES, Severity, TriageState
-from sirius_tasks.web.console import formatting, guard, pages
+from sirius_tasks.web.console import formatting, guard, job_status, pages
+from sirius_tasks.web.console.parameters import PAGE
 
 
 def add_console(app: Flask) -> None:
@@ -42,10 +43,13 @@ def _configure_templates(app: Flask) -> None:
         app.add_template_filter(each)
     app.add_template_filter(shlex.quote, "shell_word")
     app.add_template_test(formatting.is_web_address, "web_address")
-    for function in (formatting.here, formatting.may, formatting.asset):
+    app.add_template_test(job_status.has_lost_its_worker, "workerless")
+    app.add_template_test(job_status.has_lost_its_input, "without_its_input")
+    for function in (formatting.here, formatting.may, formatting.asset, formatting.now):
         app.add_template_global(function)
     app.jinja_env.globals.update(
         csrf_token=generate_csrf,
+        PAGE=PAGE,
         SEVERITIES=tuple(Severity),
         STATES=tuple(TriageState),
         COUNTING_STATES=COUNTING_STATES,

@@ -1,17 +1,18 @@
 """One finding: its snippet, help and history, and its triage."""
 
+from contextlib import suppress
 from functools import partial
 from uuid import UUID
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.errors import NotFound, Refused
 from sirius_tasks.evidence import services as evidence
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.console.formatting import here, words
 from sirius_tasks.web.console.selection import current_filter
-from sirius_tasks.web.console.triage_form import change_of, deletion_of, refused
+from sirius_tasks.web.console.triage_form import change_of, deletion_of, is_own_repeat, refused, would_change
 from sirius_tasks.web.session import db
 
 blueprint = Blueprint("findings", __name__, url_prefix="/findings/<name>")
@@ -20,7 +21,7 @@ blueprint = Blueprint("findings", __name__, url_prefix="/findings/<name>")
 @blueprint.get("")
 @requires("read", project_bound=True)
 def show(name: str, refusal: Refused | None = None) -> str:
-    finding = evidence.get_finding(db(), principal(), name)
+    finding = _get(name)
     return render_template(
         "finding.html",
         finding=finding,
@@ -34,10 +35,10 @@ def show(name: str, refusal: Refused | None = None) -> str:
 @requires("triage", project_bound=True)
 def triage(name: str) -> ResponseReturnValue:
     try:
-        finding = evidence.set_state(db(), principal(), name, **change_of())
+        finding, message = _save(name)
     except Refused as refusal:
         return refused(refusal, partial(show, name))
-    flash(f"Set finding {finding.id} to {words(finding.state)}.")
+    flash(message)
     if "next" in request.form:
         return redirect(_next(finding.scan, name) or _list(finding.scan), 303)
     return redirect(here(), 303)
@@ -47,11 +48,45 @@ def triage(name: str) -> ResponseReturnValue:
 @requires("triage", project_bound=True)
 def delete(name: str) -> ResponseReturnValue:
     try:
-        outcome = evidence.delete_finding(db(), principal(), name, **deletion_of())
+        evidence.delete_finding(db(), principal(), name, **deletion_of())
     except Refused as refusal:
-        return refused(refusal, partial(show, name))
+        deletion = isinstance(refusal, NotFound) and _deletion(name)
+        if not deletion or deletion.actor != principal().name:  # else it is the second click of a double click
+            return refused(refusal, partial(show, name))
     flash(f"Deleted finding {name}.")
-    return redirect(_list(outcome.scan.id), 303)
+    return redirect(_list(_scan_number(name)), 303)
+
+
+def _get(name: str) -> evidence.FindingDetail:
+    try:
+        return evidence.get_finding(db(), principal(), name)
+    except NotFound:
+        if deletion := _deletion(name):
+            why = f": “{deletion.reason}”" if deletion.reason else "."
+            raise NotFound(f"{deletion.actor} deleted the finding {name}{why}") from None
+        raise
+
+
+def _deletion(name: str) -> evidence.Change | None:
+    with suppress(NotFound):
+        deletions = evidence.list_deletions(db(), principal(), _scan_number(name))
+        return next((each for each in deletions if each.finding == name), None)
+    return None
+
+
+def _scan_number(name: str) -> str:
+    return name.partition("-")[0]
+
+
+def _save(name: str) -> tuple[evidence.FindingDetail, str]:
+    change = change_of()
+    evidence.hold_findings(db(), principal(), _get(name).scan)
+    finding = _get(name)
+    if finding.revision == change["revision"] and not would_change(finding, change):
+        return finding, f"Finding {name} is unchanged."
+    if not is_own_repeat(finding, change):
+        finding = evidence.set_state(db(), principal(), name, **change)
+    return finding, f"Set finding {name} to {words(finding.state)}."
 
 
 def _next(scan_id: UUID, name: str) -> str | None:
@@ -60,5 +95,5 @@ def _next(scan_id: UUID, name: str) -> str | None:
     return here(url_for(".show", name=following[0].id)) if following else None
 
 
-def _list(scan_id: UUID) -> str:
+def _list(scan_id: UUID | str) -> str:
     return here(url_for("console.scans.show", scan_id=scan_id))

@@ -17,10 +17,11 @@ from sirius_tasks.schemas.evidence import (
     GroupQuerySchema,
 )
 from sirius_tasks.web.auth import principal, requires
+from sirius_tasks.web.console import bulk_triage
 from sirius_tasks.web.console.formatting import counted, here, words
 from sirius_tasks.web.console.parameters import PAGE, parameters
 from sirius_tasks.web.console.selection import current_filter, current_view
-from sirius_tasks.web.console.triage_form import change_of, refused
+from sirius_tasks.web.console.triage_form import refused
 from sirius_tasks.web.session import db
 
 # Counting and grouping read every match, so in a larger scan they wait until they are asked for.
@@ -36,27 +37,33 @@ def show(scan_id: str, refusal: Refused | None = None) -> str:
     scan = evidence.get_scan(db(), principal(), scan_id)
     if scan.published_at is None:
         return render_template("scan_unpublished.html", scan=scan)
-    where = current_filter()
+    where, seen_at = current_filter(), bulk_triage.page_time()
     page = evidence.list_findings(db(), principal(), scan_id, where, after=request.args.get("after"), limit=PAGE)
-    figures = _figures(scan, where) if scan.findings <= GROUPED_UP_TO or "by" in request.args else None
+    overlap = refusal if isinstance(refusal, bulk_triage.Overlap) else None
+    deletions = evidence.list_deletions(db(), principal(), scan_id) if overlap and overlap.deleted else []
     return render_template(
-        "scan_findings.html", scan=scan, view=current_view(), where=where, page=page, figures=figures, refusal=refusal
+        "scan_findings.html",
+        scan=scan,
+        view=current_view(),
+        where=where,
+        page=page,
+        form=bulk_triage.list_form(scan_id, page.items, seen_at),
+        figures=_figures(scan, where) if scan.findings <= GROUPED_UP_TO or "by" in request.args else None,
+        refusal=refusal,
+        overlap=overlap,
+        deletions=deletions,
     )
 
 
 @blueprint.post("")
 @requires("triage", project_bound=True)
 def triage(scan_id: str) -> ResponseReturnValue:
-    chosen: dict[str, Any] = (
-        {"where": current_filter()} if "all" in request.form else {"ids": request.form.getlist("id")}
-    )
     try:
-        if chosen == {"ids": []}:
-            raise Refused("No finding is selected. Tick the ones to change.")
-        outcome = evidence.set_states(db(), principal(), scan_id, **change_of(), **chosen)
+        changed = bulk_triage.apply(scan_id)
     except Refused as refusal:
         return refused(refusal, partial(show, scan_id))
-    flash(f"Set {counted(outcome.changed, 'finding')} to {words(request.form['state'])}.")
+    state = words(request.form.get("state", ""))
+    flash(f"Set {counted(changed, 'finding')} to {state}." if changed else f"The findings are set to {state}.")
     if "all" in request.form:
         # That group is done, so the list widens again to show what is left.
         return redirect(here(rule=None, path=None, tool=None, search=None), 303)
@@ -108,11 +115,17 @@ def _figures(scan: evidence.ScanSummary, where: FindingFilter) -> dict[str, Any]
         severity: count and evidence.count_findings(db(), principal(), scan.id, replace(where, severity=(severity,)))
         for severity, count in scan.counts.items()
     }
+    start = min(max(request.args.get("groups_from", 0, type=int), 0), scan.findings)
+    ungrouped = replace(where, **{by: None})
+    groups = evidence.group_findings(db(), principal(), scan.id, ungrouped, by=by, limit=GROUPS + 1, offset=start)
+    if start and not groups:  # triage has emptied the last page of groups
+        start, groups = 0, evidence.group_findings(db(), principal(), scan.id, ungrouped, by=by, limit=GROUPS + 1)
     return {
         "by": by,
-        "groups": evidence.group_findings(
-            db(), principal(), scan.id, replace(where, **{by: None}), by=by, limit=GROUPS
-        ),
+        "groups": groups[:GROUPS],
+        "first_group": start,
+        "previous_groups": max(start - GROUPS, 0) if start else None,
+        "next_groups": start + GROUPS if len(groups) > GROUPS else None,
         "severities": severities,
         "matches": sum(count for name, count in severities.items() if name in (where.severity or severities)),
     }

@@ -25,6 +25,7 @@ document.addEventListener("click", ({ target, shiftKey }) => {
     if (shiftKey) for (const box of boxes().slice(from, to + 1)) box.checked = target.checked;
     lastBox = target;
   }
+  if (target.matches('[type="checkbox"]')) rememberTicks(boxes().filter((box) => box.checked).map((box) => box.value));
   showSelection();
 });
 
@@ -32,9 +33,16 @@ document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-filters] select")) target.form.requestSubmit();
 });
 
+let sending = false;
+
 document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
   const question = event.submitter?.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  if (sending || (question && !confirm(question))) return event.preventDefault();
+  // This ignores the second click of a double click. It expires, since the user may stop a slow request.
+  sending = true;
+  setTimeout(() => (sending = false), 1000);
+  rememberTicks([]);
 });
 
 function move(by) {
@@ -61,23 +69,12 @@ document.addEventListener("keydown", (event) => {
   keys[event.key]();
 });
 
-// A page that shows work in progress renews itself, unless that would take something away from its reader.
-async function refresh() {
-  const main = document.querySelector("main[data-refresh]");
-  if (!main) return;
-  const inUse = () =>
-    document.hidden || main.querySelector(":active, :focus-visible, select:focus") || !getSelection().isCollapsed;
-  if (!inUse()) {
-    const answer = await fetch(location.href).catch(() => null);
-    if (answer?.status === 401) return location.reload();
-    const page = answer?.ok && new DOMParser().parseFromString(await answer.text().catch(() => ""), "text/html");
-    const fresh = page && page.querySelector("main");
-    document.querySelector("[data-stale]").hidden = Boolean(fresh);
-    if (fresh && !inUse()) main.replaceWith(fresh);
-    showSelection();
-  }
-  setTimeout(refresh, 1000 * main.dataset.refresh);
+// Browsers restore ticks by position, which after a change are other findings. So that is off, and they go by id.
+function rememberTicks(ids) {
+  if (boxes().length) history.replaceState({ ticked: ids }, "");
 }
 
-setTimeout(refresh, 1000 * (document.querySelector("main").dataset.refresh ?? 0));
+for (const box of boxes()) box.checked ||= history.state?.ticked?.includes(box.value) ?? false;
+addEventListener("pageshow", () => (sending = false));
+document.addEventListener("renewed", showSelection);
 showSelection();

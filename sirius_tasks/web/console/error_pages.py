@@ -1,0 +1,34 @@
+"""What a browser sees of an error. Every error page offers a way on."""
+
+from flask import Response, flash, get_flashed_messages, make_response, redirect, render_template, request
+
+from sirius_tasks.web.console.drafts import current_draft, page_to_return_to
+from sirius_tasks.web.console.formatting import here
+from sirius_tasks.web.console.parameters import PAGING
+from sirius_tasks.web.problems import Problem
+
+_STALE_PAGE = ("revision_conflict", "bad_cursor", "not_found")
+
+
+def error_page(problem: Problem) -> Response:
+    if request.method == "GET" and request.endpoint and (simpler := _without_what_failed(problem)):
+        return make_response(redirect(simpler, 303))
+    get_flashed_messages()  # drops messages that were meant for the page which failed
+    page = render_template(
+        "sign_in.html" if problem.status == 401 else "error.html",
+        problem=problem,
+        draft=current_draft(),
+        return_to=page_to_return_to(),
+    )
+    return make_response(page, problem.status, problem.headers)
+
+
+def _without_what_failed(problem: Problem) -> str | None:
+    """The same list without a filter that is invalid, or without a position in it that no longer exists."""
+    if invalid := [name for name in problem.fields if name in request.args]:
+        flash(f"A filter was left out. {problem.detail[:300]}", "warn")
+        return here(**dict.fromkeys(invalid))
+    if problem.code in _STALE_PAGE and any(name in request.args for name in PAGING):
+        flash("The list has changed since you opened it, so it starts again from its first page.", "warn")
+        return here()
+    return None

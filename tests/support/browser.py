@@ -1,0 +1,67 @@
+"""Chromium on a site's console."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    assert program, "Chromium is not on PATH. Run scripts/bootstrap."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def visit(site, chromium):
+    """Signs a new browser in at a page. Any script error, breach of the policy or foreign request fails the test."""
+    faults, contexts = [], []
+
+    def open_page(path, token=None, url=None, **options):
+        url = url or site.url
+        contexts.append(chromium.new_context(base_url=url, **options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(60_000)
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+        page.on("response", lambda answer: answer.status < 500 or faults.append(answer.url))
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.goto(path)
+        page.get_by_label("Token").fill(token or site.admin_token)
+        press(page, "Sign in")
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def press(page, name, role="button"):
+    with page.expect_navigation():
+        page.get_by_role(role, name=name, exact=isinstance(name, str)).first.click()
+
+
+def follow(page, name):
+    press(page, name, "link")
+
+
+def first_finding(site, scan):
+    return site.client().get(f"/v1/scans/{scan}/findings")["items"][0]["id"]
+
+
+def states_of(site, scan):
+    return {state: count for state, count in site.client().get(f"/v1/scans/{scan}")["states"].items() if count}
