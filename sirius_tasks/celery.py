@@ -8,6 +8,7 @@ from celery import Celery
 from sirius_tasks.core.settings import PREFIX, BadSetting, Settings, get_settings
 from sirius_tasks.core.tls import verified_tls
 from sirius_tasks.jobs import import_kinds
+from sirius_tasks.jobs.celery.queues import TRANSPORT_OPTIONS
 from sirius_tasks.jobs.celery.wiring import install
 
 # An operator may change these, in the module that CELERY_CONFIG_MODULE names.
@@ -15,6 +16,7 @@ TUNABLE = {
     "worker_concurrency": max(os.cpu_count() or 1, 3),
     "worker_send_task_events": True,
     "worker_lost_wait": 0.5,
+    "worker_pool_restarts": True,
     "broker_heartbeat": 30,
     "broker_use_ssl": verified_tls(get_settings().broker_url),
     # On Redis, how long a submit message stays with a worker that died before acknowledging it.
@@ -27,12 +29,13 @@ FIXED = {
     "task_serializer": "json",
     "event_serializer": "json",
     "result_backend": None,
-    "task_default_queue": "default",
     "task_always_eager": False,
     "task_acks_late": False,
     "task_time_limit": None,
     "task_soft_time_limit": None,
     "worker_disable_rate_limits": True,
+    "worker_direct": False,
+    "worker_enable_prefetch_count_reduction": False,
     "broker_connection_retry": True,
     "broker_connection_retry_on_startup": True,
     "broker_connection_max_retries": None,
@@ -46,6 +49,7 @@ class _App(Celery):  # type: ignore[misc]
     backend_cls = "disabled"
 
     def _connection(self, url: str | None, *arguments: Any, **options: Any) -> Any:
+        options["transport_options"] = (options.get("transport_options") or {}) | TRANSPORT_OPTIONS
         # Celery would fall back on a RabbitMQ on localhost, which may be someone else's.
         return super()._connection(url or get_settings().require("broker_url"), *arguments, **options)
 
@@ -64,14 +68,15 @@ def _kind_modules(settings: Settings) -> list[str]:
 
 app = _App("sirius_tasks", set_as_current=False)
 app.add_defaults(TUNABLE)
-# Such a service's CELERY_BROKER_URL overrides only the first of these. On its broker, we would drop its tasks.
+# Such a service's CELERY_BROKER_URL overrides only the first of these.
 app.conf.update(
     FIXED, **dict.fromkeys(("broker_url", "broker_read_url", "broker_write_url"), get_settings().broker_url)
 )
 import_kinds(_kind_modules(get_settings()))
 install(
     app,
-    queues=("catalog", "evidence", "default"),
+    standard_queues=("catalog", "evidence", "default"),
     reserves_slot_for={"evidence": "catalog"},
+    spare_process_for={"templates.notify"},
     open_kinds={"templates.notify"},
 )

@@ -177,11 +177,17 @@ def test_submit_message_that_can_never_succeed_is_refused_once(site, sender):
 
 
 def test_misaddressed_messages_are_reported_without_their_arguments(site, sender):
-    sender.send_task("test.echo", kwargs={"words": "private"}, queue="default")
+    sender.send_task("test.echo", kwargs={"words": "private"}, queue="sirius_tasks.queue.default")
     sender.send_task("sirius_tasks.sumbit", kwargs={"words": "private"}, queue="sirius_tasks.submit")
     with sender.producer_or_acquire() as producer:
-        producer.publish("{private", routing_key="default", content_type="application/json", content_encoding="utf-8")
-    wait_until(lambda: site.logs().count("Dropped a message") == 3, 20, site.logs)
+        producer.publish(
+            "{private",
+            routing_key="sirius_tasks.queue.default",
+            content_type="application/json",
+            content_encoding="utf-8",
+        )
+    wait_until(lambda: site.logs().count("Dropped a message") == 2, 20, site.logs)
+    wait_until(lambda: "sirius_tasks.sumbit is unknown" in site.logs(), 20, site.logs)
     assert "private" not in site.logs()
 
 

@@ -3,6 +3,7 @@
 import pytest
 from pytest_celery import CeleryTestBroker, CeleryTestWorker, CeleryWorkerCluster
 
+from sirius_tasks.jobs.celery.queues import EXCHANGE_SETTINGS
 from tests.support.engine import prepare
 
 
@@ -52,6 +53,7 @@ def celery_backend_cluster():
 
 @pytest.fixture
 def celery_worker_cluster(site, celery_broker, celery_setup_app):
+    celery_setup_app.conf.update(EXCHANGE_SETTINGS)
     workers = [site.worker(wait=False) for _ in range(2)]
     return CeleryWorkerCluster(
         *(CeleryTestWorker(LocalContainer(each.wait_ready()), celery_setup_app) for each in workers)

@@ -20,6 +20,8 @@ from sirius_tasks.core.schema_version import migrate
 from sirius_tasks.operations.binaries import free_port, postgres_program, valkey_server
 from tests.support.processes import Process, listening
 
+OUR_QUEUES = [*(f"sirius_tasks.queue.{name}" for name in ("default", "catalog", "evidence")), "sirius_tasks.submit"]
+
 
 class Server(Process):
     """Use it in a `with` block. `kill()` is a crash, and `start()` brings it back with its data."""
@@ -97,6 +99,26 @@ class Postgres(Server):
             return True
 
 
+class PgBouncer(Server):
+    """In front of every database of `postgres`."""
+
+    def __init__(self, postgres, mode="transaction", round_robin=False):
+        super().__init__()
+        self.folder.chmod(0o755)
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=test\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\nauth_type = any\n"
+            f"pool_mode = {mode}\nserver_round_robin = {round_robin:d}\n"
+        )
+        program = shutil.which("pgbouncer", path=os.environ["PATH"] + ":/usr/sbin")
+        assert program, "PgBouncer is not installed. Run: scripts/bootstrap --tests"
+        command = [program, *["--user=nobody"] * (os.geteuid() == 0), self.folder / "pgbouncer.ini"]
+        Process.__init__(self, command, self.folder / "log", lambda server: listening(server.port))
+
+    def url(self, database_url):
+        return f"postgresql://test@127.0.0.1:{self.port}/{database_url.rpartition('/')[2]}"
+
+
 class Redis(Server):
     """Keeps nothing on disk unless it is told to SAVE, so a restart wipes it."""
 
@@ -154,7 +176,7 @@ class RabbitMQ(Server):
         self._mapper.kill()
         super().__exit__()
 
-    def wipe(self, queues=("default", "catalog", "evidence", "sirius_tasks.submit")):
+    def wipe(self, queues=OUR_QUEUES):
         """Deletes queues, with their messages, under their consumers."""
         with kombu.Connection(self.url) as connection:
             for queue in queues:

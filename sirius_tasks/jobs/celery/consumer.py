@@ -1,15 +1,20 @@
-"""How a worker treats wake-ups: it never keeps one that it cannot serve at once."""
+"""How a worker treats messages. It never keeps a wake-up that it cannot serve at once."""
 
 from collections.abc import Callable
 from typing import Any
+from uuid import uuid4
 
-from celery.worker import strategy as celery_strategy
+from celery.worker import state
 from celery.worker.consumer import Consumer as CeleryConsumer
+from celery.worker.request import Request
 
 from sirius_tasks.core.logging import get_logger
-from sirius_tasks.jobs.celery.intake import SUBMIT_TASK
-from sirius_tasks.jobs.celery.node import Node
-from sirius_tasks.jobs.celery.waker import HOPS_HEADER
+from sirius_tasks.jobs.celery import intake, process
+from sirius_tasks.jobs.celery.errands import ERRANDS
+from sirius_tasks.jobs.celery.node import Node, Unserved, Work
+from sirius_tasks.jobs.celery.queues import SUBMIT_TASK, is_wakeup_queue
+from sirius_tasks.jobs.celery.waker import ERRAND_HEADER, HOPS_HEADER
+from sirius_tasks.jobs.kinds import REGISTRY
 
 log = get_logger(__name__)
 
@@ -19,50 +24,84 @@ class Consumer(CeleryConsumer):  # type: ignore[misc]
         # Workers agree through PostgreSQL, so Celery's greeting of its neighbours would only delay the start.
         super().__init__(*arguments, **options | {"without_mingle": True, "without_gossip": True})
 
-    def on_unknown_task(self, body: Any, message: Any, error: Exception) -> None:
-        """With mixed versions on one queue, a wake-up may be for a kind that only other workers have."""
-        if HOPS_HEADER in message.headers:
-            _pass_on(self.controller.node, message)
-        else:
-            _drop(self, message)
+    def create_task_handler(self, *_: Any) -> Callable[[Any], None]:
+        """Celery's own would run any task that happens to be registered, such as another app's `shared_task`."""
 
-    def on_unknown_message(self, body: Any, message: Any) -> None:
-        _drop(self, message)
+        def on_message(message: Any) -> None:
+            headers = message.headers or {}
+            if headers.get("task") == SUBMIT_TASK or not is_wakeup_queue(message.delivery_info.get("routing_key")):
+                intake.take(self, message)
+            elif HOPS_HEADER in headers:
+                self._wake_up(message)
+            else:
+                self._drop(message)
 
-    def on_invalid_task(self, body: Any, message: Any, error: Exception) -> None:
-        _drop(self, message)
+        return on_message
 
     def on_decode_error(self, message: Any, error: Exception) -> None:
-        _drop(self, message)
+        self._drop(message)
 
+    def add_task_queue(self, queue: str, *_: Any, **__: Any) -> None:
+        super().add_task_queue(self.app.amqp.queues[queue].name)
 
-def strategy(task: Any, app: Any, consumer: Any, **_: Any) -> Callable[..., None]:
-    node: Node = consumer.controller.node
-    serve = celery_strategy.default(task, app, consumer)
+    def cancel_task_queue(self, queue: str) -> None:
+        super().cancel_task_queue(self.app.amqp.queues[queue].name)
 
-    def on_message(message: Any, *rest: Any) -> None:
-        if HOPS_HEADER not in message.headers:
-            _drop(consumer, message)
-        elif node.has_room(task.name):
-            serve(message, *rest)
+    def _wake_up(self, message: Any) -> None:
+        node: Node = self.controller.node
+        work = Work(str(message.headers.get("task")), message.headers.get(ERRAND_HEADER))
+        # With mixed versions on one queue, a wake-up may be for something that only other workers have.
+        if work.kind in REGISTRY and work.errand in (None, *ERRANDS) and node.room(work):
+            request = WakeUp(message, work, self)
+            state.task_reserved(request)
+            for callback in self.on_task_message or ():
+                callback(request)
+            self.on_task_request(request)
         else:
-            _pass_on(node, message)
+            hops = message.headers[HOPS_HEADER]
+            hops = min(hops, 2 * node.peers + 2) if isinstance(hops, int) else 0
+            node.unserved.append(Unserved(work, message.delivery_info["routing_key"], hops))
+            node.ring()
 
-    return on_message
+    def _drop(self, message: Any) -> None:
+        """For what is neither a wake-up nor a submission. Celery would log the whole message, payload and all."""
+        log.warning(
+            f"Dropped a message. To submit a job, send the task {SUBMIT_TASK} to the queue of that name",
+            task=(message.headers or {}).get("task"),
+            queue=message.delivery_info.get("routing_key"),
+        )
+        message.ack_log_error(log, self.connection_errors)
 
 
-def _drop(consumer: Consumer, message: Any) -> None:
-    """For what is neither a wake-up nor a submission. Celery would log the whole message, payload and all."""
-    log.warning(
-        f"Dropped a message. To submit a job, send the task {SUBMIT_TASK} to the queue of that name",
-        task=(message.headers or {}).get("task"),
-        queue=message.delivery_info.get("routing_key"),
-    )
-    message.ack_log_error(log, consumer.connection_errors)
+class WakeUp(Request):  # type: ignore[misc]
+    """Goes to the pool past Celery's task tracer, so that it makes no signal, span or Sentry transaction."""
 
+    def __init__(self, message: Any, work: Work, consumer: Consumer) -> None:
+        headers, task = {"id": f"wake-{uuid4()}", "task": work.kind}, consumer.app.tasks[SUBMIT_TASK]
+        super().__init__(message, app=consumer.app, task=task, headers=headers, body=((), {}, {}), decoded=True)
+        self.work = work
+        self._node: Node = consumer.controller.node
 
-def _pass_on(node: Node, message: Any) -> None:
-    hops = message.headers.get(HOPS_HEADER)
-    hops = min(hops, 2 * node.peers + 2) if isinstance(hops, int) else 0
-    node.unserved.append((message.headers.get("task"), message.delivery_info["routing_key"], hops))
-    node.ring()
+    def execute_using_pool(self, pool: Any, **_: Any) -> None:
+        node = self._node
+        pool.apply_async(
+            process.serve,
+            args=(self.work, node.name, node.timeouts.get(self.work.kind), node.events.enabled),
+            accept_callback=self.on_accepted,
+            callback=self.on_success,
+            error_callback=self.on_failure,
+            correlation_id=self.id,
+        )
+
+    def on_success(self, attempts: object, **_: Any) -> None:
+        # Celery has counted one task. `inspect stats` and Flower should count the attempts that the process made.
+        correction = (attempts if isinstance(attempts, int) else 0) - 1
+        state.total_count[self.name] += correction
+        state.all_total_count[0] += correction
+        state.task_ready(self)
+        self._node.ring()
+
+    def on_failure(self, failure: Any, *_: Any, **__: Any) -> None:
+        log.warning("A pool process was lost", kind=self.work.kind, error=str(failure.exception))
+        state.task_ready(self)
+        self._node.ring()

@@ -1,28 +1,85 @@
-"""Celery's `revoke` and `terminate`, as sent by Flower and `celery control`, cancel the job of that id."""
+"""`celery inspect` and `celery control`, which Flower uses too. Ours speak of jobs, where Celery's would of wake-ups.
 
+Each replaces Celery's command of the same name, and takes its arguments. Payloads never appear in an answer.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 from celery.utils.functional import maybe_list
-from celery.worker.control import control_command, nok, ok
+from celery.worker import control
+from celery.worker.control import Panel, nok, ok
+from sqlalchemy import func
 
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.logging import get_logger
+from sirius_tasks.jobs.celery import unsupported
+from sirius_tasks.jobs.celery.node import Node
+from sirius_tasks.jobs.kinds import REGISTRY
+from sirius_tasks.jobs.limits import to_seconds
 from sirius_tasks.jobs.store.connection import brief_transaction
 from sirius_tasks.jobs.store.control import cancel_job
+from sirius_tasks.jobs.store.models import jobs
+from sirius_tasks.jobs.store.states import LANES, Lane
+from sirius_tasks.schemas.jobs import JobState
+
+MAX_LISTED = 1000
+
+_COLUMNS = jobs.select().with_only_columns(*jobs.c["id", "kind", "state", "worker", "priority", "run_at", "started_at"])
 
 log = get_logger(__name__)
 
 
-def replace_revoke() -> None:
-    control_command(name="revoke", variadic="task_id", signature="[id1 [id2 [... [idN]]]]")(_cancel)
-    control_command(name="terminate", variadic="task_id", args=[("signal", str)], signature="<signal> [id1 ...]")(
-        _cancel
-    )
+def replace_celerys() -> None:
+    commands: list[Callable[..., Any]] = [
+        *(active, reserved, scheduled, revoked, query_task),
+        *(revoke, terminate, revoke_by_stamped_headers, rate_limit, time_limit),
+        *(enable_events, disable_events, heartbeat),
+    ]
+    for command in commands:
+        for name in filter(None, (command.__name__, Panel.meta[command.__name__].alias)):
+            Panel.data[name] = command
 
 
-def _cancel(_state: Any, task_id: str | list[str], **_: Any) -> Any:
-    """Cancel jobs by id."""
+def active(state: Any, **_: Any) -> list[dict[str, Any]]:
+    return [_describe(job) for job in _owned(state) if job.state != JobState.LEASED]
+
+
+def reserved(state: Any, **_: Any) -> list[dict[str, Any]]:
+    return [_describe(job) for job in _owned(state) if job.state == JobState.LEASED]
+
+
+def scheduled(state: Any, **_: Any) -> list[dict[str, Any]]:
+    """Waiting jobs belong to no worker, so one worker answers for all."""
+    if not _node(state).leads:
+        return []
+    waiting = _read(jobs.c.lane.in_(LANES[JobState.QUEUED]), jobs.c.run_at > func.now())
+    waiting.sort(key=lambda job: job.run_at)
+    return [{"eta": job.run_at.isoformat(), "priority": job.priority, "request": _describe(job)} for job in waiting]
+
+
+def revoked(state: Any, **_: Any) -> list[str]:
+    if not _node(state).leads:
+        return []
+    cancelled = _read(jobs.c.lane == Lane.CANCELLED, jobs.c.ended_at.is_not(None), order=jobs.c.ended_at.desc())
+    return [str(job.id) for job in cancelled]
+
+
+def query_task(state: Any, ids: str | list[str], **_: Any) -> dict[str, Any]:
+    """A worker answers for the jobs that it holds, and one worker for all that wait."""
+    node, found = _node(state), {}
+    for job in _read(jobs.c.id.in_(list(_uuids(ids))), jobs.c.ended_at.is_(None)):
+        if job.worker is None and node.leads:
+            found[str(job.id)] = ("scheduled", _describe(job))
+        elif job.worker is not None and job.worker.startswith(f"{node.name}/"):
+            found[str(job.id)] = ("reserved" if job.state == JobState.LEASED else "active", _describe(job))
+    return found
+
+
+def revoke(_state: Any, task_id: str | list[str], **_: Any) -> Any:
     ids, refusals = maybe_list(task_id), []
     for id in ids:
         try:
@@ -32,3 +89,87 @@ def _cancel(_state: Any, task_id: str | list[str], **_: Any) -> Any:
             refusals.append(error.detail if isinstance(error, Refused) else "The database is out of reach.")
             log.warning("A revoke was refused", job_id=id, detail=refusals[-1])
     return nok(" ".join(refusals)) if refusals else ok(f"cancelling {', '.join(ids)}")
+
+
+def terminate(state: Any, task_id: str | list[str], **_: Any) -> Any:
+    return revoke(state, task_id)
+
+
+def revoke_by_stamped_headers(_state: Any, **_: Any) -> Any:
+    return _refuse(unsupported.STAMPS)
+
+
+def rate_limit(_state: Any, **_: Any) -> Any:
+    return _refuse(unsupported.RATE_LIMIT)
+
+
+def time_limit(state: Any, task_name: str, hard: float | None = None, soft: float | None = None, **_: Any) -> Any:
+    """A job has one timeout, so the shorter of the two counts. With neither, the kind's own applies again."""
+    if task_name not in REGISTRY:
+        return _refuse(f"This worker has no kind {task_name}.")
+    try:
+        limits = [to_seconds(limit, "A time limit") for limit in (hard, soft) if limit]
+    except (TypeError, ValueError) as error:
+        return _refuse(str(error))
+    seconds = _node(state).timeouts[task_name] = min(limits, default=REGISTRY[task_name].spec.timeout)
+    return ok(f"Until this worker restarts, its new attempts at {task_name} time out after {seconds:g} s.")
+
+
+def enable_events(state: Any) -> Any:
+    _node(state).events.enabled = True
+    return ok("task events enabled")
+
+
+def disable_events(state: Any) -> Any:
+    _node(state).events.enabled = False
+    return ok("task events disabled")
+
+
+def heartbeat(state: Any) -> None:
+    """A monitor asks for this when it connects. It has missed the jobs that were already waiting."""
+    _node(state).monitor_joined.set()
+    control.heartbeat(state)
+
+
+def _node(state: Any) -> Node:
+    node: Node = state.consumer.controller.node
+    return node
+
+
+def _refuse(detail: str) -> Any:
+    # The sender need not wait for the answer.
+    log.warning("A control command was refused", detail=detail)
+    return nok(detail)
+
+
+def _uuids(ids: str | list[str]) -> Iterator[UUID]:
+    for id in maybe_list(ids):
+        with suppress(ValueError):
+            yield UUID(str(id))
+
+
+def _read(*conditions: Any, order: Any = None) -> list[Any]:
+    with brief_transaction() as session:
+        return list(session.execute(_COLUMNS.where(*conditions).order_by(order).limit(MAX_LISTED)))
+
+
+def _owned(state: Any) -> list[Any]:
+    return _read(jobs.c.lane == Lane.OWNED, jobs.c.worker.startswith(f"{state.hostname}/", autoescape=True))
+
+
+def _describe(job: Any) -> dict[str, Any]:
+    """In the shape of Celery's `Request.info()`. An owner's name is NODE/PID/TOKEN."""
+    node, pid, _ = job.worker.rsplit("/", 2) if job.worker else (None, None, None)
+    started = job.state in (JobState.RUNNING, JobState.CANCELLING) and job.started_at
+    return {
+        "id": str(job.id),
+        "name": job.kind,
+        "type": job.kind,
+        "args": [],
+        "kwargs": {},
+        "hostname": node,
+        "time_start": started.timestamp() if started else None,
+        "acknowledged": True,
+        "delivery_info": {"priority": job.priority},
+        "worker_pid": pid and int(pid),
+    }

@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from collections import deque
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -14,7 +15,9 @@ from celery import Celery
 from celery.events import get_exchange
 from celery.utils.time import utcoffset
 
+from sirius_tasks.core.errors import TaskError
 from sirius_tasks.core.logging import get_logger
+from sirius_tasks.core.redaction import redact
 from sirius_tasks.jobs.celery.broker import TIMEOUT_SECONDS, Publisher
 from sirius_tasks.jobs.store.records import Job
 from sirius_tasks.schemas.jobs import JobState
@@ -29,6 +32,8 @@ log = get_logger(__name__)
 
 class Events:
     def __init__(self, app: Celery, hostname: str) -> None:
+        self.enabled = True
+        self.attempts = 0  # how many have started, whether or not events are enabled
         self._app = app
         self._origin = {"hostname": hostname, "pid": os.getpid(), "utcoffset": utcoffset()}
         self._publisher = Publisher(app, confirm=True)
@@ -41,13 +46,22 @@ class Events:
     def received(self, id: str, kind: str, attempt: int) -> None:
         self._add("task-received", id, name=kind, args="()", kwargs="{}", retries=max(attempt - 1, 0))
 
+    def waiting(self, id: str, kind: str, run_at: datetime) -> None:
+        """As `received`, since Flower offers to revoke a task only in that state."""
+        self._add("task-received", id, name=kind, args="()", kwargs="{}", retries=0, eta=run_at.isoformat())
+
+    def refused(self, message_id: str, name: str, refusal: TaskError) -> None:
+        self.received(message_id, redact(name), 0)
+        self._add("task-failed", message_id, exception=redact(f"{refusal.code}: {refusal.detail}"), traceback="")
+
     def started(self, id: str) -> None:
+        self.attempts += 1
         self._add("task-started", id)
 
     def succeeded(self, id: str, seconds: float) -> None:
         self._add("task-succeeded", id, result=None, runtime=seconds)
 
-    def moved(self, job: Job) -> None:
+    def moved(self, job: Job, traceback: str | None = None) -> None:
         id = str(job.id)
         error = f"{job.error['code']}: {job.error['detail']}" if job.error else "Handed back"
         if job.state is JobState.COMPLETED and job.ended_at and job.started_at:
@@ -55,7 +69,7 @@ class Events:
         elif job.state is JobState.CANCELLED:
             self._add("task-revoked", id, terminated=job.worker is not None, signum=None, expired=False)
         else:
-            self._add("task-failed" if job.ended else "task-retried", id, exception=error, traceback="")
+            self._add("task-failed" if job.ended else "task-retried", id, exception=error, traceback=traceback or "")
 
     def hurry(self) -> None:
         """No more are coming for now, so the batch need not wait."""
@@ -76,6 +90,8 @@ class Events:
         return True
 
     def _add(self, type: str, id: str, **fields: Any) -> None:
+        if not self.enabled:
+            return
         self._buffer.append({"type": type, "uuid": id, "timestamp": time.time(), **self._origin, **fields})
         if not self._filled.is_set():
             self._filled.set()

@@ -1,78 +1,109 @@
-"""The task `sirius_tasks.submit`, for services that have only a Celery client.
+"""The queue `sirius_tasks.submit`, for services that have only a Celery client.
 
-It runs in the worker's main process, so it never waits behind a job, and its arguments reach no event and no listing
-of active tasks. The message is acknowledged once the job's row exists, or once it has been refused.
+The worker's main process reads it, so a message never waits behind a job, and its arguments reach no event and no
+listing of active tasks. A message is acknowledged once PostgreSQL holds it, or once it has been refused.
 """
 
-from collections.abc import Callable, Container
+import json
+from collections.abc import Container, Mapping
+from dataclasses import replace
 from typing import Any
 
 from kombu.exceptions import ContentDisallowed, DecodeError
 from marshmallow import ValidationError
+from sqlalchemy.orm import Session
 
+from sirius_tasks.core import tracing
 from sirius_tasks.core.errors import Forbidden, PermanentError, Refused, describe_invalid
 from sirius_tasks.core.logging import get_logger
-from sirius_tasks.jobs.kinds import find_kind
+from sirius_tasks.jobs import json_limits
+from sirius_tasks.jobs.celery import inbox
+from sirius_tasks.jobs.celery.queues import SUBMIT_TASK
+from sirius_tasks.jobs.celery.unsupported import CANVAS, Unsupported
+from sirius_tasks.jobs.kinds import REGISTRY, KindSpec, find_kind
 from sirius_tasks.jobs.store.connection import brief_transaction
-from sirius_tasks.jobs.store.stats import REFUSED_SUBMISSIONS, count
-from sirius_tasks.jobs.store.submission import submit
-from sirius_tasks.schemas.jobs import SubmitMessage
+from sirius_tasks.schemas.jobs import MAX_NAME_LENGTH, SubmitMessage
 
-SUBMIT_TASK = "sirius_tasks.submit"
+CELERY_CLIENT = "celery"
 REDELIVER_SECONDS = 1.0
 
 log = get_logger(__name__)
 
 
-def accept(arguments: Any, open_kinds: Container[str]) -> None:
+def take(consumer: Any, message: Any) -> None:
+    headers = message.headers or {}
     try:
-        message = SubmitMessage().load(arguments)
+        try:
+            with brief_transaction() as session:
+                _store(session, _read(message), consumer.app.conf.sirius_tasks_open_kinds)
+        except PermanentError as refusal:
+            with brief_transaction() as session:
+                name = _text(headers.get("task")) or SUBMIT_TASK
+                inbox.report_refusal(session, consumer.controller.node.events, _text(headers.get("id")), name, refusal)
+    except Exception as error:
+        # This message is the only copy. Holding it for long would pass RabbitMQ's acknowledgement timeout.
+        log.warning("A submission goes back to the broker", error=repr(error))
+        consumer.timer.call_after(REDELIVER_SECONDS, message.reject_log_error, (log, consumer.connection_errors, True))
+    else:
+        message.ack_log_error(log, consumer.connection_errors)
+
+
+def refuse_unless_open(spec: KindSpec, open_kinds: Container[str]) -> None:
+    """Access to the broker or to Flower is no token, so it does not reach kinds that need a scope."""
+    if spec.scope != "jobs" and spec.name not in open_kinds:
+        raise Forbidden(f"{spec.name} needs a token with the scope {spec.scope}. Submit it over HTTP.")
+
+
+def _store(session: Session, message: inbox.Message, open_kinds: Container[str]) -> None:
+    try:
+        given = SubmitMessage().load(message.arguments)
     except ValidationError as error:
         raise Refused(describe_invalid(error)) from None
-    with brief_transaction() as session:
-        spec = find_kind(session, message["kind"])
-        if spec.scope != "jobs" and spec.name not in open_kinds:
-            raise Forbidden(f"{spec.name} needs a token with the scope {spec.scope}. Submit it over HTTP.")
-        submit(session, **message)
+    spec = find_kind(session, given["kind"])
+    refuse_unless_open(spec, open_kinds)
+    if _calls_users_code(spec):
+        # Celery's JSON also carries dates, UUIDs and decimals. They are stored as any other submitter's would be.
+        payload = json.loads(json_limits.encode(given["payload"], "payload", Refused))
+        inbox.add(session, spec.name, replace(message, arguments=SubmitMessage().dump(given | {"payload": payload})))
+    else:
+        inbox.make_job(session, message)
 
 
-def strategy(task: Any, _app: Any, consumer: Any, **_: Any) -> Callable[..., None]:
-    def on_message(message: Any, _body: Any, ack: Any, reject: Any, _callbacks: Any) -> None:
-        try:
-            try:
-                task.run(**_keyword_arguments(message))
-            except PermanentError as refusal:
-                log.warning(
-                    "Refused a submission",
-                    message_id=message.headers.get("id"),
-                    code=refusal.code,
-                    detail=refusal.detail,
-                )
-                with brief_transaction() as session:
-                    count(session, REFUSED_SUBMISSIONS)
-        except Exception as error:
-            # This message is the only copy. Holding it for long would pass RabbitMQ's acknowledgement timeout.
-            log.warning("A submission goes back to the broker", error=repr(error))
-            consumer.timer.call_after(REDELIVER_SECONDS, reject, (log, consumer.connection_errors, True))
-        else:
-            ack(log, consumer.connection_errors)
-
-    return on_message
+def _calls_users_code(spec: KindSpec) -> bool:
+    kind = REGISTRY.get(spec.name)
+    return spec.computes_key or spec.limit_has_key or spec.has_on_submit or bool(kind and kind.schema is not None)
 
 
-def _keyword_arguments(message: Any) -> dict[str, Any]:
+def _read(message: Any) -> inbox.Message:
     try:
         body = message.payload
     except (ContentDisallowed, DecodeError):
         raise Refused("The message is not JSON.") from None
+    headers = message.headers or {}
     match body:
-        case [[], dict(arguments), _]:
-            return _with_start(arguments, message.headers.get("eta"))
-        case {"kwargs": dict(arguments)}:
-            return _with_start(arguments, body.get("eta"))
-    raise Refused("The task takes the keyword arguments client, kind, key and payload.")
+        case [list(positional), dict(arguments), dict() | None as options]:
+            options = {**headers, **(options or {})}
+        case {"kwargs": dict(arguments)}:  # Celery's first protocol
+            positional, options = body.get("args"), {**headers, **body}
+        case _:
+            raise Refused(f"The task {SUBMIT_TASK} takes the keyword arguments client, kind, key and payload.")
+    if any(options.get(name) for name in ("chain", "chord", "callbacks", "errbacks")):
+        raise Unsupported(f"No job was stored, because the steps linked to this message could never run. {CANVAS}")
+    if positional:
+        raise Refused("A job takes keyword arguments only. As the last step of a chain, give it immutable=True.")
+    _warn_of_time_limits(options)
+    id = _text(options.get("id"))
+    if options.get("task") != SUBMIT_TASK:
+        # A kind that is called like any Celery task. A redelivered message has the same id, so that is its key.
+        arguments = {"client": CELERY_CLIENT, "kind": options.get("task"), "key": id, "payload": arguments}
+    eta, expires = _text(options.get("eta")), _text(options.get("expires"))
+    return inbox.Message(id, arguments, eta, expires, tracing.from_headers(headers))
 
 
-def _with_start(arguments: dict[str, Any], eta: object) -> dict[str, Any]:
-    """A sender's `countdown` or `eta` becomes the job's start time, so the delay lives in PostgreSQL."""
-    return {"run_at": eta, **arguments}
+def _warn_of_time_limits(options: Mapping[str, Any]) -> None:
+    if options.get("timelimit") not in (None, [None, None]):
+        log.warning("A message's time limit has no effect. Set timeout= on the kind", task=_text(options.get("task")))
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)[:MAX_NAME_LENGTH]

@@ -1,35 +1,53 @@
-"""The pool process's side of Celery: its one runner, and how it hears of a shutdown."""
+"""The pool process's side of Celery: it serves wake-ups with one runner, and hears of a shutdown by a signal."""
 
 import signal
+import sys
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import psutil
 from billiard.process import current_process
 from celery import Celery
 
+from sirius_tasks.core.database import DATABASE_DOWN
+from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.settings import get_settings
+from sirius_tasks.jobs.celery.errands import ERRANDS
 from sirius_tasks.jobs.celery.events import Events
+from sirius_tasks.jobs.celery.node import Work
 from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.running.runner import Runner
 
 WIND_DOWN = signal.SIGUSR2
 
+log = get_logger(__name__)
+
 
 class PoolProcess:
-    def __init__(self, app: Celery) -> None:
-        self._app = app
+    app: Celery
+
+    def __init__(self) -> None:
         self._runner: Runner | None = None
         self._events: Events | None = None
         self._winding_down = False
 
-    def drain(self, kind: str, node: str) -> None:
+    def serve(self, work: Work, node: str, timeout: float | None, send_events: bool) -> int:
         # Made on first use, which is after the fork: connections and threads do not survive one.
-        if self._runner is None:
-            self._events = Events(self._app, node)
-            self._runner = Runner(node, self._events, in_pool=current_process().name != "MainProcess")
-        if not self._winding_down:
-            self._runner.drain(REGISTRY[kind])
+        events = self._events = self._events or Events(self.app, node)
+        self._runner = self._runner or Runner(node, events, in_pool=current_process().name != "MainProcess")
+        events.enabled, before, kind = send_events, events.attempts, REGISTRY[work.kind]
+        if timeout is not None:
+            kind = replace(kind, spec=replace(kind.spec, timeout=timeout))
+        if self._winding_down:
+            return 0
+        _close_stale_django_connections()
+        if work.errand:
+            ERRANDS[work.errand].run(kind, events)
+        else:
+            self._runner.drain(kind)
+        _close_stale_django_connections()
+        return events.attempts - before
 
     def listen_for_shutdown(self, **_: Any) -> None:
         signal.signal(WIND_DOWN, self._wind_down)
@@ -44,8 +62,28 @@ class PoolProcess:
             self._runner.wind_down(get_settings().shutdown_seconds)
 
 
+THIS_PROCESS = PoolProcess()
+
+
+def serve(work: Work, node: str, timeout: float | None, send_events: bool) -> int:
+    """What the pool calls for a wake-up. Returns how many attempts it made."""
+    try:
+        return THIS_PROCESS.serve(work, node, timeout, send_events)
+    except DATABASE_DOWN as error:
+        log.warning("The database is out of reach", error=error)
+    except Exception:
+        log.exception("A wake-up failed", kind=work.kind)
+    return 0
+
+
 def wind_down_pool(worker: Any) -> None:
     """At a warm shutdown Celery only waits for its tasks, and a claim loop with work left would keep it waiting."""
     for pid in worker.pool.info["processes"]:
         with suppress(psutil.Error):
             psutil.Process(pid).send_signal(WIND_DOWN)
+
+
+def _close_stale_django_connections() -> None:
+    """Celery does this around each task, by signals that a wake-up does not send."""
+    if django_db := sys.modules.get("django.db"):
+        django_db.close_old_connections()

@@ -1,39 +1,70 @@
-"""Sends a Celery wake-up message when a job kind has due jobs and this worker has a free process for it."""
+"""Sends a Celery wake-up message for each due job that a free process could take.
+
+Every worker hears every notification. To keep them from all reacting, they take turns: the first by name that has a
+free process looks for due jobs at once, and each further one a little later, by when the job is usually taken.
+"""
 
 import select
 import time
 from collections import deque
+from collections.abc import Sequence
 
 from celery import Celery
 
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.celery.broker import Publisher
-from sirius_tasks.jobs.celery.node import Node
+from sirius_tasks.jobs.celery.errands import ERRANDS
+from sirius_tasks.jobs.celery.node import Node, Work
+from sirius_tasks.jobs.celery.queues import broker_name
 from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.store.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.connection import Connection, Statement
+from sirius_tasks.jobs.store.stats import WORKER_SILENT_AFTER
 from sirius_tasks.jobs.store.transitions import CLAIM_ORDER, not_paused
+from sirius_tasks.jobs.store.waiting.dependants import release_dependants
 from sirius_tasks.jobs.store.wakeups import CHANNEL, OUTBOX
 
 HOPS_HEADER = "sirius_tasks_hops"
+ERRAND_HEADER = "sirius_tasks_errand"
+
+TURN_SECONDS = 0.05  # between one worker's look and the next one's
+RESEND_SECONDS = 0.25  # a job that is still due this long after its wake-up gets another
+# Notifications get lost, so workers also poll: together every POLL_SECONDS, and each at least every MAX_POLL_SECONDS.
 POLL_SECONDS = 0.25
-ROOM_SECONDS = 0.005  # between looks for a free process, while a kind is waiting for one
-# Submissions that come faster than BURST_SIZE in BURST_SECONDS share one wake-up for each such period.
+MAX_POLL_SECONDS = 2.0
+PEERS_SECONDS = 1.0
+# Notifications that come faster than BURST_SIZE in BURST_SECONDS share one look for each such period.
 BURST_SIZE = 12
 BURST_SECONDS = 0.05
 
-# Notifications and messages both get lost. This is what makes that harmless.
-_DUE_KINDS = Statement(
-    "due_kinds",
-    f"""
-    SELECT name FROM unnest(:kinds) name
-    WHERE {not_paused("name")} AND (
-        SELECT true FROM sirius_tasks.jobs WHERE kind = name AND lane = 'ready'
-        {CLAIM_ORDER} LIMIT 1
-    )
-    """,
+_DUE_JOBS = f"""
+    SELECT id || ' ' || revision FROM sirius_tasks.jobs
+    WHERE kind = wanted.kind AND lane = 'ready' AND {not_paused("wanted.kind")}
+    {CLAIM_ORDER} LIMIT wanted.count
+"""
+
+_DUE = Statement(
+    "due",
+    " UNION ALL ".join(
+        f"""
+        SELECT wanted.kind, {errand}::text, item
+        FROM unnest(:kinds, :counts) wanted (kind, count), LATERAL ({query}) due (item)
+        """
+        for errand, query in {**{f"'{name}'": each.due for name, each in ERRANDS.items()}, "NULL": _DUE_JOBS}.items()
+    ),
     kinds="text[]",
+    counts="int[]",
+)
+
+_PEERS = Statement(
+    "peers",
+    """
+    SELECT name, CASE WHEN busy < slots THEN kinds ELSE '{}' END FROM sirius_tasks.job_workers
+    WHERE name <> :name AND taking_work AND seen_at > now() - :silent_after
+    """,
+    name="text",
+    silent_after="interval",
 )
 
 log = get_logger(__name__)
@@ -45,9 +76,14 @@ class Waker:
         self._node = node
         self._connection = Connection("sirius-tasks waker")
         self._publisher = Publisher(app, confirm=False)
-        self._wanted: dict[str, None] = {}  # in order, so that kinds take turns at a free process
-        self._heard_at: deque[float] = deque([0.0] * BURST_SIZE, maxlen=BURST_SIZE)
-        self._polled_at = 0.0
+        self._kinds: list[str] = []
+        self._peers: dict[str, list[str]] = {}  # by name, the kinds for which each last reported a free process
+        self._look_at: dict[str, float] = {}  # by kind
+        # Kinds that may have due jobs, and get a look when a process becomes free. The one served last comes last.
+        self._backlog: dict[str, None] = {}
+        self._sent_at: dict[tuple[Work, str], float] = {}  # by due item
+        self._heard_at: deque[float] = deque(maxlen=1000)
+        self._poll_at = self._read_peers_at = 0.0
 
     def wake_forever(self) -> None:
         while self._node.database_ready.wait() and not self._node.stopping.is_set():
@@ -63,52 +99,106 @@ class Waker:
     def _listen(self) -> None:
         node, driver = self._node, self._connection.driver
         driver.cursor().execute(f"LISTEN {CHANNEL}")
+        self._poll_at = 0.0
         while not node.stopping.is_set():
-            if time.monotonic() - self._polled_at >= POLL_SECONDS:
-                self._polled_at = time.monotonic()
-                self._wanted |= {kind: None for (kind,) in self._connection.run(_DUE_KINDS, kinds=node.kinds())}
+            self._poll()
             driver.poll()
             heard = [notification.payload for notification in driver.notifies]
             driver.notifies.clear()
-            self._wanted |= dict.fromkeys(kind for kind in heard if kind in REGISTRY)
+            for kind in set(heard).intersection(self._kinds):
+                self._plan_look(kind, self._turn(kind) * TURN_SECONDS)
             if OUTBOX in heard:
+                release_dependants(self._connection)
                 unblock_next(self._connection)
-            self._send()
-            self._heard_at.extend([time.monotonic()] * len(heard))
-            if heard and time.monotonic() - self._heard_at[0] < BURST_SECONDS:
-                time.sleep(BURST_SECONDS)
-            wait = 0 if driver.notifies else ROOM_SECONDS if self._wanted else POLL_SECONDS
+            self._pass_on()
+            self._look()
+            self._pause_in_a_burst(len(heard))
+            until = min([self._poll_at, *self._look_at.values()])
+            wait = 0 if driver.notifies else min(max(until - time.monotonic(), 0), POLL_SECONDS)
             if node.doorbell.fileno() in select.select([driver.fileno(), node.doorbell.fileno()], [], [], wait)[0]:
                 node.doorbell.recv(4096)
+                for kind in self._backlog:
+                    self._plan_look(kind)
 
-    def _send(self) -> None:
-        node = self._node
-        while node.unserved:
-            kind, queue, hops = node.unserved.popleft()
-            if kind in REGISTRY:
-                self._wanted[kind] = None
-            if hops > 0:
-                self._publish(kind, queue, hops - 1)
-        queues = node.queues() if self._wanted else set()
-        room = node.slots() - len(node.busy())
-        for kind in list(self._wanted):
-            queue = REGISTRY[kind].spec.queue
-            if queue not in queues:
-                del self._wanted[kind]
-            elif room > 0 and node.has_room(kind):
-                del self._wanted[kind]
-                room -= 1
+    def _poll(self) -> None:
+        node, now, kinds = self._node, time.monotonic(), self._node.kinds()
+        if now < self._poll_at and kinds == self._kinds:
+            return
+        if now >= self._read_peers_at:
+            self._peers = dict(self._connection.run(_PEERS, name=node.name, silent_after=WORKER_SILENT_AFTER))
+            self._read_peers_at = now + PEERS_SECONDS
+            node.peers, node.leads = len(self._peers), all(node.name < name for name in self._peers)
+        self._poll_at = now + min(POLL_SECONDS * (1 + node.peers), MAX_POLL_SECONDS)
+        self._kinds, self._look_at = kinds, dict.fromkeys(kinds, now)
+        self._backlog = {kind: None for kind in self._backlog if kind in kinds}
+
+    def _turn(self, kind: str) -> int:
+        return sum(name < self._node.name and kind in kinds for name, kinds in self._peers.items())
+
+    def _plan_look(self, kind: str, seconds: float = 0) -> None:
+        self._look_at[kind] = min(self._look_at.get(kind, float("inf")), time.monotonic() + seconds)
+
+    def _allowance(self, work: Work) -> int:
+        """A full worker whose turn is first still sends one, since the others may not yet know that it is full."""
+        room = self._node.room(work)
+        if room or work.errand:
+            return room
+        return int(self._turn(work.kind) == 0 and any(work.kind in kinds for kinds in self._peers.values()))
+
+    def _look(self) -> None:
+        now, counts = time.monotonic(), {}
+        for kind in [kind for kind, at in self._look_at.items() if at <= now]:
+            del self._look_at[kind]
+            self._backlog.setdefault(kind)
+            if count := self._allowance(Work(kind)):
+                counts[kind] = count
+        if not counts:
+            return
+        due: dict[str, dict[Work, list[str]]] = {}
+        for kind, errand, item in self._connection.run(_DUE, kinds=list(counts), counts=list(counts.values())):
+            due.setdefault(kind, {}).setdefault(Work(kind, errand), []).append(item)
+        self._sent_at = {item: at for item, at in self._sent_at.items() if now - at < RESEND_SECONDS}
+        promised = 0  # processes that wake-ups are on their way to
+        for kind in [kind for kind in self._backlog if kind in counts]:
+            if kind not in due:
+                del self._backlog[kind]
+                continue
+            self._plan_look(kind, RESEND_SECONDS)
+            for work, items in due[kind].items():
+                free = max(self._allowance(Work(kind)) - promised, 0)
+                promised += self._wake(work, items[: min(free, self._allowance(work))])
+
+    def _wake(self, work: Work, items: Sequence[str]) -> int:
+        for item in items:
+            if (work, item) not in self._sent_at:
+                self._sent_at[work, item] = time.monotonic()
+                self._backlog[work.kind] = self._backlog.pop(work.kind)
                 # The broker deals messages out in turn, so this one may have to pass every busy worker to reach us.
-                self._publish(kind, queue, hops=2 * node.peers)
+                self._publish(work, broker_name(REGISTRY[work.kind].spec.queue), hops=2 * self._node.peers)
+        return len(items)
 
-    def _publish(self, kind: str, queue: str, hops: int) -> None:
-        message = self._app.amqp.as_task_v2(f"wake-{time.monotonic_ns():x}-{self._node.name}", kind, ignore_result=True)
+    def _pass_on(self) -> None:
+        while self._node.unserved:
+            unserved = self._node.unserved.popleft()
+            if unserved.hops_left > 0:
+                self._publish(unserved.work, unserved.broker_queue, unserved.hops_left - 1)
+            elif unserved.work.kind in self._kinds:
+                self._sent_at = {key: at for key, at in self._sent_at.items() if key[0] != unserved.work}
+                self._backlog.setdefault(unserved.work.kind)
+
+    def _pause_in_a_burst(self, heard: int) -> None:
+        # Each process notifies about once a second by itself, so for a large pool a burst is larger.
+        size = min(max(BURST_SIZE, self._node.slots()), 1000)
+        self._heard_at.extend([time.monotonic()] * heard)
+        if heard and len(self._heard_at) >= size and time.monotonic() - self._heard_at[-size] < BURST_SECONDS:
+            time.sleep(BURST_SECONDS)
+
+    def _publish(self, work: Work, broker_queue: str, hops: int) -> None:
         with self._publisher.producer() as producer:
             producer.publish(
-                message.body,
-                headers={**message.headers, HOPS_HEADER: hops},
-                routing_key=queue,
+                ((), {}, {}),
+                headers={"task": work.kind, HOPS_HEADER: hops, ERRAND_HEADER: work.errand},
+                routing_key=broker_queue,
                 serializer="json",
                 delivery_mode=1,
-                **message.properties,
             )

@@ -165,6 +165,17 @@ schedules = Table(
     Column("tz", Text),
 )
 
+submissions = Table(
+    "job_submissions",
+    Base.metadata,
+    Column("id", BigInteger, primary_key=True),
+    Column("kind", Text),
+    Column("message", JSON),
+    Column("tries", Integer),
+    Column("created_at", _Time),
+    Column("due_at", _Time),
+)
+
 workers = Table(
     "job_workers",
     Base.metadata,

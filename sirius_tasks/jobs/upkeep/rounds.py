@@ -15,6 +15,7 @@ from sirius_tasks.jobs.scratch import remove_abandoned
 from sirius_tasks.jobs.store import takeover
 from sirius_tasks.jobs.store.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
+from sirius_tasks.jobs.store.poolers import PooledConnections, refuse_transaction_pooling
 from sirius_tasks.jobs.store.stats import WORKER_SILENT_AFTER
 from sirius_tasks.jobs.store.waiting.dependants import release_dependants
 from sirius_tasks.jobs.upkeep import announcer, cleaner, frozen_owners, scheduler
@@ -72,7 +73,7 @@ class Upkeep:
                 for duty in self._duties:
                     _guarded(duty)
                 self._complaint = ""
-            except SchemaTooNew as error:
+            except (SchemaTooNew, PooledConnections) as error:
                 self._node.shut_down(error.detail)
             except (*DATABASE_DOWN, SchemaTooOld) as error:
                 self._node.database_ready.clear()
@@ -112,6 +113,8 @@ class Upkeep:
         ready = self._node.database_ready.is_set()
         if ready and time.monotonic() - self._checked_at < SCHEMA_CHECK_SECONDS:
             return
+        if not ready:
+            refuse_transaction_pooling()
         with brief_transaction() as session:
             check_schema(session.connection())
             if not ready:

@@ -1,0 +1,45 @@
+"""Our names on the broker. Each has a prefix, so that another Celery app can share the broker."""
+
+from celery.app.amqp import Queues as CeleryQueues
+from kombu import Exchange, Queue
+
+PREFIX = "sirius_tasks"
+SUBMIT_TASK = SUBMIT_QUEUE = f"{PREFIX}.submit"
+_WAKEUP_PREFIX = f"{PREFIX}.queue."
+
+# Without these we would answer another app's `inspect`, and our jobs would show in its Flower.
+EXCHANGE_SETTINGS = {
+    "control_exchange": PREFIX,
+    "event_exchange": f"{PREFIX}.events",
+    "event_queue_prefix": f"{PREFIX}.events",
+}
+
+# On Redis, kombu keeps unacknowledged messages under these keys, and every worker redelivers those that are older than
+# its own visibility timeout. Ours is short, so with shared keys another app's delayed tasks would run twice.
+TRANSPORT_OPTIONS = {f"{key}_key": f"{PREFIX}.{key}" for key in ("unacked", "unacked_index", "unacked_mutex")}
+
+
+def broker_name(queue: str) -> str:
+    """The name on the broker of a queue as `@job(queue=)` and `worker -Q` know it."""
+    return _WAKEUP_PREFIX + queue
+
+
+def is_wakeup_queue(name: object) -> bool:
+    return str(name).startswith(_WAKEUP_PREFIX)
+
+
+def submit_queue() -> Queue:
+    return Queue(SUBMIT_QUEUE, Exchange(SUBMIT_QUEUE), SUBMIT_QUEUE)
+
+
+def wakeup_queue(queue: str) -> Queue:
+    name = broker_name(queue)
+    # Losing a wake-up is harmless, and an unacknowledged one behind a long job makes RabbitMQ close the channel.
+    return Queue(name, Exchange(name), name, alias=queue, no_ack=True)
+
+
+class Queues(CeleryQueues):  # type: ignore[misc]
+    """Whatever name is given to -Q or `add_consumer`, it stands for a queue of ours."""
+
+    def __missing__(self, name: str) -> Queue:
+        return self.add(wakeup_queue(name.removeprefix(_WAKEUP_PREFIX)))

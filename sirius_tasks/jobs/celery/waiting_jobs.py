@@ -1,0 +1,56 @@
+"""Tells Flower of jobs that are waiting. Submitters never touch the broker, so one of the workers does it for them."""
+
+from collections import OrderedDict
+
+from sirius_tasks.core.database import DATABASE_DOWN
+from sirius_tasks.core.logging import get_logger
+from sirius_tasks.jobs.celery.node import Node
+from sirius_tasks.jobs.store.connection import Connection, Statement
+from sirius_tasks.jobs.store.states import LANES
+from sirius_tasks.schemas.jobs import JobState
+
+ROUND_SECONDS = 1.0
+WINDOW = 500
+REMEMBERED = 20_000
+
+_JOBS = "SELECT id, kind, run_at, state, started_at FROM sirius_tasks.jobs"
+_WINDOWS = [
+    f"({_JOBS} ORDER BY id DESC LIMIT {WINDOW})",
+    *(f"({_JOBS} WHERE lane = '{lane}' LIMIT {WINDOW})" for lane in LANES[JobState.QUEUED]),
+]
+
+# The newest jobs and the head of each lane, so the cost does not grow with the backlog.
+# Once a job has started, its runner sends its events.
+_WAITING = Statement(
+    "waiting_jobs",
+    f"""
+    SELECT id, kind, run_at FROM ({" UNION ALL ".join(_WINDOWS)}) seen WHERE state = 'queued' AND started_at IS NULL
+    """,
+)
+
+log = get_logger(__name__)
+
+
+def announce_waiting_jobs(node: Node) -> None:
+    connection = Connection("sirius-tasks events")
+    announced: OrderedDict[str, None] = OrderedDict()
+    while not node.stopping.wait(ROUND_SECONDS):
+        if not (node.leads and node.events.enabled and node.taking_work()):
+            connection.close()
+            continue
+        if node.monitor_joined.is_set():
+            node.monitor_joined.clear()
+            announced.clear()
+        try:
+            waiting = connection.run(_WAITING)
+        except Exception as error:
+            report = log.debug if isinstance(error, DATABASE_DOWN) else log.info
+            report("Waiting jobs cannot be read", error=repr(error))
+            continue
+        for id, kind, run_at in waiting:
+            if id not in announced:
+                node.events.waiting(id, kind, run_at)
+            announced[id] = None
+            announced.move_to_end(id)
+        while len(announced) > REMEMBERED:
+            announced.popitem(last=False)

@@ -1,0 +1,10 @@
+-- Submit messages that are acknowledged, and wait for a pool process to make their jobs.
+CREATE TABLE sirius_tasks.job_submissions (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    kind text NOT NULL,
+    message json NOT NULL,
+    tries integer NOT NULL DEFAULT 0,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    due_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX job_submissions_due ON sirius_tasks.job_submissions (kind, due_at, id);
