@@ -92,6 +92,9 @@ class JobFilterSchema(Schema):
     error = fields.String(validate=_GIVEN, metadata={"description": "The error's code, or a part of its detail."})
     key = fields.String(validate=_GIVEN, metadata={"description": "An idempotency key, or the key of a batch."})
     unretried = fields.Boolean(metadata={"description": "Failed or cancelled, and without a successor."})
+    due = fields.String(
+        validate=one_of(("now", "later")), metadata={"description": "Not started, and due now or only later."}
+    )
 
 
 class JobQuerySchema(JobFilterSchema):

@@ -13,7 +13,7 @@ from sirius_tasks.jobs.store.inputs import discard_input, is_input_kept, receive
 from sirius_tasks.jobs.store.lost_workers import LostWorker, lost_workers
 from sirius_tasks.jobs.store.records import Attempt, Job, get_job, job_attempts
 from sirius_tasks.jobs.store.retries import retry_job
-from sirius_tasks.jobs.store.search import find_jobs, successors
+from sirius_tasks.jobs.store.search import count_by_kind, find_jobs, successors
 from sirius_tasks.jobs.store.states import ACTIVE, ENDED, STATES
 from sirius_tasks.jobs.store.stats import (
     counters,
@@ -50,6 +50,7 @@ __all__ = [
     "Waiting",
     "cancel_job",
     "chore",
+    "count_by_kind",
     "counters",
     "discard_input",
     "enqueue",

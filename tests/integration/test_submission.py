@@ -161,7 +161,7 @@ def test_listings_and_figures_agree_with_the_jobs(site):
         assert (echo.counts["queued"], echo.counts["cancelled"], echo.oldest_running) == (2, 1, 0)
         assert echo.oldest_wait > 0
         steps = throughput(session, timedelta(hours=1), timedelta(minutes=1))
-        assert (len(steps), sum(step.cancelled for step in steps)) == (60, 1)
+        assert (len(steps), sum(step.cancelled for step in steps)) == (61, 1)
 
 
 def test_session_without_a_principal_is_not_an_admin(session):

@@ -15,7 +15,7 @@ def start(site, scanner=False):
     site.set(IMPORTS=KINDS)
     if scanner:
         site.scanner()
-    worker = site.worker(wait=False)
+    worker = site.only_worker = site.worker(wait=False)
     site.server = site.web()
     worker.wait_ready()
     return site
@@ -36,10 +36,11 @@ def result(rule, message, path="app.py", line=1, level="error", snippet=None):
     return {"ruleId": rule, "level": level, "message": {"text": message}, "locations": [place]}
 
 
-def publish(site, project, results, rules=(), tool="lint", **request):
-    """Scans a SARIF report with these results, and returns the scan's id."""
+def publish(site, project, results, rules=(), tool="lint", more=None, **request):
+    """Scans a SARIF report with these results, and returns the scan's id. `more` has results by further tool."""
     run = {"tool": {"driver": {"name": tool, "rules": list(rules)}}, "results": results}
-    report = json.dumps({"version": "2.1.0", "runs": [run]}).encode()
+    others = [{"tool": {"driver": {"name": name}}, "results": found} for name, found in (more or {}).items()]
+    report = json.dumps({"version": "2.1.0", "runs": [run, *others]}).encode()
     with site.client() as client:
         payload = {"project": project, "sources": ["report.sarif"], **request}
         job = client.submit("evidence.publish", payload, input={"report.sarif": report}).wait(120)

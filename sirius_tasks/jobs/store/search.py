@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 from uuid import UUID
 
 from sqlalchemy import ColumnElement, exists, false, func, or_, select
@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.text import storable
 from sirius_tasks.jobs.store.models import jobs
 from sirius_tasks.jobs.store.records import JOB_COLUMNS, Job
-from sirius_tasks.jobs.store.states import LANES
+from sirius_tasks.jobs.store.states import LANES, Lane
 from sirius_tasks.schemas.jobs import JobState
 
 RETRYABLE = (JobState.FAILED, JobState.CANCELLED)
@@ -30,6 +30,7 @@ class Filters(TypedDict, total=False):
     error: str | None  # the error's code, or a part of its detail in any letter case
     key: str | None  # an idempotency key, or the key of a batch
     unretried: bool | None  # failed or cancelled, and without a successor
+    due: Literal["now", "later"] | None  # not started, and its start time has come or has not
     before: UUID | None
 
 
@@ -37,6 +38,11 @@ def find_jobs(session: Session, *, limit: int | None = 100, **filters: Unpack[Fi
     """Newest first. Pass the last id of a page as `before` to get the next."""
     query = select(*JOB_COLUMNS).where(*conditions(filters)).order_by(jobs.c.id.desc()).limit(limit)
     return [Job.from_row(row) for row in session.execute(query)]
+
+
+def count_by_kind(session: Session, **filters: Unpack[Filters]) -> dict[str, int]:
+    query = select(jobs.c.kind, func.count()).where(*conditions(filters)).group_by(jobs.c.kind)
+    return dict(session.execute(query).all())
 
 
 def successors(session: Session, found: Iterable[Job]) -> dict[UUID, UUID]:
@@ -72,6 +78,12 @@ def _unretried(_: bool) -> ColumnElement[bool]:
     return _in_states(RETRYABLE) & ~exists().where(jobs.alias("successor").c.retry_of == jobs.c.id)
 
 
+def _is_due(when: str) -> ColumnElement[bool]:
+    if when == "later":
+        return _in_states([JobState.QUEUED]) & (jobs.c.lane != Lane.READY) & (jobs.c.run_at > func.now())
+    return _in_states([JobState.QUEUED, JobState.LEASED]) & ~_is_due("later")
+
+
 _CONDITIONS: dict[str, Any] = {
     "kinds": lambda kinds: jobs.c.kind.in_([storable(kind) for kind in kinds]),
     "states": _in_states,
@@ -83,5 +95,6 @@ _CONDITIONS: dict[str, Any] = {
     "error": _has_error,
     "key": lambda key: (jobs.c.key == storable(key)) | func.starts_with(jobs.c.key, storable(key) + "["),
     "unretried": _unretried,
+    "due": _is_due,
     "before": lambda id: jobs.c.id < id,
 }

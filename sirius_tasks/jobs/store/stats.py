@@ -34,14 +34,14 @@ FROM (
 _THROUGHPUT = text("""
 WITH ended AS (
     SELECT date_bin(:step, ended_at, 'epoch') AS start, lane, count(*) AS count FROM sirius_tasks.jobs
-    WHERE lane IN ('completed', 'failed', 'cancelled') AND ended_at >= date_bin(:step, now() - :span, 'epoch')
+    WHERE lane IN ('completed', 'failed', 'cancelled') AND ended_at >= now() - :span
     GROUP BY 1, 2
 )
 SELECT start,
     coalesce(max(count) FILTER (WHERE lane = 'completed'), 0),
     coalesce(max(count) FILTER (WHERE lane = 'failed'), 0),
     coalesce(max(count) FILTER (WHERE lane = 'cancelled'), 0)
-FROM generate_series(date_bin(:step, now() - :span, 'epoch') + :step, now(), :step) start
+FROM generate_series(date_bin(:step, now() - :span, 'epoch'), now(), :step) start
 LEFT JOIN ended USING (start) GROUP BY start ORDER BY start
 """)
 
@@ -113,7 +113,7 @@ def run_time_histogram(session: Session, span: timedelta = timedelta(hours=1)) -
 
 
 def throughput(session: Session, span: timedelta, step: timedelta) -> list[Throughput]:
-    """How many jobs ended in each step, oldest first, empty steps included."""
+    """How many jobs ended in each step, oldest first, empty steps included. The first and last are partial."""
     return [Throughput(*row) for row in session.execute(_THROUGHPUT, {"span": span, "step": step})]
 
 

@@ -14,6 +14,7 @@ from sirius_tasks.core.text import some
 from sirius_tasks.schemas.api import PauseSchema
 from sirius_tasks.web import job_access
 from sirius_tasks.web.auth import principal, requires
+from sirius_tasks.web.console.job_status import has_lost_its_worker
 from sirius_tasks.web.console.parameters import PAGE, parameters
 from sirius_tasks.web.job_schemas import BulkRequestSchema, JobQuerySchema
 from sirius_tasks.web.session import db
@@ -111,7 +112,12 @@ def cancel(job_id: UUID) -> ResponseReturnValue:
         job = job_access.cancel(db(), job_id)
     except Conflict as refusal:
         return _refused(job_id, refusal)
-    flash("The job is cancelled." if job.ended else "The job's worker has been asked to stop it.")
+    if job.ended:
+        flash("The job is cancelled.")
+    elif job.in_attempt and not has_lost_its_worker(job):
+        flash("The job's worker has been asked to stop it.")
+    else:
+        flash("The job will not run again. It counts as cancelling until a live worker has ended it.", "warn")
     return redirect(url_for(".show", job_id=job_id), 303)
 
 
@@ -128,7 +134,7 @@ def retry(job_id: UUID) -> ResponseReturnValue:
 
 def _filters() -> dict[str, Any]:
     """The filters in the address, to pass on to another page."""
-    names = ("kind", "state", "client", "since", "error", "key", "unretried")
+    names = ("kind", "state", "client", "since", "error", "key", "unretried", "due")
     return {name: given for name in names if (given := [each for each in request.args.getlist(name) if each.strip()])}
 
 

@@ -9,6 +9,7 @@ from sirius_tasks import jobs
 from sirius_tasks.evidence import services as evidence
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.console.charts import Column, stacked_bars
+from sirius_tasks.web.console.job_status import lost_workers
 from sirius_tasks.web.session import db
 
 # The length of the chart, of one of its bars, and a bar's label.
@@ -40,7 +41,10 @@ def show() -> ResponseReturnValue:
         "overview.html",
         kinds=[kind for kind in jobs.kind_stats(db()) if any(kind.counts.values())],
         workers=[worker for worker in jobs.list_workers(db()) if worker.alive],
+        lost=lost_workers(),
+        later=jobs.count_by_kind(db(), due="later"),
         span=span,
+        since=f"{length // timedelta(hours=1)}h",
         spans=SPANS,
         steps=steps,
         chart=stacked_bars(columns),

@@ -1,0 +1,143 @@
+"""What the console says is true, stays current, and leads on."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import web
+from tests.support.browser import follow, press
+from tests.support.proxy import Proxy
+from tests.support.web import result
+
+TOMORROW = datetime.now(UTC) + timedelta(days=1)
+
+
+@pytest.fixture(scope="module")
+def site(module_site):
+    return web.start(module_site, scanner=True)
+
+
+def tile(page, title):
+    return page.locator(".tiles > div", has_text=title).get_by_role("link")
+
+
+def open_tile(page, title):
+    """The tile's figure, and the number of rows in the list that it opens."""
+    figure = int(tile(page, title).text_content())
+    with page.expect_navigation():
+        tile(page, title).click()
+    rows = page.locator("tbody tr").count()
+    page.go_back()
+    return figure, rows
+
+
+def test_the_overviews_tiles_agree_with_their_lists_and_the_database(site, visit):
+    client = site.client()
+    for age in ("59 minutes", "61 minutes", "23 hours 58 minutes", "25 hours", "167 hours 58 minutes", "169 hours"):
+        job = client.submit("fail", {"why": "old"}).wait(120)
+        site.sql(
+            "UPDATE sirius_tasks.jobs SET ended_at = now() - CAST(:age AS interval) WHERE id = :id", age=age, id=job.id
+        )
+    later = client.submit("echo", run_at=TOMORROW)
+    page = visit("/")
+    for span, failed in (("Hour", 1), ("Day", 3), ("Week", 5)):
+        follow(page, span)
+        assert open_tile(page, "Failed") == (failed, failed)
+    assert (open_tile(page, "Queued and due"), open_tile(page, "Due later")) == ((0, 0), (1, 1))
+    page.goto("/jobs?due=later")
+    expect(page.get_by_role("row", name="echo")).to_contain_text(f"{TOMORROW:%Y-%m-%d}")
+    later.cancel()
+
+
+def test_a_renewal_keeps_typed_text_and_scroll_positions(site, visit, tmp_path):
+    job = site.client().submit("hold", {"until": str(tmp_path / "go"), "lines": list(range(200))})
+    site.wait(job.id, "running")
+    listing, page = visit("/jobs?kind=hold"), visit(f"/jobs/{job.id}")
+    listing.get_by_label("Error").fill("half typed")
+    listing.get_by_label("Client").press_sequentially("ad")
+    payload = page.locator("section", has_text="Payload").locator("pre")
+    payload.evaluate("box => box.scrollTop = 300")
+    (tmp_path / "go").touch()
+    expect(page.get_by_role("heading", name="Result")).to_be_visible()
+    assert payload.evaluate("box => box.scrollTop") == 300
+    expect(listing.get_by_role("row", name=job.id[-8:])).to_contain_text("completed")
+    listing.keyboard.type("min")
+    expect(listing.get_by_label("Client")).to_have_value("admin")
+    expect(listing.get_by_label("Error")).to_have_value("half typed")
+
+
+def test_a_page_that_cannot_renew_says_so(site, visit):
+    job = site.client().submit("echo", run_at=TOMORROW)
+    with Proxy(site.url) as proxy:
+        page = visit(f"/jobs/{job.id}", site.token("read", name="watcher"), url=proxy.url)
+        stale = page.get_by_text("Not up to date")
+        proxy.refusing = True
+        proxy.cut()
+        expect(stale).to_contain_text("does not answer")
+        proxy.refusing = False
+        expect(stale).to_be_hidden()
+        site.client().request("DELETE", "/v1/tokens/watcher")
+        expect(stale).to_contain_text("session has ended")
+    plain = visit(f"/jobs/{job.id}", java_script_enabled=False)
+    assert "does not renew itself" in plain.locator("main").inner_text()
+    press(plain, "Cancel job")
+    press(plain, "Retry")
+    expect(plain.get_by_role("status")).to_have_text("This is the retry.")
+
+
+def test_a_cancelled_scan_whose_files_are_gone_offers_no_retry(site, visit):
+    payload = {"project": "cancelled", "tree": "app"}
+    job = site.client().submit("evidence.publish", payload, input={"a.py": b""}, run_at=TOMORROW).cancel()
+    site.wait(job.id)
+    page = visit(f"/jobs/{job.id}")
+    expect(page.get_by_text("no longer kept")).to_be_visible()
+    expect(page.get_by_role("button", name="Retry")).to_have_count(0)
+
+
+def test_every_group_can_be_reached_and_a_tool_is_one_group_in_any_letter_case(site, visit):
+    results = [result(f"R{n:02}", "Bad", line=n + 1) for n in range(45)]
+    scan = web.publish(site, "groups", results, tool="Grype", more={"grype": [result("OTHER", "Bad")]})
+    page = visit(f"/scans/{scan}")
+    groups = page.get_by_label("Groups").locator(".facets a")
+    expect(groups).to_have_count(40)
+    follow(page, "More groups →")
+    expect(groups).to_have_count(6)
+    follow(page, "Tool")
+    expect(groups).to_have_text([re.compile(r"grype\s+46", re.IGNORECASE)])
+
+
+def test_an_export_says_that_it_ignores_the_filter(site, visit):
+    scan = web.publish(site, "exported", [result("A", "One"), result("B", "Two")])
+    page = visit(f"/scans/{scan}?rule=A")
+    page.get_by_text("Export", exact=True).click()
+    expect(page.get_by_text("All 2 findings of the scan, whatever the filter")).to_be_visible()
+
+
+def test_a_stale_page_or_a_bad_filter_leads_back_to_the_list(site, visit):
+    scan = web.publish(site, "stale", [result("R", f"Finding {n}", line=n + 1) for n in range(60)])
+    page = visit(f"/scans/{scan}?severity=high&search={'x' * 300}")
+    expect(page.get_by_role("status")).to_contain_text(re.compile("search: .*256"))
+    assert (page.url, page.locator(".finding").count()) == (f"{site.url}/scans/{scan}?severity=high", 50)
+    page.get_by_label("Search").press_sequentially("x" * 257)
+    press(page, "Filter")
+    expect(page.get_by_text("No finding matches")).to_be_visible()
+    for path in ("/projects/stale?before=999999", f"/scans/{scan}/changes?cursor=9.9", "/jobs?since=soon"):
+        assert page.goto(path).ok
+        expect(page.get_by_role("status")).to_contain_text(re.compile("first page|left out"))
+
+
+def test_a_killed_worker_is_shown_as_lost(site, visit, tmp_path):
+    """Last, since it takes the site's only worker."""
+    job = site.client().submit("hold", {"until": str(tmp_path / "never")})
+    site.wait(job.id, "running")
+    page = visit(f"/jobs/{job.id}")
+    site.only_worker.kill()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("worker lost")
+    press(page, "Cancel job")
+    expect(page.get_by_role("status")).to_contain_text("until a live worker")
+    follow(page, "Overview")
+    expect(page.get_by_role("row", name=site.only_worker.name)).to_contain_text("lost")
+    follow(page, "1 job")
+    expect(page.get_by_role("row", name="hold")).to_contain_text("worker lost")
