@@ -14,7 +14,7 @@ from sirius_tasks.schemas.evidence_enums import DiffPart, GateStatus, ScanStatus
 from sirius_tasks.schemas.scanner import MAX_NAME, MAX_PATH
 from sirius_tasks.schemas.scanner_data import ScanDataSchema
 
-EXPORT_FORMATS = ("sarif", "json", "csv")
+EXPORT_FORMATS = ("sarif", "github", "json", "csv")
 GROUPINGS = ("rule", "path", "tool")
 
 DEFAULT_LIMITS: Mapping[str, int | None] = dict.fromkeys(Severity) | {Severity.CRITICAL: 0, Severity.HIGH: 0}

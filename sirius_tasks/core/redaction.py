@@ -160,6 +160,17 @@ def redact(text: str) -> str:
     return _settled([data])[0] if _ANY.search(data) else text
 
 
+def redaction_notice(reason: str | None) -> str | None:
+    """What to tell the user if the reason that they typed is not stored as it is."""
+    typed = storable(reason or "").strip()
+    stored = redact(typed)
+    return (
+        None
+        if stored == typed
+        else f"Part of your reason looks like a secret, so it was stored as: {clip(stored, 300)}"
+    )
+
+
 def redact_all(texts: Iterable[str]) -> dict[str, str]:
     """Maps each text that redaction changes to its redacted form. Much faster than `redact` on many clean texts."""
     distinct = list(set(texts))

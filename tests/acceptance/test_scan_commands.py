@@ -284,6 +284,15 @@ def test_triage_from_the_command_line(cli, project):
     assert cli("gate", scan["id"]).returncode == 2
 
 
+def test_a_user_is_told_when_their_reason_was_redacted_and_only_then(cli, project):
+    first, second = project.findings(project.scan(result(), result(line=2)))
+    plain = "The token: placeholder, see SEC-1234"
+    assert cli("findings", "set", first["id"], "--state", "ignore", "--reason", plain).stderr == ""
+    assert project.detail(first)["reason"] == plain
+    done = cli("findings", "set", second["id"], "--state", "ignore", "--reason", f"Revoked {github_token()}")
+    assert "stored as: Revoked [REDACTED]" in done.stderr
+
+
 def test_a_policy_survives_a_round_trip_through_a_file_and_a_bad_one_changes_nothing(cli, tmp_path, project):
     options = ("--limit", "High=3", "--allow-secrets", "--exclude-rule", "R1", "--reason", "Noise")
     policy = cli("policy", "set", project.name, *options, "--json").json

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from urllib.parse import urlsplit
 
 import jsonschema
 import pytest
@@ -113,3 +114,78 @@ def test_an_sbom_is_served_with_its_provenance_and_only_while_it_matches_its_dig
     with pytest.raises(TaskError) as raised:
         project.api.get(f"/v1/scans/{scan['id']}/sbom")
     assert raised.value.code == "artifact_corrupt"
+
+
+def results_of(export):
+    return [each for run in json.loads(export)["runs"] for each in run["results"]]
+
+
+def test_a_sarif_export_suppresses_excluded_findings_and_names_who_decided(project):
+    project.policy(exclusions=[{"paths": ["old/"], "reason": "Retired"}])
+    scan = project.scan(result(), result(path="old/a.py"), result(path="old/b.py"))
+    excluded, in_review, decided = project.findings(scan)
+    project.set(in_review, "needs_review")
+    project.set(decided, "ignore")
+    export = project.export(scan, "sarif")
+
+    first, _, last = (each["suppressions"] for each in results_of(export))
+    assert [each["justification"] for each in first] == [excluded["excluded"]] == ["Retired"]
+    assert last[0]["properties"]["author"] == project.detail(decided)["triaged_by"]
+    assert results_of(project.export(scan, "github")) == []
+    project.policy(exclusions=[])
+    assert project.findings(project.publish(export)) == []
+
+
+@pytest.mark.parametrize("format", ["sarif", "github"])
+def test_no_exported_message_links_to_a_missing_location(project, format):
+    related = [{"id": 1, **result(path="src/input.py", line=7)["locations"][0]}]
+    linked = result(message="Depends on [user input](1) and [more](2), in call[0](3)") | {"relatedLocations": related}
+    [exported] = results_of(project.export(project.scan(linked), format))
+    assert exported["message"]["text"] == r"Depends on user input (src/input.py:7) and more, in call\[0\](3)"
+
+
+def test_the_github_export_has_only_open_findings_each_with_a_file_and_its_rules_severity(project, triaged):
+    scores = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.0", "info": None}
+    exported = []
+    for run in json.loads(project.export(triaged, "github"))["runs"]:
+        rules = {rule["id"]: rule for rule in run["tool"]["driver"]["rules"]}
+        for each in run["results"]:
+            place = each["locations"][0]["physicalLocation"]
+            assert ":" not in place["artifactLocation"]["uri"]
+            assert place["region"]["startLine"] >= 1
+            score = rules[each["ruleId"]]["properties"].get("security-severity")
+            exported.append((each["partialFingerprints"]["primaryLocationLineHash"], score))
+
+    still_open = project.findings(triaged, counting=True)
+    assert sorted(exported) == sorted((each["fingerprint"], scores[each["severity"]]) for each in still_open)
+
+
+def test_github_exports_of_real_reports_are_valid(project, samples):
+    schema = json.loads((samples / "sarif-schema-2.1.0.json").read_bytes())
+    names = ("issue4406.xml", "cyclonedx-log4j.json", "dockle_0_3_15.sarif", "dependency_check.sarif", "spotbugs.sarif")
+    scan = project.publish(*((samples / "reports" / name).read_bytes() for name in names))
+    export = project.export(scan, "github")
+
+    jsonschema.validate(json.loads(export), schema, format_checker=jsonschema.FormatChecker())
+    uris = [each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for each in results_of(export)]
+    assert len(uris) == len(project.findings(scan))
+    assert {urlsplit(uri).scheme for uri in uris} == {"", "file"}
+
+
+def test_the_github_export_keeps_to_githubs_limits_and_drops_the_mildest(project):
+    many = [result(severity="low", line=line) for line in range(1, 25_002)]
+    others = [sarif(result(), tool=f"Tool {number:02}") for number in range(21)]
+    scan = project.publish(sarif(*many, result(severity="critical", line=30_000)), *others)
+
+    first, *_, last = runs = json.loads(project.export(scan, "github"))["runs"]
+    assert (len(runs), len(first["results"]), first["results"][0]["level"]) == (20, 25_000, "error")
+    assert "mildest 2 findings" in first["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"]
+    assert sorted(each["ruleId"] for each in last["results"]) == ["Tool 18/R1", "Tool 19/R1", "Tool 20/R1"]
+
+
+def test_the_github_export_closes_no_alerts_of_a_tool_that_failed(project):
+    scan = project.publish(sarif(ok=False, tool="Broken"), sarif())
+    export = project.export(scan, "github")
+    [run] = json.loads(export)["runs"]
+    assert (run["tool"]["driver"]["name"], run["invocations"][0]["executionSuccessful"]) == ("Lint", True)
+    assert project.publish(export)["status"] == "incomplete"

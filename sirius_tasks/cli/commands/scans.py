@@ -77,7 +77,9 @@ def diff(
 
 def export(
     scan: ScanId,
-    format: Annotated[str, typer.Option(metavar="sarif|json|csv", help="The file's format.")] = "sarif",
+    format: Annotated[
+        str, typer.Option(metavar="sarif|github|json|csv", help="github is SARIF for code scanning.")
+    ] = "sarif",
     output: Output = None,
 ) -> None:
     """Write a scan's findings, with their triage, as a file."""

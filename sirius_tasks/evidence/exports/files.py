@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.text import printable
 from sirius_tasks.evidence.access import ScanName, find_scan, require_published
-from sirius_tasks.evidence.exports import sarif
+from sirius_tasks.evidence.exports import github, sarif
 from sirius_tasks.evidence.findings.listing import ROWS, FindingView, read_in_order, views
 from sirius_tasks.evidence.models import Finding, Scan
 from sirius_tasks.evidence.scans import ScanSummary, summarize
@@ -38,7 +38,8 @@ class Export:
 def export_scan(session: Session, principal: Principal, scan_name: ScanName, format: str) -> Export:
     scan = require_published(find_scan(session, principal, scan_name))
     media_type, write = _FORMATS[format]
-    return Export(f"scan-{scan.number}.{format}", media_type, _stream(session.get_bind().engine, scan.id, write))
+    suffix = "github.sarif" if format == "github" else format
+    return Export(f"scan-{scan.number}.{suffix}", media_type, _stream(session.get_bind().engine, scan.id, write))
 
 
 def _stream(
@@ -66,6 +67,10 @@ def _sarif(session: Session, scan: Scan, summary: ScanSummary) -> Iterator[bytes
     return sarif.write(summary, lambda tool: _batches(session, scan, Finding.tool == tool))
 
 
+def _github(session: Session, scan: Scan, summary: ScanSummary) -> Iterator[bytes]:
+    return github.write(summary, (finding for batch in _batches(session, scan) for finding in batch))
+
+
 def _csv(session: Session, scan: Scan, _summary: ScanSummary) -> Iterator[bytes]:
     # Without the byte order mark, Excel reads UTF-8 in the system's code page.
     yield ",".join(CSV_COLUMNS).encode("utf-8-sig") + b"\r\n"
@@ -85,6 +90,7 @@ def _cell(value: object) -> str:
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _FORMATS = {
     "sarif": ("application/sarif+json", _sarif),
+    "github": ("application/sarif+json", _github),
     "json": ("application/json", _json),
     "csv": ("text/csv; charset=utf-8", _csv),
 }

@@ -1,5 +1,6 @@
 """Reads SARIF 2.1.0. Every result either becomes a finding or is counted as skipped."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -35,6 +36,7 @@ from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_POSITION, RANK
 _Shape = TypeVar("_Shape", bound=ResultStatus)
 
 _NO_PROBLEM = frozenset({"pass", "notApplicable", "informational"})
+_LINK = re.compile(r"\[((?:[^\[\]\\]|\\.){0,1000})\]\((\d+)\)")
 _NO_LOCATION = Location()
 _NOWHERE = PhysicalLocation()
 _NO_REGION = Region()
@@ -151,7 +153,7 @@ class _RunReader:
             rule,
             self._severity(result, described, rule, message),
             place,
-            message,
+            self._with_links_spelt_out(message, result) if result.relatedLocations else message,
             snippet,
             code=code,
             skip=None if marked else skip,
@@ -161,6 +163,19 @@ class _RunReader:
             aliases=[*affected.aliases, *described.aliases] if affected else (),
             manifest=affected.manifest if affected else None,
         )
+
+    def _with_links_spelt_out(self, message: str, result: Result) -> str:
+        """Replaces each link to a related location, "[text](1)", with its text and that location's file and line."""
+        related = {str(each.id): each for each in result.relatedLocations or []}
+
+        def spell_out(link: re.Match[str]) -> str:
+            if link[2] not in related:
+                return link[0]
+            path, line, _, _ = self._place(related[link[2]], result)[0]
+            self._budget.spend(len(path or ""))
+            return f"{link[1]} ({path}{f':{line}' if line else ''})" if path else link[1]
+
+        return _LINK.sub(spell_out, message)
 
     def _place(self, location: Location, result: Result) -> tuple[Place, str | None]:
         """Where a location is, and the code that it quotes."""

@@ -55,6 +55,7 @@ class LogicalLocation(Struct, gc=False):
 
 
 class Location(Struct, gc=False):
+    id: int | None = None
     physicalLocation: PhysicalLocation | None = None
     logicalLocations: list[LogicalLocation] | None = None
 
@@ -170,6 +171,7 @@ class ResultStatus(Struct, gc=False):
 class Result(ResultStatus, gc=False):
     message: Text | str | None = None
     locations: list[Location] | None = None
+    relatedLocations: list[Location] | None = None
     analysisTarget: ArtifactLocation | None = None
     partialFingerprints: Properties = None
     provenance: Provenance | None = None

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from flask import request
+from flask import flash, request
 
 from sirius_tasks.core.errors import Forbidden, Refused
-from sirius_tasks.core.redaction import clip, redact
+from sirius_tasks.core.redaction import clip, redact, redaction_notice
 from sirius_tasks.evidence.services import FindingView
 from sirius_tasks.web.auth import principal
 from sirius_tasks.web.session import db
@@ -37,6 +37,13 @@ def is_own_repeat(finding: FindingView, change: dict[str, Any]) -> bool:
 def _reason_of(change: dict[str, Any]) -> str | None:
     """The reason as it would be stored."""
     return redact(clip(change["reason"].strip())) or None
+
+
+def confirm(text: str) -> None:
+    """Says what was done, and whether the typed reason was redacted."""
+    flash(text)
+    if notice := redaction_notice(request.form.get("reason")):
+        flash(notice, "warn")
 
 
 def refused(refusal: Refused, page: Callable[[Refused], str]) -> tuple[str, int]:

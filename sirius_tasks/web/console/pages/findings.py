@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 from uuid import UUID
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from sirius_tasks.core.errors import NotFound, Refused
@@ -12,7 +12,7 @@ from sirius_tasks.evidence import services as evidence
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.console.formatting import here, words
 from sirius_tasks.web.console.selection import current_filter
-from sirius_tasks.web.console.triage_form import change_of, deletion_of, is_own_repeat, refused, would_change
+from sirius_tasks.web.console.triage_form import change_of, confirm, deletion_of, is_own_repeat, refused, would_change
 from sirius_tasks.web.session import db
 
 blueprint = Blueprint("findings", __name__, url_prefix="/findings/<name>")
@@ -38,7 +38,7 @@ def triage(name: str) -> ResponseReturnValue:
         finding, message = _save(name)
     except Refused as refusal:
         return refused(refusal, partial(show, name))
-    flash(message)
+    confirm(message)
     if "next" in request.form:
         return redirect(_next(finding.scan, name) or _list(finding.scan), 303)
     return redirect(here(), 303)
@@ -53,7 +53,7 @@ def delete(name: str) -> ResponseReturnValue:
         deletion = isinstance(refusal, NotFound) and _deletion(name)
         if not deletion or deletion.actor != principal().name:  # else it is the second click of a double click
             return refused(refusal, partial(show, name))
-    flash(f"Deleted finding {name}.")
+    confirm(f"Deleted finding {name}.")
     return redirect(_list(_scan_number(name)), 303)
 
 

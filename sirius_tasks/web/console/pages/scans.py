@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from flask import Blueprint, Response, flash, redirect, render_template, request
+from flask import Blueprint, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from msgspec.structs import replace
 
@@ -21,7 +21,7 @@ from sirius_tasks.web.console import bulk_triage
 from sirius_tasks.web.console.formatting import counted, here, words
 from sirius_tasks.web.console.parameters import PAGE, parameters
 from sirius_tasks.web.console.selection import current_filter, current_view
-from sirius_tasks.web.console.triage_form import refused
+from sirius_tasks.web.console.triage_form import confirm, refused
 from sirius_tasks.web.session import db
 
 # Counting and grouping read every match, so in a larger scan they wait until they are asked for.
@@ -63,7 +63,7 @@ def triage(scan_id: str) -> ResponseReturnValue:
     except Refused as refusal:
         return refused(refusal, partial(show, scan_id))
     state = words(request.form.get("state", ""))
-    flash(f"Set {counted(changed, 'finding')} to {state}." if changed else f"The findings are set to {state}.")
+    confirm(f"Set {counted(changed, 'finding')} to {state}." if changed else f"The findings are set to {state}.")
     if "all" in request.form:
         # That group is done, so the list widens again to show what is left.
         return redirect(here(rule=None, path=None, tool=None, search=None), 303)
