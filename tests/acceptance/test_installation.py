@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.site import ROOT
-from tests.support.stack import Stack, open_stack, run_the_three_jobs
+from tests.support.stack import Stack, execute, open_stack, run_the_three_jobs
 
 UV = Path(sys.executable).with_name("uv")
 
@@ -20,6 +20,20 @@ from sirius_tasks import Client, Defer, PermanentError, Run, enqueue, job
 import sirius_tasks.celery
 names = "flask", "gunicorn", "bandit", "flower", "supervisor", "schemas", "celeryconfig", "tests"
 print(json.dumps([name for name in names if importlib.util.find_spec(name)]))
+"""
+
+ENQUEUE = """
+import os, psycopg2, sqlalchemy.orm
+from sirius_tasks import Limit, enqueue, enqueue_many, job
+
+job("mail.send", limit=Limit(5, key=lambda mail: mail["to"]), on_submit=lambda session, job: None)(lambda run: None)
+url = os.environ["SIRIUS_TASKS_DATABASE_URL"]
+engine = sqlalchemy.create_engine(url)
+for connection in (sqlalchemy.orm.Session(engine), engine.connect(), psycopg2.connect(url)):
+    for _ in range(2):
+        parts = enqueue_many(connection, "mail.send", [{"to": 1}, {"to": 2}], client=repr(connection), key="k")
+    enqueue(connection, "mail.send", {"to": 3}, client="service", after=parts, concurrency_key="c")
+    connection.commit()
 """
 
 
@@ -83,13 +97,31 @@ def test_the_package_alone_is_a_client_and_the_extra_runs_the_three_jobs(source,
         assert len(alone.json("scans", "list", URL=settings["URL"], TOKEN=settings["TOKEN"])) == 1
 
 
-def test_the_lowest_versions_that_the_package_allows_run_the_three_jobs(repository, tmp_path):
-    venv = tmp_path / "venv"
+def install_lowest(repository, venv, *more):
     run(UV, "venv", "--python", sys.executable, venv)
     # Only with --requirements do the package's dependencies count as direct ones.
-    lowest = ["--resolution", "lowest-direct", "--requirements", "pyproject.toml", "--extra", "server"]
+    lowest = ["--resolution", "lowest-direct", "--requirements", "pyproject.toml", *more]
     run(UV, "pip", "install", "--python", venv, *lowest, cwd=repository)
     run(UV, "pip", "install", "--python", venv, "--no-deps", repository)
-    assert "psutil==7.0.0" in run(UV, "pip", "freeze", "--python", venv)
-    with open_stack(tmp_path / "home", venv / "bin" / "sirius-tasks") as stack:
+    return run(UV, "pip", "freeze", "--python", venv).lower().split()
+
+
+def test_the_lowest_versions_for_a_server_run_the_three_jobs(repository, tmp_path):
+    assert "sqlalchemy==2.1.0" in install_lowest(repository, tmp_path / "venv", "--extra", "server")
+    with open_stack(tmp_path / "home", tmp_path / "venv" / "bin" / "sirius-tasks") as stack:
         run_the_three_jobs(stack, tmp_path)
+
+
+def test_the_lowest_versions_for_a_service_enqueue_and_its_worker_names_the_upgrade(repository, tmp_path, database_url):
+    installed = install_lowest(repository, tmp_path / "venv", "celery[redis]>=5.5")
+    assert {"sqlalchemy==2.0.0", "celery==5.5.0"} <= set(installed)
+    service = Stack(tmp_path / "unused", tmp_path / "venv" / "bin" / "sirius-tasks")
+    settings = {"DATABASE_URL": database_url, "BROKER_URL": "redis://127.0.0.1:1"}
+    done = service.execute([service.program.with_name("python"), "-c", ENQUEUE], cwd=tmp_path, **settings)
+    assert done.returncode == 0, done.stderr
+    assert execute(database_url, "SELECT count(*) FROM sirius_tasks.jobs") == [(3 * 3,)]
+
+    worker = service.run("worker", **settings)
+    assert worker.returncode == 2, worker.stderr
+    assert "pip install 'celery>=5.7'" in worker.stderr
+    assert "'sqlalchemy>=2.1'" in worker.stderr

@@ -12,7 +12,7 @@ from celery import Celery, bootsteps, signals
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import configure_logging
 from sirius_tasks.core.settings import BadSetting, get_settings
-from sirius_tasks.jobs.celery import consumer, control_commands, queues
+from sirius_tasks.jobs.celery import consumer, control_commands, queues, versions
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.celery.node import Node
 from sirius_tasks.jobs.celery.process import THIS_PROCESS, wind_down_pool
@@ -59,6 +59,7 @@ def install(
         _add_kinds(app)
 
     app.steps["worker"].add(_Engine)
+    signals.celeryd_init.connect(lambda **_: versions.exit_if_too_old(), weak=False)
     signals.celeryd_init.connect(add_included_kinds, weak=False)
     signals.worker_process_init.connect(THIS_PROCESS.listen_for_shutdown, weak=False)
     signals.worker_process_shutdown.connect(THIS_PROCESS.flush, weak=False)

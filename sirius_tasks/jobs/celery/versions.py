@@ -1,0 +1,23 @@
+"""A worker needs newer libraries than a service that only enqueues, and says so when it starts."""
+
+import re
+import sys
+from importlib.metadata import version
+
+from sirius_tasks.jobs.celery.node import EXIT_REFUSED
+
+# The same bounds as the extra `server` in setup.cfg.
+NEEDED = {"celery": (5, 7), "kombu": (5, 7), "redis": (6, 4), "sqlalchemy": (2, 1)}
+
+
+def exit_if_too_old() -> None:
+    too_old = {
+        name: ".".join(map(str, needed))
+        for name, needed in NEEDED.items()
+        if tuple(map(int, re.findall(r"\d+", version(name))[:2])) < needed
+    }
+    if too_old:
+        found = ", ".join(f"{name} {version(name)}" for name in too_old)
+        wanted = " ".join(f"'{name}>={needed}'" for name, needed in too_old.items())
+        print(f"These can enqueue, but are too old for a worker: {found}. Run: pip install {wanted}", file=sys.stderr)
+        sys.exit(EXIT_REFUSED)
