@@ -1,28 +1,16 @@
-"""A job as others see it: its states, its error and progress, and what a submitter says about it."""
+"""A job as others see it: its error and progress, and what a submitter says about it."""
 
 from enum import StrEnum
 from typing import Any, TypedDict
 
 from marshmallow import Schema, ValidationError, fields, validate
 
+from sirius_tasks.schemas.job_state import JobState as JobState
+
 MAX_NAME_LENGTH = 255
 MAX_PRIORITY = 1_000_000
 MAX_SECONDS = 10 * 365 * 24 * 3600
 MAX_DEPENDENCIES = 100_000
-
-
-class JobState(StrEnum):
-    QUEUED = "queued"
-    LEASED = "leased"
-    RUNNING = "running"
-    CANCELLING = "cancelling"
-    COMPLETED = "completed"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
-
-    @property
-    def ended(self) -> bool:
-        return self in (JobState.COMPLETED, JobState.FAILED, JobState.CANCELLED)
 
 
 class OnFailure(StrEnum):
@@ -43,6 +31,7 @@ class WaitsFor(StrEnum):
     NO_WORKER = "no_worker"
     LIMIT = "limit"
     RATE = "rate"
+    END_HOOK = "end_hook"
     FREE_PROCESS = "free_process"
 
 

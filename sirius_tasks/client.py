@@ -17,7 +17,7 @@ import httpx
 from sirius_tasks.core import archives, errors
 from sirius_tasks.core.json_values import as_text
 from sirius_tasks.core.settings import PREFIX, get_settings, read_settings
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 FIRST_CONTACT_SECONDS = 5.0
 POLL_SECONDS = 20.0

@@ -9,7 +9,7 @@ import typer
 
 from sirius_tasks.cli.output import ExitCode, console, emit, json_mode, note, say
 from sirius_tasks.core.text import printable
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 if TYPE_CHECKING:
     from sirius_tasks.client import RemoteJob

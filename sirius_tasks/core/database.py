@@ -67,6 +67,12 @@ def transaction() -> Iterator[Session]:
         yield session
 
 
+def sqlstate(error: BaseException) -> str:
+    """PostgreSQL's code for an error that SQLAlchemy or either driver has raised. Empty for any other error."""
+    cause = getattr(error, "orig", error)
+    return getattr(cause, "pgcode", None) or getattr(cause, "sqlstate", None) or ""
+
+
 def database_time(session: Session) -> datetime:
     """The database's clock, which all hosts share. Unlike now(), it advances during a transaction."""
     time: datetime = session.execute(select(func.clock_timestamp())).scalar_one()

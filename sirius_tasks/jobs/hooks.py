@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sqlalchemy import Connection
 from sqlalchemy.orm import Session
 
-from sirius_tasks.core.database import DATABASE_DOWN
+from sirius_tasks.core.database import DATABASE_DOWN, sqlstate
 from sirius_tasks.core.errors import TaskError
 from sirius_tasks.jobs.store.records import Job
 
@@ -32,8 +32,7 @@ def contained(hook: Hook) -> Hook:
                 own.commit()
         except DATABASE_DOWN as error:
             cause = getattr(error, "orig", error)
-            state = getattr(cause, "pgcode", None) or getattr(cause, "sqlstate", None) or ""
-            if connection.invalidated or state.startswith(_PASSING):
+            if connection.invalidated or sqlstate(error).startswith(_PASSING):
                 raise
             raise TaskError(f"A hook of {job.kind} failed: {cause}", code="handler_error") from error
 

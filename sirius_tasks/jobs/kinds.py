@@ -78,6 +78,10 @@ class Kind:
     on_submit: Hook | None
     on_end: Hook | None
 
+    @property
+    def runs_code_at_submission(self) -> bool:
+        return bool(self.schema or self.compute_key or self.on_submit or self.spec.limit_has_key)
+
     def load_payload(self, payload: dict[str, Any]) -> Any:
         try:
             return self.schema.load(payload) if self.schema else payload

@@ -5,18 +5,23 @@ import traceback
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from sirius_tasks.core.database import DATABASE_DOWN
-from sirius_tasks.core.errors import PermanentError, Refused, TaskError
+from sirius_tasks.core.database import DATABASE_DOWN, sqlstate
+from sirius_tasks.core.errors import PermanentError, Refused, TaskError, Unavailable
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.limits import Backoff, Seconds
 from sirius_tasks.jobs.store.records import Job
+from sirius_tasks.jobs.store.states import Lane
 from sirius_tasks.schemas.jobs import MAX_SECONDS, JobError, JobState
 
 DEFAULT_BACKOFF = Backoff(1, max=600)
 # A job without a limit is one that something is waiting for, such as a notification during an outage.
 UNLIMITED_BACKOFF = Backoff(1, max=10)
 MAX_ERROR_LENGTH = 2000
+
+DEFERRED = "deferred"
+TIMEOUT = "timeout"
+GUARD_SQLSTATE = "ST001"  # raised by a handler's COMMIT; see running/handler_connection.py
 
 
 class Defer(Exception):
@@ -28,6 +33,26 @@ class Defer(Exception):
         self.reason = reason or "The handler asked to wait."
 
 
+class UnfencedCommit(PermanentError):
+    code = "unfenced_commit"
+
+    def __init__(self) -> None:
+        super().__init__("A handler may not commit or roll back its connection, by SQL either. Call run.commit().")
+
+
+class NotTheJobsFault(Unavailable):
+    """The job is tried again without using an attempt, until its deadline."""
+
+
+class NoConnection(NotTheJobsFault):
+    """`run.session` could not connect."""
+
+    code = "database_unavailable"
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(f"The database gave the job no connection: {str(getattr(error, 'orig', error)).strip()}")
+
+
 @dataclass(frozen=True)
 class Outcome:
     state: JobState
@@ -36,6 +61,7 @@ class Outcome:
     delay: float | None = 0.0  # seconds until a queued job is due again; None means the usual back-off
     spends_attempt: bool = True
     progress: str | None = None  # encoded; None keeps what is stored
+    awaits_hook: bool = False  # the job gets this state only once a pool process has run its on_end hook
 
 
 def describe(code: str, detail: str, refused: bool = False) -> JobError:
@@ -52,16 +78,18 @@ WORKER_LOST = Outcome(JobState.QUEUED, error=describe("worker_lost", "The worker
 
 def timed_out(seconds: float) -> Outcome:
     return Outcome(
-        JobState.QUEUED, error=describe("timeout", f"The attempt ran past its timeout of {seconds:g} s."), delay=None
+        JobState.QUEUED, error=describe(TIMEOUT, f"The attempt ran past its timeout of {seconds:g} s."), delay=None
     )
 
 
 def from_exception(error: BaseException) -> Outcome:
     if isinstance(error, Defer):
         delay = min(error.seconds, MAX_SECONDS) if error.seconds > 0 else 0.0
-        return Outcome(
-            JobState.QUEUED, error=describe("deferred", str(error.reason)), delay=delay, spends_attempt=False
-        )
+        return Outcome(JobState.QUEUED, error=describe(DEFERRED, str(error.reason)), delay=delay, spends_attempt=False)
+    if isinstance(error, NotTheJobsFault):
+        return Outcome(JobState.QUEUED, error=describe(error.code, error.detail), delay=None, spends_attempt=False)
+    if sqlstate(error) == GUARD_SQLSTATE:
+        error = UnfencedCommit()
     if isinstance(error, TaskError):
         described = describe(str(error.code), error.detail, isinstance(error, Refused))
     else:
@@ -72,12 +100,20 @@ def from_exception(error: BaseException) -> Outcome:
     )
 
 
+def after_hook(outcome: Outcome, delay: float = 0.0) -> Outcome:
+    return replace(outcome, awaits_hook=True, delay=delay)
+
+
 def resolve(job: Job, outcome: Outcome) -> Outcome:
     """The outcome to store: a requested cancel wins, and a job that has no attempts left fails."""
     if job.state is JobState.CANCELLING:
         return CANCELLED
-    if outcome.state is not JobState.QUEUED or not outcome.spends_attempt:
+    if job.lane is Lane.ENDING:
+        return Outcome(JobState.FAILED, error=job.error)
+    if outcome.state is not JobState.QUEUED:
         return outcome
+    if not outcome.spends_attempt:
+        return outcome if outcome.delay is not None else replace(outcome, delay=_pause_without_attempt(job))
     limit = None if job.protected else job.max_attempts
     if limit is not None and job.attempt >= limit:
         return replace(outcome, state=JobState.FAILED)
@@ -86,3 +122,10 @@ def resolve(job: Job, outcome: Outcome) -> Outcome:
         wait = (own or (UNLIMITED_BACKOFF if limit is None else DEFAULT_BACKOFF)).after(job.attempt)
         return replace(outcome, delay=random.uniform(wait / 2, wait))
     return outcome
+
+
+def _pause_without_attempt(job: Job) -> float:
+    """The back-off where no attempts are counted. It grows with the job's age."""
+    age = ((job.started_at or job.created_at) - job.created_at).total_seconds()
+    longest = min(max(age / 10, 1), UNLIMITED_BACKOFF.max)
+    return random.uniform(longest / 2, longest)

@@ -19,6 +19,7 @@ from sirius_tasks.core.settings import PREFIX, Settings
 from sirius_tasks.core.tls import verified_tls
 from sirius_tasks.jobs import list_kinds, list_workers
 from sirius_tasks.jobs.store.models import jobs
+from sirius_tasks.operations import database_health
 from sirius_tasks.operations.services import TIMEOUT_SECONDS, ask_service
 
 Probe = Callable[[], object]
@@ -76,6 +77,7 @@ def open_session(url: str) -> Session:
 def probe_database(url: str) -> None:
     with open_session(url) as session:
         check_schema(session.connection())
+        database_health.check_writable(session)
 
 
 def probe_workers(url: str) -> None:

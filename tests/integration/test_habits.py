@@ -57,7 +57,7 @@ def test_connection_that_died_between_jobs_costs_no_attempt(site):
     site.wait(site.enqueue("test.write"))
     assert site.sql(
         "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity "
-        "WHERE datname = current_database() AND application_name ~ 'runner' AND query IN ('COMMIT', 'ROLLBACK')"
+        "WHERE datname = current_database() AND application_name ~ 'runner' AND query ~ 'COMMIT;'"
     )
     done = site.wait(site.enqueue("test.write"), "completed")
     assert (done.attempt, effects(site, done)) == (1, ["done"])

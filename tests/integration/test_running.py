@@ -150,7 +150,7 @@ def test_cancel_wins_against_a_completion_that_has_not_committed(site):
         assert cancel_job(session, job.id).state == "cancelling"
         gate.open()
         wait_until(
-            lambda: site.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ 'ended_at'")
+            lambda: site.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ 'complete'")
         )
     job = site.wait(job)
     assert (job.state, job.result, effects(site, job)) == ("cancelled", None, [])

@@ -155,3 +155,21 @@ def test_schedules_fire_once_per_slot_however_many_workers_there_are(site):
     sums, ticks = count_jobs(site, "kind = 'test.sum'"), count_jobs(site, "kind = 'tick'")
     wait_until(lambda: count_jobs(site, "kind = 'tick'") >= ticks + 2)
     assert count_jobs(site, "kind = 'test.sum'") == sums
+
+
+def test_payload_that_a_newer_submitter_accepted_waits_for_a_newer_worker(site):
+    source = """
+from marshmallow import Schema, fields
+from sirius_tasks import job
+
+job("mail", attempts=1, payload=Schema.from_dict({name: fields.Raw() for name in %r}))(lambda run: run.payload)
+"""
+    for name, known in (("older", ["to"]), ("newer", ["to", "cc"])):
+        (site.folder / f"{name}.py").write_text(source % (known,))
+    prepare(site, IMPORTS="older").worker(concurrency=1)
+    site.web(IMPORTS="newer")
+    job = site.client().submit("mail", {"to": "a", "cc": "b"})
+    assert wait_until(lambda: site.job(job).error)["code"] == "payload_not_accepted"
+    site.worker(concurrency=1, IMPORTS="newer")
+    job = site.wait(job)
+    assert (job.state, job.attempt, job.result) == ("completed", 1, {"to": "a", "cc": "b"})

@@ -17,7 +17,7 @@ from sirius_tasks.cli.input_files import read_limited
 from sirius_tasks.cli.output import ago, details, emit, json_mode, note, say, table
 from sirius_tasks.cli.waiting import Key, NoWait
 from sirius_tasks.core.text import some
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 if TYPE_CHECKING:
     from sirius_tasks.client import RemoteJob

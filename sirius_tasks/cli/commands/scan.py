@@ -8,7 +8,7 @@ from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import emit, say
 from sirius_tasks.cli.waiting import Key, NoWait, fail, wait
 from sirius_tasks.schemas.evidence_enums import ScanStatus
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 ScanId = Annotated[str, typer.Argument(metavar="SCAN", help="A scan's number or id.")]
 

@@ -4,13 +4,8 @@ A kind's schema, key function and `on_submit` may hang, so the worker's main pro
 message to `job_submissions` and acknowledges it. A pool process then turns the row into a job, under a timeout.
 """
 
-import faulthandler
 import json
-import signal
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC
 from typing import Any
@@ -22,13 +17,13 @@ from sirius_tasks.core.errors import PermanentError, Refused, TaskError, describ
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.kinds import Kind
+from sirius_tasks.jobs.running.interrupts import UNWIND_SECONDS
+from sirius_tasks.jobs.running.submitting import TimedOut, submit_timeout, timed_transaction
 from sirius_tasks.jobs.store.connection import Statement, brief_transaction, execute
 from sirius_tasks.jobs.store.stats import REFUSED_SUBMISSIONS, count
 from sirius_tasks.jobs.store.submission import submit
 from sirius_tasks.jobs.store.wakeups import wake
 
-MAX_SECONDS = 10.0  # for one message, or the kind's timeout if that is shorter
-UNWIND_SECONDS = 3.0
 SLICE_SECONDS = 1.0
 MAX_BACKOFF_SECONDS = 600
 MIN_TRIES = 5  # before a message that is older than its kind's deadline is given up
@@ -88,10 +83,6 @@ class Message:
     trace: str | None
 
 
-class _TimedOut(BaseException):
-    """It is no Exception, so that users' `except Exception` lets it through."""
-
-
 def add(session: Session, kind: str, message: Message) -> None:
     execute(session, _ADD, kind=kind, message=json.dumps(asdict(message)))
 
@@ -118,7 +109,7 @@ def report_refusal(session: Session, events: Events, id: str | None, name: objec
 
 def make_jobs(kind: Kind, events: Events) -> None:
     """In a pool process: works through the kind's stored messages, oldest first."""
-    ends_at, seconds = time.monotonic() + SLICE_SECONDS, min(kind.spec.timeout, MAX_SECONDS)
+    ends_at, seconds = time.monotonic() + SLICE_SECONDS, submit_timeout(kind)
     while time.monotonic() < ends_at:
         with brief_transaction() as session:
             taken = execute(session, _TAKE, kind=kind.spec.name, seconds=seconds + UNWIND_SECONDS)
@@ -130,34 +121,14 @@ def make_jobs(kind: Kind, events: Events) -> None:
             if tries > MIN_TRIES and age > (kind.spec.deadline or float("inf")):
                 detail = f"It could not be made a job in {tries - 1} tries. The workers' logs have the errors."
                 raise PermanentError(detail, code="deadline_exceeded")
-            with _limited_transaction(seconds) as session:
+            with timed_transaction(seconds) as session:
                 make_job(session, message)
                 execute(session, _REMOVE, id=id)
         except PermanentError as refusal:
             with brief_transaction() as session:
                 if execute(session, _REMOVE, id=id):
                     report_refusal(session, events, message.id, kind.spec.name, refusal)
-        except (Exception, _TimedOut) as error:
+        except (Exception, TimedOut) as error:
             log.warning("A submission will be tried again", message_id=message.id, kind=kind.spec.name, exc_info=error)
             with brief_transaction() as session:
                 execute(session, _POSTPONE, id=id)
-
-
-@contextmanager
-def _limited_transaction(seconds: float) -> Iterator[Session]:
-    def time_out(*_: object) -> None:
-        raise _TimedOut(f"The kind's schema, key function or on_submit ran for more than {seconds:g} s.")
-
-    with brief_transaction(idle_seconds=seconds + UNWIND_SECONDS) as session:
-        # Python handles no signal while it waits for the server.
-        session.connection().exec_driver_sql(f"SET LOCAL statement_timeout = {max(seconds * 1000, 1):.0f}")
-        usual = signal.signal(signal.SIGALRM, time_out)
-        # The last resort, for code that does not unwind: the process ends, and Celery replaces it.
-        faulthandler.dump_traceback_later(seconds + UNWIND_SECONDS, exit=True, file=sys.__stderr__ or 2)
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-        try:
-            yield session
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            faulthandler.cancel_dump_traceback_later()
-            signal.signal(signal.SIGALRM, usual)

@@ -96,6 +96,9 @@ class Node:
             room = min(room, 1 - sum(each.errand == work.errand for each in in_progress))
         return max(room, 0)
 
+    def pool_pids(self) -> list[int | None]:
+        return list(self._worker.pool.info["processes"])
+
     def ring(self) -> None:
         """Tells the waker that a process has become free, or that a wake-up must be passed on."""
         with suppress(BlockingIOError):

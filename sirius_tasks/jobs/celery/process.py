@@ -43,7 +43,7 @@ class PoolProcess:
             return 0
         _close_stale_django_connections()
         if work.errand:
-            ERRANDS[work.errand].run(kind, events)
+            ERRANDS[work.errand].run(self._runner, kind)
         else:
             self._runner.drain(kind)
         _close_stale_django_connections()

@@ -12,6 +12,7 @@ from celery import Celery, bootsteps, signals
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import configure_logging
 from sirius_tasks.core.settings import BadSetting, get_settings
+from sirius_tasks.jobs import child_processes
 from sirius_tasks.jobs.celery import consumer, control_commands, queues, versions
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.celery.node import Node
@@ -19,6 +20,7 @@ from sirius_tasks.jobs.celery.process import THIS_PROCESS, wind_down_pool
 from sirius_tasks.jobs.celery.waiting_jobs import announce_waiting_jobs
 from sirius_tasks.jobs.celery.waker import Waker
 from sirius_tasks.jobs.kinds import REGISTRY, import_kinds
+from sirius_tasks.jobs.upkeep.dead_processes import DeadProcesses
 from sirius_tasks.jobs.upkeep.rounds import Upkeep
 
 _TASK_OPTIONS = {"shared": False, "lazy": False, "send_events": False, "ignore_result": True, "typing": False}
@@ -114,6 +116,9 @@ class _Engine(bootsteps.StartStopStep):  # type: ignore[misc]
 
         self._wind_down = wind_down
         signals.worker_shutting_down.connect(wind_down)
+        child_processes.adopt_orphans()
+        if worker.pool_cls.__module__ == _PREFORK:
+            threading.Thread(target=DeadProcesses(node).watch_forever, name="dead_processes", daemon=True).start()
         node.events = Events(worker.app, worker.hostname)
         node.events.enabled = bool(worker.task_events)
         self._upkeep = Upkeep(node, node.events)

@@ -1,30 +1,45 @@
-"""Taking jobs. A lease reserves a job and costs it nothing; the attempt is spent when it starts, behind the fence."""
+"""Taking jobs. A lease reserves a job and costs it nothing. The attempt is spent when it starts, behind the fence."""
 
 import time
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
+from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.jobs.running.owner import Owner
 from sirius_tasks.jobs.store import transitions
+from sirius_tasks.jobs.store.records import Started
 from sirius_tasks.jobs.store.takeover import take_over_expired
 
 # A batch holds about this much work, so that it delays neither an idle worker nor a more urgent job by more.
 BATCH_SECONDS = 0.02
-MAX_BATCH = 100
+USUAL_MAX_BATCH = 100
+# A claim gets slow when it has to step over many rows: overdue jobs, or the dead rows that an old transaction keeps.
+# Batches then grow, so that there is this much work for each second spent on claims.
+WORK_PER_CLAIM = 5
+MAX_BATCH = 1000
 
-Lease = tuple[str, int]  # the job's id, and the attempts that it has used
+
+class Lease(NamedTuple):
+    id: str
+    attempts_used: int
 
 
 class Leases:
-    """The jobs of one kind that a runner has leased and not yet started."""
+    """The jobs of one kind that a runner has leased in this time slice and not yet started."""
 
-    def __init__(self, owner: Owner, kind: str) -> None:
+    def __init__(self, owner: Owner, kind: str, last_slice: "Leases | None" = None) -> None:
         self._owner = owner
         self._kind = kind
         self._held: deque[Lease] = deque()
-        self._size = 0
-        self._last_taken = 0
-        self._taken_at = 0.0
+        self._wakes_others = True
+        self._taken = 0
+        self._taken_at = self._claim_seconds = 0.0
+        if last_slice and last_slice._kind == kind and last_slice._claim_seconds > BATCH_SECONDS / WORK_PER_CLAIM:
+            # Starting again from one job would cost several slow claims in each slice.
+            self._taken, self._taken_at = last_slice._taken, last_slice._taken_at
+            self._claim_seconds = last_slice._claim_seconds
 
     def claim_next_job(self) -> Lease | None:
         """Highest priority first, then oldest. When nothing is due, it takes over jobs whose lease has expired."""
@@ -40,7 +55,34 @@ class Leases:
 
     @property
     def batching(self) -> bool:
-        return self._last_taken > 1
+        return self._taken > 1
+
+    def start(self, lease: Lease) -> Started | None:
+        """None where the job was cancelled or taken over meanwhile."""
+        owner = self._owner
+        try:
+            rows = owner.control.run(
+                transitions.START, ids=[lease.id], attempts=[lease.attempts_used], **owner.lease_values
+            )
+        except DATABASE_DOWN:
+            self.undo_start([lease])
+            return None
+        return Started(*rows[0]) if rows else None
+
+    def undo_start(self, leases: Sequence[Lease]) -> None:
+        """The answer to a start was lost. If it happened, no handler was called, so the attempt is given back."""
+        owner = self._owner
+        owner.retired = True
+        values = {"ids": [each.id for each in leases], "attempts": [each.attempts_used for each in leases]}
+        for _ in owner.tries():
+            with suppress(*DATABASE_DOWN):
+                owner.end_other_backends()
+                owner.control.run(transitions.UNDO_START, worker=owner.name, **values)
+                return
+
+    def hand_back(self) -> None:
+        if ids := [lease.id for lease in iter(self._next_held, None)]:
+            self._owner.control.run(transitions.HAND_BACK, ids=ids, worker=self._owner.name)
 
     def _next_held(self) -> Lease | None:
         # The heartbeat thread may empty the queue at any moment.
@@ -48,17 +90,18 @@ class Leases:
             return self._held.popleft()
         return None
 
-    def hand_back(self) -> None:
-        if ids := [id for id, _ in iter(self._next_held, None)]:
-            self._owner.control.run(transitions.HAND_BACK, ids=ids, worker=self._owner.name)
-
     def _lease_batch(self) -> None:
-        first, now = self._size == 0, time.monotonic()
-        fitting = int(self._size * BATCH_SECONDS / (now - self._taken_at))
-        self._size = max(1, min(fitting, self._size * 4, MAX_BATCH))
-        self._taken_at = now
+        began = time.monotonic()
+        work_seconds = max(BATCH_SECONDS, WORK_PER_CLAIM * self._claim_seconds)
+        fitting = self._taken * work_seconds / (began - self._taken_at)
+        most = min(self._taken * 4, USUAL_MAX_BATCH * work_seconds / BATCH_SECONDS, MAX_BATCH)
         rows = self._owner.control.run(
-            transitions.LEASE, kind=self._kind, count=self._size, wake_others=first, **self._owner.lease_values
+            transitions.LEASE,
+            kind=self._kind,
+            count=max(1, int(min(fitting, most))),
+            wake_others=self._wakes_others,
+            **self._owner.lease_values,
         )
-        self._held.extend((row[2], row[3]) for row in sorted(rows, key=lambda row: (-row[0], row[1])))
-        self._last_taken = len(rows)
+        self._held.extend(Lease(row[2], row[3]) for row in sorted(rows, key=lambda row: (-row[0], row[1])))
+        self._taken, self._taken_at, self._wakes_others = len(rows), time.monotonic(), False
+        self._claim_seconds = self._taken_at - began

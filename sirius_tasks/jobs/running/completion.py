@@ -1,80 +1,145 @@
-"""Storing an attempt's outcome behind the fence, through whatever goes wrong on the way."""
+"""Storing a plain attempt's outcome behind the fence, through whatever goes wrong on the way."""
 
-from dataclasses import replace
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from sirius_tasks.core.database import DATABASE_DOWN
+from sirius_tasks.core.database import DATABASE_DOWN, sqlstate
 from sirius_tasks.core.logging import get_logger
-from sirius_tasks.jobs.outcomes import WORKER_LOST, Outcome, from_exception, resolve
-from sirius_tasks.jobs.running.run import ActiveAttempt
+from sirius_tasks.jobs.outcomes import TIMEOUT, WORKER_LOST, NoConnection, Outcome, after_hook, resolve
+from sirius_tasks.jobs.running.attempt import ActiveAttempt, PlainAttempt
+from sirius_tasks.jobs.running.claim import Lease
+from sirius_tasks.jobs.running.end_hooks import HookMustWait, run_end_hook_patiently, try_end_hook_watched
+from sirius_tasks.jobs.running.interrupts import Interrupted
 from sirius_tasks.jobs.store import transitions
-from sirius_tasks.jobs.store.changes import JobChanged, run_end_hook, store_with_hook
-from sirius_tasks.jobs.store.connection import execute
-from sirius_tasks.jobs.store.records import DURABLE_STATE, Job, get_job
+from sirius_tasks.jobs.store.changes import store_outcomes
+from sirius_tasks.jobs.store.records import DURABLE_STATE, Job, Started, read_held
 from sirius_tasks.schemas.jobs import JobState
+
+LOCKED_ROW_SECONDS = 0.02
+HOOK_RETRY_SECONDS = 1.0
 
 log = get_logger(__name__)
 
 
-def settle(attempt: ActiveAttempt, outcome: Outcome, in_doubt: bool = False) -> Job | None:
-    """The job as the attempt left it, or None where it is no longer ours.
+@dataclass(frozen=True)
+class Completed:
+    next_job: Started | None = None  # started in the same commit
 
-    `in_doubt` says that a statement's answer was lost, so the job may already have moved.
-    """
-    owner = attempt.owner
-    for _ in owner.tries():
-        if outcome.state is not JobState.COMPLETED:
-            attempt.close_transaction(broken=attempt.watch.outcome is not None)
-        has_writes = attempt.transaction is not None
-        job = None
+
+def complete(attempt: PlainAttempt, outcome: Outcome, next_lease: Callable[[], Lease | None]) -> Completed | Outcome:
+    """Completes the job with the handler's writes. Where that fails, it returns the outcome to store instead."""
+    has_writes, in_doubt, failure = attempt.transaction is not None, False, WORKER_LOST
+    for _ in attempt.owner.tries():
         try:
             if in_doubt:
-                owner.end_other_backends()
-                owner.control.run(DURABLE_STATE, id=attempt.job.id)
-            job = get_job(attempt.open_transaction().session, attempt.job.id)
-            if (job.worker, job.attempt) != (owner.name, attempt.job.attempt):
-                return None
-            return _store(attempt, job, outcome) if job.in_attempt else job
-        except JobChanged:
-            # Either a cancel came between the read and the fence, or the lease has run out.
-            if job is None or job.state is JobState.CANCELLING or not _is_cancelling(attempt):
-                return None
-            outcome = WORKER_LOST
-        except DATABASE_DOWN as error:
-            in_doubt = True
+                job = _read_after_doubt(attempt)
+                if job is not None and job.state is JobState.COMPLETED:
+                    return Completed()
+                if has_writes:
+                    return failure  # they went with the connection, so the handler must run again
+            return _try_to_complete(attempt, outcome, (lambda: None) if in_doubt else next_lease)
+        except (NoConnection, *DATABASE_DOWN) as error:
+            failure = failure if in_doubt else attempt.outcome_of(error)
+            in_doubt = attempt.owner.retired = True
             attempt.close_transaction(broken=True)
-            if has_writes:
-                # Unless the commit turns out to have happened, the handler's writes are gone, and it must run again.
-                outcome = from_exception(error)
-        except Exception as error:
-            if outcome.state is not JobState.COMPLETED:
-                raise
-            log.warning("The completion failed", exc_info=error)
-            outcome = from_exception(error)
+        except BaseException as error:
+            if sqlstate(error) == transitions.FENCE_SQLSTATE:
+                return WORKER_LOST  # or a cancel has come, which `resolve` then sees
+            if attempt.watch.outcome is None:
+                log.warning("The completion failed", exc_info=error)
+            return attempt.watch.outcome or attempt.outcome_of(error)
         finally:
             attempt.close_transaction()
+    return failure
+
+
+def _try_to_complete(
+    attempt: PlainAttempt, outcome: Outcome, next_lease: Callable[[], Lease | None]
+) -> Completed | Outcome:
+    if attempt.kind.on_end:
+        job = _read(attempt)
+        if job is None or job.state is not JobState.RUNNING:
+            return WORKER_LOST
+        run_end_hook_patiently(attempt, job, outcome)
+    lease = next_lease()
+    values = attempt.fence_values | {
+        "results": [outcome.result],
+        "progress": [attempt.encoded_progress()],
+        "next_ids": lease and [lease.id],
+        "next_attempts": lease and [lease.attempts_used],
+    }
+    if attempt.transaction:
+        rows = attempt.transaction.commit_with(transitions.COMPLETE_AND_START, transitions.READ_STARTED, values)
+    else:
+        rows = attempt.owner.control.run(transitions.COMPLETE_AND_START, **values)
+    return Completed(Started(*rows[0]) if rows and rows[0][0] else None)
+
+
+def requeue_or_end(attempt: PlainAttempt, outcome: Outcome, run_hook: bool = True) -> Job | None:
+    """Stores any outcome but a completion. Returns the job as that left it, or None where it is no longer ours."""
+    attempt.close_transaction()
+    in_doubt = False
+    for _ in attempt.owner.tries():
+        try:
+            job = _read_after_doubt(attempt) if in_doubt else _read(attempt)
+            while job is not None and not job.ended:
+                if stored := _try_to_store(attempt, job, resolve(job, outcome), run_hook):
+                    return stored
+                time.sleep(LOCKED_ROW_SECONDS)
+                job = _read(attempt)
+            return job
+        except DATABASE_DOWN:
+            in_doubt = attempt.owner.retired = True
     return None
 
 
-def _store(attempt: ActiveAttempt, job: Job, outcome: Outcome) -> Job:
-    resolved = resolve(job, outcome)
-    if outcome.state is JobState.COMPLETED and resolved.state is not JobState.COMPLETED:
-        attempt.close_transaction()  # a cancel has won, so the handler's writes go
-    transaction = attempt.open_transaction()
-    session, progress = transaction.session, attempt.encoded_progress()
-    if resolved.state is JobState.COMPLETED:
-        run_end_hook(session, job, resolved)
-        session.flush()
-        values = attempt.fence_values | {"results": [resolved.result], "progress": [progress]}
-        if not (rows := execute(session, transitions.COMPLETE, **values)):
-            raise JobChanged
-        moved = Job.from_row(rows[0])
-    else:
-        resolved = replace(resolved, progress=progress)
-        moved = store_with_hook(session, transitions.END_ATTEMPT, job, resolved, **attempt.fence_values)
-    transaction.commit()
-    return moved
+def _try_to_store(attempt: PlainAttempt, job: Job, outcome: Outcome, run_hook: bool) -> Job | None:
+    """None where the job has changed since it was read, or its row is locked."""
+    outcome = replace(outcome, progress=attempt.encoded_progress())
+    if outcome.state.ended and attempt.kind.on_end and not attempt.skips_hook:
+        if run_hook:
+            with suppress(HookMustWait, NoConnection):
+                return _store_with_hook(attempt, job, outcome)
+        outcome = after_hook(outcome, HOOK_RETRY_SECONDS if run_hook else 0)
+    stored = store_outcomes(attempt.owner.control, transitions.END_ATTEMPT, [(job, outcome)], **attempt.fence_values)
+    return stored[0] if stored else None
 
 
-def _is_cancelling(attempt: ActiveAttempt) -> bool:
-    attempt.close_transaction()
-    return get_job(attempt.open_transaction().session, attempt.job.id).state is JobState.CANCELLING
+def _store_with_hook(attempt: PlainAttempt, job: Job, outcome: Outcome) -> Job | None:
+    attempt.ending = outcome
+    try:
+        try_end_hook_watched(attempt, job, outcome)
+        stored = store_outcomes(attempt.session, transitions.END_ATTEMPT, [(job, outcome)], **attempt.fence_values)
+        if stored:
+            attempt.open_transaction().commit()
+        return stored[0] if stored else None
+    except (HookMustWait, NoConnection, *DATABASE_DOWN):
+        raise
+    except BaseException as error:
+        if isinstance(error, Interrupted) and not stopped_by_timeout(attempt):
+            raise HookMustWait from None  # by a shutdown, or the lease is lost
+        # A broken hook keeps a job from completing, but not from failing or being cancelled.
+        log.error("The end hook failed", timed_out=stopped_by_timeout(attempt), exc_info=error)
+        attempt.skips_hook = True
+        return None
+    finally:
+        attempt.ending = None
+        attempt.close_transaction()
+
+
+def stopped_by_timeout(attempt: PlainAttempt) -> bool:
+    reason = attempt.watch.outcome
+    return reason is not None and reason.error is not None and reason.error["code"] == TIMEOUT
+
+
+def _read(attempt: ActiveAttempt) -> Job | None:
+    return read_held(attempt.owner.control, **attempt.fence_values).get(attempt.job.id)
+
+
+def _read_after_doubt(attempt: ActiveAttempt) -> Job | None:
+    """A request whose answer was lost may still be under way. This ends it, or waits for it, before it reads."""
+    attempt.owner.end_other_backends()
+    attempt.owner.control.run(DURABLE_STATE, id=attempt.job.id)
+    return _read(attempt)

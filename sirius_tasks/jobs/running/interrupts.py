@@ -1,18 +1,21 @@
 """Stopping a handler from outside: at its timeout, for a cancel, at shutdown, or when its lease is lost."""
 
+import faulthandler
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NoReturn, TypeVar
 
-import psutil
-
+from sirius_tasks.jobs.child_processes import kill_children
 from sirius_tasks.jobs.outcomes import Outcome, timed_out
 
 # A timer's signal also reaches a handler that keeps every other thread from running, as a regular expression can.
 INTERRUPT = signal.SIGALRM
+
+UNWIND_SECONDS = 3.0  # for a handler that was told to stop, before its process is replaced
 
 T = TypeVar("T")
 
@@ -29,7 +32,7 @@ class Watch:
         self.started_at = time.monotonic()
         self.outcome: Outcome | None = None  # why it was stopped, which overrides whatever the handler does next
         self.stopped_at = 0.0
-        # Held by the heartbeat while it acts on the handler, and for good by whoever settles the attempt.
+        # Held by the heartbeat while it acts on the handler, and for good by the runner once the handler has returned.
         self.turn = threading.Lock()
         self._exposed = False
 
@@ -83,7 +86,6 @@ class Watch:
         self.check()
 
 
-def kill_children() -> None:
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            child.kill()
+def exit_if_stuck_for(seconds: float) -> None:
+    """The last resort, which needs no Python: a call that never lets go of the interpreter ends the process."""
+    faulthandler.dump_traceback_later(seconds + UNWIND_SECONDS, exit=True, file=sys.__stderr__ or 2)

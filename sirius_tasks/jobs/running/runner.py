@@ -1,9 +1,8 @@
-"""The claim loop: a woken pool process works off one kind, for one time slice at most."""
+"""A pool process's work when it is woken: it runs the due jobs of one kind, for one time slice at most."""
 
 import faulthandler
 import os
 import signal
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,175 +13,186 @@ from structlog.contextvars import bind_contextvars, clear_contextvars
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import TaskError
 from sirius_tasks.core.logging import get_logger
+from sirius_tasks.jobs import child_processes, json_limits
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.kinds import Kind
-from sirius_tasks.jobs.outcomes import HANDED_BACK, Defer, Outcome, from_exception
+from sirius_tasks.jobs.outcomes import HANDED_BACK, Defer, Outcome
+from sirius_tasks.jobs.running.attempt import PlainAttempt
 from sirius_tasks.jobs.running.claim import BATCH_SECONDS, Lease, Leases
-from sirius_tasks.jobs.running.completion import settle
-from sirius_tasks.jobs.running.heartbeat import UNWIND_SECONDS, Heartbeat
-from sirius_tasks.jobs.running.interrupts import INTERRUPT, kill_children
+from sirius_tasks.jobs.running.completion import Completed, complete, requeue_or_end, stopped_by_timeout
+from sirius_tasks.jobs.running.heartbeat import Heartbeat
+from sirius_tasks.jobs.running.interrupts import INTERRUPT, exit_if_stuck_for
 from sirius_tasks.jobs.running.owner import Owner
-from sirius_tasks.jobs.running.run import ActiveAttempt
+from sirius_tasks.jobs.running.reporting import report_outcome
+from sirius_tasks.jobs.running.run import Run
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.concurrency_keys import unblock_next
-from sirius_tasks.jobs.store.connection import Statement
-from sirius_tasks.jobs.store.records import DURABLE_STATE, Started
-from sirius_tasks.jobs.store.wakeups import wake
+from sirius_tasks.jobs.store.records import Started, get_job
+from sirius_tasks.jobs.store.wakeups import WAKE
 from sirius_tasks.schemas.jobs import JobState
 
 SLICE_SECONDS = 1.0
-
-_WAKE = Statement("wake", f"SELECT {wake(':kind')}", kind="text")
+MAX_HOOK_CRASHES = 3
 
 log = get_logger(__name__)
 
 
 class Runner:
-    """One for each pool process, made after the fork."""
+    """One for each pool process. It is made after the fork, because connections and threads do not survive one."""
 
     def __init__(self, node: str, events: Events, in_pool: bool) -> None:
-        self._in_pool = in_pool
         self._node = node
-        self._events = events
+        self.events = events
+        self._in_pool = in_pool
         self._owner = Owner(node)
-        self._heartbeat = Heartbeat(self._abandon)
-        self._disowned = False
+        self._heartbeat = Heartbeat(self._abandon, parent=os.getppid() if in_pool else None)
+        self._leases: Leases | None = None
+        self._slice_ends_at = 0.0
+        child_processes.adopt_orphans()
 
     def wind_down(self, seconds: float) -> None:
         """Starts no more jobs, and hands the running one back unless it ends within `seconds`."""
         self._heartbeat.hand_back_at = min(self._heartbeat.hand_back_at or float("inf"), time.monotonic() + seconds)
 
     def drain(self, kind: Kind) -> None:
-        leases = self._heartbeat.leases = Leases(self._owner, kind.spec.name)
-        with self._watched(kind):
-            try:
-                if self._run_slice(kind, leases):
-                    self._owner.control.run(_WAKE, kind=kind.spec.name)
-                leases.hand_back()
-            except DATABASE_DOWN as error:
-                log.warning("The database is out of reach", error=error)
-                self._disowned = True
-        if self._disowned:
-            # Upkeep ends the backends of a name whose lease has expired. The next job must not run under that name.
-            self._owner.close()
-            self._owner, self._disowned = Owner(self._node), False
+        with self._slice(kind):
+            leases = self._leases = self._heartbeat.leases = Leases(self._owner, kind.spec.name, self._leases)
+            if self._run_jobs(kind, leases):
+                self._owner.control.run(WAKE, kind=kind.spec.name)
+            leases.hand_back()
 
-    def _run_slice(self, kind: Kind, leases: Leases) -> bool:
+    def end_jobs(self, kind: Kind) -> None:
+        """Ends the kind's jobs that only wait for their on_end hook."""
+        with self._slice(kind):
+            owner = self._owner
+            while self._goes_on():
+                rows = owner.control.run(transitions.CLAIM_ENDING, kind=kind.spec.name, **owner.lease_values)
+                if not rows:
+                    return
+                crashes, *job = rows[0]
+                attempt = self._begin(kind, Started(*job))
+                attempt.watch.turn.acquire()  # there is no handler to stop
+                if crashes >= MAX_HOOK_CRASHES:
+                    log.error("The end hook keeps killing its process, so the job ends without it")
+                    attempt.skips_hook = True
+                self._requeue_or_end(attempt, HANDED_BACK)
+            owner.control.run(WAKE, kind=kind.spec.name)
+
+    def _goes_on(self) -> bool:
+        return (
+            time.monotonic() < self._slice_ends_at and self._heartbeat.hand_back_at is None and not self._owner.retired
+        )
+
+    def _run_jobs(self, kind: Kind, leases: Leases) -> bool:
         """Whether it stopped with jobs possibly left."""
-        ends_at = time.monotonic() + SLICE_SECONDS
-
-        def goes_on() -> bool:
-            return time.monotonic() < ends_at and self._heartbeat.hand_back_at is None and not self._disowned
-
         job = None
-        while job or goes_on():
+        while job or self._goes_on():
             if job is None:
                 lease = leases.claim_next_job()
                 if lease is None:
                     return False
-                job = self._start(lease)
+                job = leases.start(lease)
                 continue
-            attempt = ActiveAttempt(self._owner, kind, job)
+            attempt = self._begin(kind, job)
             outcome = self._call_handler(attempt)
-            if outcome.state is JobState.COMPLETED and not attempt.transaction and not kind.on_end:
-                job = self._complete_and_start(attempt, outcome, leases if goes_on() else None)
-            else:
-                job = None
-                self._settle(attempt, outcome)
+            job = self._finish(attempt, outcome, leases)
         return True
 
-    def _start(self, lease: Lease) -> Started | None:
-        owner = self._owner
-        try:
-            rows = owner.control.run(transitions.START, ids=[lease[0]], attempts=[lease[1]], **owner.lease_values)
-        except DATABASE_DOWN:
-            self._undo_start(lease)
-            return None
-        return Started(*rows[0]) if rows else None
+    def _begin(self, kind: Kind, job: Started) -> PlainAttempt:
+        bind_contextvars(job_id=job.id, kind=kind.spec.name, attempt=job.attempt)
+        self.events.received(job.id, kind.spec.name, job.attempt)
+        attempt = self._heartbeat.attempt = PlainAttempt(self._owner, kind, job)
+        return attempt
 
-    def _call_handler(self, attempt: ActiveAttempt) -> Outcome:
-        job, watch = attempt.job, attempt.watch
-        bind_contextvars(job_id=job.id, kind=attempt.kind.spec.name, attempt=job.attempt)
-        self._events.received(job.id, attempt.kind.spec.name, job.attempt)
-        self._events.started(job.id)
-        self._heartbeat.attempt = attempt
+    def _call_handler(self, attempt: PlainAttempt) -> Outcome:
+        watch = attempt.watch
+        self.events.started(attempt.job.id)
         try:
-            outcome = Outcome(JobState.COMPLETED, result=watch.call(attempt.call_handler))
+            outcome = Outcome(JobState.COMPLETED, result=watch.call(lambda: _run_handler(attempt)))
         except BaseException as error:
-            outcome = from_exception(error)
+            outcome = attempt.outcome_of(error)
             if watch.outcome is None and not isinstance(error, TaskError | Defer):
                 log.warning("The handler raised an exception", exc_info=error)
         watch.turn.acquire()
         attempt.remove_folders()
         if watch.outcome is not None:
-            kill_children()
+            child_processes.kill_children()
         return watch.outcome or outcome
 
-    def _complete_and_start(self, attempt: ActiveAttempt, outcome: Outcome, leases: Leases | None) -> Started | None:
-        owner, job, lease = self._owner, attempt.job, None
-        seconds = time.monotonic() - attempt.watch.started_at
-        completion = attempt.fence_values | {"results": [outcome.result], "progress": [attempt.encoded_progress()]}
-        try:
-            lease = leases.next_due() if leases else None
-            start = {"next_ids": lease and [lease[0]], "next_attempts": lease and [lease[1]]}
-            [row] = owner.control.run(transitions.COMPLETE_AND_START, **start, **completion)
-        except DATABASE_DOWN:
-            self._disowned = True
-            self._settle(attempt, outcome, in_doubt=True)
-            if lease:
-                self._undo_start(lease)
-            return None
-        if row[0]:
-            self._heartbeat.attempt = None
-            self._events.succeeded(job.id, seconds)
-            # Amid thousands of jobs a second, a line for each would cost more than the job.
-            if not (leases and leases.batching) or seconds > BATCH_SECONDS:
-                log.info("Job completed", seconds=round(seconds, 3))
-            if job.concurrency_key:
-                with suppress(*DATABASE_DOWN):
-                    unblock_next(owner.control)
-        else:
-            self._settle(attempt, outcome)
-        return Started(*row[1:]) if row[1] else None
+    def _finish(self, attempt: PlainAttempt, outcome: Outcome, leases: Leases) -> Started | None:
+        """Stores the outcome, and returns the next job if that has been started."""
+        lease: Lease | None = None
 
-    def _undo_start(self, lease: Lease) -> None:
-        """The answer to a start was lost. If it happened, no handler was called, so the attempt is given back."""
-        self._disowned = True
-        for _ in self._owner.tries():
+        def next_lease() -> Lease | None:
+            nonlocal lease
+            # A failure here is not the completion's, which may be about to commit on the handler's connection.
             with suppress(*DATABASE_DOWN):
-                self._owner.end_other_backends()
-                self._owner.control.run(DURABLE_STATE, id=lease[0])
-                self._owner.control.run(
-                    transitions.UNDO_START, worker=self._owner.name, ids=[lease[0]], attempts=[lease[1]]
-                )
-                return
+                lease = leases.next_due() if self._goes_on() else None
+            return lease
 
-    def _settle(self, attempt: ActiveAttempt, outcome: Outcome, in_doubt: bool = False) -> None:
-        job = settle(attempt, outcome, in_doubt)
+        result = complete(attempt, outcome, next_lease) if outcome.state is JobState.COMPLETED else outcome
+        if isinstance(result, Completed):
+            self._report_completion(attempt, leases.batching)
+            if result.next_job:
+                return result.next_job
+        else:
+            self._requeue_or_end(attempt, result)
+        if lease and self._owner.retired:
+            leases.undo_start([lease])
+            return None
+        return leases.start(lease) if lease else None
+
+    def _report_completion(self, attempt: PlainAttempt, batching: bool) -> None:
         self._heartbeat.attempt = None
-        if job is None:
-            log.warning("The job is no longer this worker's, and the attempt stored nothing more")
-            self._disowned = True
-            return
-        self._events.moved(job)
-        seconds = round(time.monotonic() - attempt.watch.started_at, 3)
-        report = log.warning if job.error and job.error["code"] != "deferred" else log.info
-        report(f"Job {job.state if job.ended else 'queued again'}", seconds=seconds, **dict(job.error or ()))
-        if job.ended and job.concurrency_key:
-            unblock_next(attempt.owner.control)
+        seconds = time.monotonic() - attempt.started_at
+        self.events.succeeded(attempt.job.id, seconds)
+        # Amid thousands of jobs a second, a line for each would cost more than the job.
+        if not batching or seconds > BATCH_SECONDS:
+            log.info("Job completed", seconds=round(seconds, 3))
+        if attempt.job.concurrency_key:
+            with suppress(*DATABASE_DOWN):
+                unblock_next(self._owner.control)
 
-    def _abandon(self, attempt: ActiveAttempt, outcome: Outcome) -> NoReturn:
-        """From the heartbeat's thread, when a handler will not unwind. Celery replaces the process."""
+    def _requeue_or_end(self, attempt: PlainAttempt, outcome: Outcome, run_hook: bool = True) -> None:
+        job = requeue_or_end(attempt, outcome, run_hook)
+        self._heartbeat.attempt = None
+        report_outcome(self.events, attempt, job)
+        if job is None:
+            self._owner.retired = True
+        elif job.ended and job.concurrency_key:
+            with suppress(*DATABASE_DOWN):
+                unblock_next(self._owner.control)
+
+    def _abandon(self, stuck: PlainAttempt, reason: Outcome) -> NoReturn:
+        """Called on the heartbeat's thread when a handler or hook does not stop. Celery replaces the process."""
         try:
-            bind_contextvars(job_id=attempt.job.id, kind=attempt.kind.spec.name, attempt=attempt.job.attempt)
-            log.error("The handler does not stop, so its process ends")
-            # A fresh attempt, because the handler's thread still has the old one's connection.
-            self._settle(ActiveAttempt(attempt.owner, attempt.kind, attempt.job), outcome, in_doubt=True)
-            kill_children()
-            attempt.remove_folders()
-            self._events.flush()
+            bind_contextvars(job_id=stuck.job.id, kind=stuck.kind.spec.name, attempt=stuck.job.attempt)
+            log.error(f"The {'end hook' if stuck.ending else 'handler'} does not stop, so its process ends")
+            # A fresh attempt, because the stuck thread still has the old one's connection.
+            attempt = PlainAttempt(stuck.owner, stuck.kind, stuck.job)
+            attempt.skips_hook = stuck.ending is not None and stopped_by_timeout(stuck)
+            with suppress(*DATABASE_DOWN):
+                stuck.end_backend()
+            self._requeue_or_end(attempt, stuck.ending or reason, run_hook=False)
+            child_processes.kill_children()
+            stuck.remove_folders()
+            self.events.flush()
         finally:
             os._exit(1)
+
+    @contextmanager
+    def _slice(self, kind: Kind) -> Iterator[None]:
+        self._slice_ends_at = time.monotonic() + SLICE_SECONDS
+        with self._watched(kind):
+            try:
+                yield
+            except DATABASE_DOWN as error:
+                log.warning("The database is out of reach", error=error)
+                self._owner.retired = True
+        child_processes.reap_children()
+        if self._owner.retired:
+            self._owner.close()
+            self._owner = Owner(self._node)
 
     @contextmanager
     def _watched(self, kind: Kind) -> Iterator[None]:
@@ -202,20 +212,29 @@ class Runner:
         signal.signal(INTERRUPT, interrupt)
         # The pool's own handler would raise SystemExit inside the job. It gets its turn after the hand-back.
         usual = signal.signal(signal.SIGTERM, terminate) if self._in_pool else None
-        # The last resort, which needs no Python: a call that never lets go of the interpreter ends the process.
-        limit = SLICE_SECONDS + kind.spec.timeout + UNWIND_SECONDS + self._owner.lease_seconds
-        faulthandler.dump_traceback_later(limit, exit=True, file=sys.__stderr__ or 2)
-        self._heartbeat.awake.set()
+        exit_if_stuck_for(SLICE_SECONDS + kind.spec.timeout + self._owner.lease_seconds)
         try:
-            yield
+            with self._heartbeat.beating():
+                yield
         finally:
-            self._heartbeat.awake.clear()
-            self._heartbeat.attempt = None
             faulthandler.cancel_dump_traceback_later()
             clear_contextvars()
-            self._events.hurry()
+            self.events.hurry()
             if usual is not None:
                 signal.signal(signal.SIGTERM, usual)
             if terminated:
-                self._events.flush()
+                self.events.flush()
                 signal.raise_signal(signal.SIGTERM)
+
+
+def _run_handler(attempt: PlainAttempt) -> str:
+    """Returns the encoded result."""
+    run, kind = Run(attempt), attempt.kind
+    if attempt.job.submit_hook_due:
+        if kind.on_submit:
+            kind.on_submit(run.session, get_job(run.session, run.id))
+        run.commit()
+    result = json_limits.encode(kind.handler(run), "result")
+    if attempt.transaction:
+        attempt.session.flush()
+    return result

@@ -15,11 +15,13 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.kinds import REGISTRY
-from sirius_tasks.jobs.outcomes import Outcome
-from sirius_tasks.jobs.store.connection import Database, Statement, execute
+from sirius_tasks.jobs.outcomes import Outcome, after_hook
+from sirius_tasks.jobs.store.connection import Connection, Database, Statement, execute
 from sirius_tasks.jobs.store.records import AttemptOutcome, Job
 from sirius_tasks.jobs.store.states import TRANSITIONS, Lane
 from sirius_tasks.schemas.jobs import JobState
+
+_HOOKED_KINDS = Statement("hooked_kinds", "SELECT name FROM sirius_tasks.job_kinds WHERE has_on_end")
 
 log = get_logger(__name__)
 
@@ -46,18 +48,38 @@ def store_with_hook(session: Session, transition: Statement, job: Job, outcome: 
     raise JobChanged
 
 
+def store_without_hooks(
+    connection: Connection, transition: Statement, outcomes: Sequence[tuple[Job, Outcome]], **values: Any
+) -> list[Job]:
+    """For where no user's code may run. A job that would end, and has an on_end hook, goes to the lane `ending`."""
+    if not outcomes:
+        return []
+    hooked = {name for name, kind in REGISTRY.items() if kind.on_end}
+    if any(job.kind not in REGISTRY for job, _ in outcomes):
+        hooked |= {name for (name,) in connection.run(_HOOKED_KINDS) if name not in REGISTRY}
+    outcomes = [(job, after_hook(each) if each.state.ended and job.kind in hooked else each) for job, each in outcomes]
+    return store_outcomes(connection, transition, outcomes, **values)
+
+
 def describe_change(job: Job, outcome: Outcome) -> dict[str, Any]:
     if outcome.state not in TRANSITIONS[job.state]:
         raise JobChanged(f"A job cannot go from {job.state} to {outcome.state}.")
-    spent = job.in_attempt and outcome.spends_attempt
-    ended, error = outcome.state.ended, outcome.error and json.dumps(outcome.error)
-    attempt_outcome = AttemptOutcome.CANCELLED if outcome.state is JobState.CANCELLED else AttemptOutcome.FAILED
+    spent, cancelled = job.in_attempt and outcome.spends_attempt, outcome.state is JobState.CANCELLED
+    error = outcome.error and json.dumps(outcome.error)
+    attempt_outcome = AttemptOutcome.CANCELLED if cancelled else AttemptOutcome.FAILED
+    if outcome.awaits_hook:
+        state, lane, delay = JobState.CANCELLING if cancelled else JobState.QUEUED, Lane.ENDING, outcome.delay
+    elif outcome.state.ended:
+        state, lane, delay = outcome.state, Lane(outcome.state), None
+    else:
+        state, lane, delay = outcome.state, Lane.LATER if outcome.delay else Lane.READY, outcome.delay or None
+    ended = state.ended
     return {
         "revision": job.revision,
-        "state": outcome.state,
-        "lane": Lane(outcome.state) if ended else Lane.LATER if outcome.delay else Lane.READY,
+        "state": state,
+        "lane": lane,
         "ended": ended,
-        "delay": None if ended else outcome.delay or None,
+        "delay": delay,
         "attempt": job.attempt - (job.in_attempt and not spent),
         "worker": job.worker if ended and spent else None,
         "error": error,

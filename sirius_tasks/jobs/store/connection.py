@@ -12,7 +12,7 @@ from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import DATABASE_USER, acting_as
-from sirius_tasks.core.database import driver_url, transaction
+from sirius_tasks.core.database import driver_url, sqlstate, transaction
 from sirius_tasks.core.settings import get_settings
 
 # A prepared statement keeps its plan. One made while the table was empty would scan or sort it when it is full.
@@ -76,8 +76,10 @@ class Connection:
                         self._prepared.add(statement.name)
                 cursor.execute("; ".join([statement.call for statement in statements]), values)
                 return cursor.fetchall() if cursor.description else []
-            except BaseException:
-                self.close()
+            except BaseException as error:
+                # After an error that the server has reported, the connection is fine, and a new one may not be had.
+                if cursor.connection.closed or not sqlstate(error):
+                    self.close()
                 raise
 
     def close(self) -> None:

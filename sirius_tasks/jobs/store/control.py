@@ -16,8 +16,11 @@ from sirius_tasks.jobs.store.records import Job, get_job
 from sirius_tasks.schemas.jobs import JobState
 
 
-def cancel_job(session: Session, id: UUID | str) -> Job:
-    """Gives the job as `cancelled`, or as `cancelling` where a worker has yet to stop it. Asking twice is harmless."""
+def cancel_job(session: Session, id: UUID | str, *, run_hook: bool = True) -> Job:
+    """Gives the job as `cancelled`, or as `cancelling` where a worker has yet to stop it. Asking twice is harmless.
+
+    With `run_hook` off, a waiting job's on_end hook is left to a pool process even where it is imported here.
+    """
     while True:
         job = get_job(session, id)
         if job.state in (JobState.CANCELLING, JobState.CANCELLED):
@@ -31,7 +34,8 @@ def cancel_job(session: Session, id: UUID | str) -> Job:
                 f"Job {job.id} is past its protected boundary. Wait for it to finish.", code="cancel_too_late"
             )
         with suppress(JobChanged):
-            if not job.in_attempt and can_end_here(find_kind(session, job.kind)):
+            spec = find_kind(session, job.kind)
+            if not job.in_attempt and (can_end_here(spec) if run_hook else not spec.has_on_end):
                 with session.begin_nested():
                     return store_with_hook(session, transitions.CANCEL_WAITING, job, CANCELLED)
             return _request_cancel(session, job)

@@ -8,12 +8,16 @@ def owned(ids: str = ":ids", attempts: str = ":attempts", *, wait: bool = True) 
     because now() stands still inside a transaction. With `wait` off, a row that someone else has locked is skipped.
     """
     return f"""(
-        id = ANY ({ids}) AND worker = :worker AND attempt = {for_this_job(attempts, ids)}
-        AND (
+        {held(ids, attempts)} AND (
             SELECT lease_expires_at FROM sirius_tasks.jobs locked WHERE locked.id = jobs.id
             FOR NO KEY UPDATE {"" if wait else "SKIP LOCKED"}
         ) > clock_timestamp()
     )"""
+
+
+def held(ids: str = ":ids", attempts: str = ":attempts") -> str:
+    """The part of the fence that needs no lock. It is enough for reading."""
+    return f"id = ANY ({ids}) AND worker = :worker AND attempt = {for_this_job(attempts, ids)}"
 
 
 def for_this_job(values: str, ids: str = ":ids") -> str:

@@ -28,11 +28,12 @@ ROWS_PER_STATEMENT = 5000
 _INSERT = f"""
 INSERT INTO sirius_tasks.jobs (
     id, run_id, retry_of, kind, client, key, command_digest, project, limit_key, concurrency_key, priority, input_id,
-    payload, checkpoint, protected, max_attempts, submit_hook_due, state, lane, created_at, run_at, deadline_at
+    payload, checkpoint, payload_checked, protected, max_attempts, submit_hook_due, state, lane, created_at, run_at,
+    deadline_at
 ) SELECT
     id, coalesce(run_id, id), retry_of, CAST(:kind AS text), client, key, digest, project, limit_key, concurrency_key,
     coalesce(priority, 0), input_id, CAST(payload AS json), CAST(coalesce(checkpoint, '{{}}') AS json),
-    protected IS TRUE, CAST(:attempts AS int), CAST(:submit_hook_due AS bool), 'queued',
+    payload_checked IS TRUE, protected IS TRUE, CAST(:attempts AS int), CAST(:submit_hook_due AS bool), 'queued',
     CASE WHEN dependent THEN 'dependent'
         WHEN start > statement_timestamp() THEN CASE WHEN concurrency_key IS NULL THEN 'later' ELSE 'scheduled' END
         WHEN concurrency_key IS NULL THEN 'ready' ELSE 'blocked' END,
@@ -40,7 +41,8 @@ INSERT INTO sirius_tasks.jobs (
     CASE WHEN (protected OR dependent) IS NOT TRUE THEN start + make_interval(secs => :deadline) END
 FROM json_to_recordset(CAST(CAST(:rows AS text) AS json)) given (
     id uuid, run_id uuid, retry_of uuid, client text, key text, digest text, project text, limit_key text,
-    concurrency_key text, priority int, input_id uuid, payload text, checkpoint text, protected bool, dependent bool
+    concurrency_key text, priority int, input_id uuid, payload text, checkpoint text, protected bool, dependent bool,
+    payload_checked bool
 ), greatest(CAST(:run_at AS timestamptz), statement_timestamp() + make_interval(secs => :delay)) start
 ON CONFLICT DO NOTHING
 RETURNING CAST(id AS text), lane, created_at, run_at, deadline_at, concurrency_key,
@@ -60,6 +62,7 @@ class NewJob(msgspec.Struct, omit_defaults=True):
     concurrency_key: str | None = None
     input_id: UUID | None = None
     dependent: bool = False
+    payload_checked: bool = False
     # Only a retry's successor has these.
     run_id: UUID | None = None
     retry_of: UUID | None = None
@@ -167,4 +170,5 @@ def _as_job(
         error=None,
         project=row.project,
         limit_key=row.limit_key,
+        payload_checked=row.payload_checked,
     )

@@ -27,6 +27,8 @@ jobs = Table(
     Column("max_attempts", Integer),
     Column("protected", Boolean),
     Column("submit_hook_due", Boolean),
+    Column("payload_checked", Boolean),
+    Column("hook_crashes", Integer),
     Column("worker", Text),
     Column("lease_expires_at", _Time),
     Column("created_at", _Time),

@@ -12,7 +12,8 @@ from sqlalchemy import Uuid, bindparam, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.errors import NotFound
-from sirius_tasks.jobs.store.connection import Statement
+from sirius_tasks.jobs.store.connection import Connection, Statement
+from sirius_tasks.jobs.store.fence import held
 from sirius_tasks.jobs.store.models import attempts, jobs
 from sirius_tasks.jobs.store.states import Lane
 from sirius_tasks.schemas.jobs import JobError, JobState, Progress
@@ -51,6 +52,7 @@ class Job:
     error: JobError | None
     project: str | None  # as its payload names it
     limit_key: str | None
+    payload_checked: bool  # by the submitter's copy of the kind's schema
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> Self:
@@ -82,6 +84,7 @@ class Started(NamedTuple):
     attempt: int
     protected: bool
     submit_hook_due: bool
+    payload_checked: bool
     concurrency_key: str | None
     input_id: str | None
     payload: dict[str, Any]
@@ -117,6 +120,21 @@ DURABLE_STATE = Statement(
     "SELECT state, worker, attempt, revision FROM sirius_tasks.jobs WHERE id = :id FOR NO KEY UPDATE",
     id="uuid",
 )
+
+_HELD = Statement(
+    "held",
+    f"""
+    SELECT {JOB_FIELDS} FROM sirius_tasks.jobs WHERE {held()} AND (lease_expires_at <= clock_timestamp()) IS NOT TRUE
+    """,
+    worker="text",
+    ids="uuid[]",
+    attempts="int[]",
+)
+
+
+def read_held(connection: Connection, **fence_values: Any) -> dict[str, Job]:
+    """By id, those of the jobs that the worker still holds in that attempt, or that the attempt has ended."""
+    return {row[0]: Job.from_row(row) for row in connection.run(_HELD, **fence_values)}
 
 
 def get_job(session: Session, id: UUID | str) -> Job:

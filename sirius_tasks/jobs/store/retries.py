@@ -50,6 +50,7 @@ def add_successors(session: Session, spec: KindSpec, ended: Sequence[Job]) -> li
             concurrency_key=job.concurrency_key,
             input_id=job.input_id,
             dependent=job.id in dependent,
+            payload_checked=job.payload_checked,
             run_id=job.run_id,
             retry_of=job.id,
             checkpoint=json_limits.encode(job.checkpoint, "checkpoint"),

@@ -27,7 +27,7 @@ class Lane(StrEnum):
     SCHEDULED = "scheduled"  # waiting for its start time, when it joins the line of its concurrency key
     DEPENDENT = "dependent"  # waiting for the jobs that it depends on
     OWNED = "owned"  # held by a worker under a lease
-    ENDING = "ending"  # waiting for a worker to run its on_end hook
+    ENDING = "ending"  # has failed or was cancelled, and ends once a pool process has run its on_end hook
     # An ended job's lane has the name of its state.
     COMPLETED = "completed"
     FAILED = "failed"
@@ -35,7 +35,7 @@ class Lane(StrEnum):
 
 
 LANES: dict[JobState, tuple[Lane, ...]] = {
-    JobState.QUEUED: (Lane.READY, Lane.LATER, Lane.BLOCKED, Lane.SCHEDULED, Lane.DEPENDENT),
+    JobState.QUEUED: (Lane.READY, Lane.LATER, Lane.BLOCKED, Lane.SCHEDULED, Lane.DEPENDENT, Lane.ENDING),
     JobState.LEASED: (Lane.OWNED,),
     JobState.RUNNING: (Lane.OWNED,),
     JobState.CANCELLING: (Lane.OWNED, Lane.ENDING),

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import func, select, text
-from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from sirius_tasks.jobs.kinds import list_kinds
+from sirius_tasks.jobs.store.connection import Database, Statement, execute
 from sirius_tasks.jobs.store.models import counts, workers
 from sirius_tasks.jobs.store.states import STATES
 
@@ -15,6 +15,16 @@ TAKEOVERS = "takeovers"
 REFUSED_SUBMISSIONS = "refused_submissions"
 RUN_TIME_BOUNDS = (0.01, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0)
 WORKER_SILENT_AFTER = timedelta(seconds=10)
+
+_COUNT = Statement(
+    "count",
+    """
+    INSERT INTO sirius_tasks.job_counters (name, value) VALUES (:name, :amount)
+    ON CONFLICT (name) DO UPDATE SET value = job_counters.value + :amount RETURNING value
+    """,
+    name="text",
+    amount="bigint",
+)
 
 _BY_KIND_AND_STATE = text("""
 SELECT kind, state, count(*) AS count,
@@ -121,9 +131,8 @@ def counters(session: Session) -> dict[str, int]:
     return {TAKEOVERS: 0, REFUSED_SUBMISSIONS: 0} | {row.name: row.value for row in session.execute(select(counts))}
 
 
-def count(session: Session, name: str) -> None:
-    first = insert(counts).values(name=name, value=1)
-    session.execute(first.on_conflict_do_update(index_elements=["name"], set_={"value": counts.c.value + 1}))
+def count(database: Database, name: str, amount: int = 1) -> None:
+    execute(database, _COUNT, name=name, amount=amount)
 
 
 def list_workers(session: Session) -> list[Worker]:

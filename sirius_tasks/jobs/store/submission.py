@@ -155,7 +155,7 @@ def _prepare(request: _Request, id: UUID, payload: Payload) -> tuple[NewJob, dic
     own_key = spec.concurrency_key
     if kind := REGISTRY.get(spec.name):
         computed, row.limit_key = _computed_keys(kind, kind.load_payload(document))
-        own_key = own_key or computed
+        own_key, row.payload_checked = own_key or computed, kind.schema is not None
     elif spec.computes_key and request.concurrency_key is None:
         raise Refused(f"{spec.name} computes its concurrency key. Import its module, or pass concurrency_key.")
     if own_key is not None and request.concurrency_key not in (None, own_key):

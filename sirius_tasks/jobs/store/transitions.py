@@ -7,7 +7,7 @@ Most take many jobs at once: `ids` is an array, and each array beside it has one
 
 from sirius_tasks.jobs.store import outbox
 from sirius_tasks.jobs.store.connection import Statement
-from sirius_tasks.jobs.store.fence import for_this_job, owned
+from sirius_tasks.jobs.store.fence import for_this_job, held, owned
 from sirius_tasks.jobs.store.inputs import KEPT_AFTER_FAILURE
 from sirius_tasks.jobs.store.records import JOB_FIELDS, Started
 from sirius_tasks.jobs.store.states import may_become
@@ -15,11 +15,15 @@ from sirius_tasks.jobs.store.wakeups import wake
 from sirius_tasks.schemas.jobs import JobState
 
 LEASE_EXPIRED = "lease_expires_at <= clock_timestamp()"
+HOOK_IS_DUE = f"lane = 'ending' AND run_at <= now() AND (worker IS NULL OR {LEASE_EXPIRED})"
+FENCE_SQLSTATE = "ST002"
 
 # The order of the index jobs_ready. limit_key is NULL for all jobs of a kind without a limit for each key.
 CLAIM_ORDER = "ORDER BY limit_key, priority DESC, position"
 
 _NEW_LEASE = "lease_expires_at = clock_timestamp() + make_interval(secs => :lease)"
+# Ids as text, whether or not the connection converts them.
+_STARTED_FIELDS = ", ".join(f"{name}::text" if name.endswith("id") else name for name in Started._fields)
 _OWNED = {"worker": "text", "ids": "uuid[]", "attempts": "int[]"}
 
 
@@ -61,6 +65,19 @@ def unblock(chosen: str) -> str:
         WHERE (lane = 'blocked') IS TRUE AND id = ANY (ARRAY({chosen}))
         RETURNING {wake("kind")}
     """
+
+
+# After the database's clock was set back. A living owner renews its lease within half a second.
+SHORTEN_WAITS = Statement(
+    "shorten_waits",
+    f"""
+    UPDATE sirius_tasks.jobs SET
+        lease_expires_at = CASE WHEN worker IS NOT NULL THEN now() + make_interval(secs => :lease) END,
+        run_at = least(run_at, now())
+    WHERE {unlocked("lane = 'owned' OR lane = 'ending' OR (lane = 'later' AND error IS NOT NULL)")}
+    """,
+    lease="float8",
+)
 
 
 # Claiming
@@ -111,14 +128,14 @@ def _start(fence: str) -> str:
             state = 'running', attempt = attempt + 1, revision = revision + 1, progress = NULL,
             started_at = clock_timestamp(), {_NEW_LEASE}
         WHERE {may_become(JobState.RUNNING)} AND {fence}
-        RETURNING {", ".join(Started._fields)}
+        RETURNING {_STARTED_FIELDS}
     """
 
 
 # The attempt is on disk before the handler is called, so a job that kills its worker runs out of attempts.
 START = Statement("start", _start(owned()), lease="float8", **_OWNED)
 
-# For a start whose answer was lost. `attempts` are those from before it.
+# For a start whose answer was lost. `attempts` are those from before it. It waits for a start that is under way.
 UNDO_START = Statement(
     "undo_start",
     f"""
@@ -130,15 +147,33 @@ UNDO_START = Statement(
     **_OWNED,
 )
 
+# A hook's job is leased too, so that only one process runs the hook, and another does if that one dies.
+CLAIM_ENDING = Statement(
+    "claim_ending",
+    f"""
+    UPDATE sirius_tasks.jobs SET
+        worker = :worker, {_NEW_LEASE}, revision = revision + 1,
+        hook_crashes = CASE WHEN worker IS NULL THEN 0 ELSE hook_crashes + 1 END
+    WHERE {unlocked(f"kind = :kind AND {HOOK_IS_DUE}", "ORDER BY run_at LIMIT 1")}
+    RETURNING hook_crashes, {_STARTED_FIELDS}
+    """,
+    kind="text",
+    worker="text",
+    lease="float8",
+)
+
 
 # Running
 
+# It returns each job that is still held. One whose row is locked is not renewed this time, and holds up no other.
 RENEW = Statement(
     "renew",
     f"""
-    UPDATE sirius_tasks.jobs SET {_NEW_LEASE}, progress = {for_this_job(":progress")}::json
-    WHERE state IN ('running', 'cancelling') AND {owned()}
-    RETURNING state
+    WITH renewed AS (
+        UPDATE sirius_tasks.jobs SET {_NEW_LEASE}, progress = coalesce({for_this_job(":progress")}::json, progress)
+        WHERE {owned(wait=False)}
+    )
+    SELECT id, state FROM sirius_tasks.jobs WHERE {held()} AND lease_expires_at > clock_timestamp()
     """,
     lease="float8",
     progress="text[]",
@@ -168,9 +203,9 @@ def request_cancel(chosen: str) -> str:
             state = 'cancelling', revision = revision + 1,
             lane = CASE WHEN state = 'running' THEN lane ELSE 'ending' END,
             worker = CASE WHEN state = 'running' THEN worker END,
-            lease_expires_at = CASE WHEN state = 'running' THEN lease_expires_at ELSE clock_timestamp() END
+            lease_expires_at = CASE WHEN state = 'running' THEN lease_expires_at END, run_at = least(run_at, now())
         WHERE {chosen} AND NOT protected AND {may_become(JobState.CANCELLING)}
-        RETURNING {JOB_FIELDS}
+        RETURNING {JOB_FIELDS}, CASE WHEN lane = 'ending' THEN {wake("kind")} END
     """
 
 
@@ -206,19 +241,32 @@ def _complete(fence: str) -> str:
 
 _COMPLETION = {**_OWNED, "results": "text[]", "progress": "text[]"}
 
-COMPLETE = Statement("complete", f"WITH {_complete(owned())} SELECT {JOB_FIELDS} FROM completed", **_COMPLETION)
-
-# One round trip and one commit for this job's completion and the next one's start.
+# One round trip and one commit for this job's completion and the next one's start. It raises an error where the fence
+# does not hold, so a COMMIT may follow in the same request.
 COMPLETE_AND_START = Statement(
     "complete_and_start",
     f"""
-    WITH {_complete(owned())}, started AS ({_start(owned(":next_ids", ":next_attempts"))})
-    SELECT EXISTS (SELECT FROM completed), started.* FROM (SELECT) one LEFT JOIN started ON true
+    WITH {_complete(owned())}, started AS ({_start(owned(":next_ids", ":next_attempts", wait=False))})
+    SELECT started.* FROM (SELECT) one LEFT JOIN started ON true
+    WHERE CASE WHEN EXISTS (SELECT FROM completed) THEN true
+        ELSE sirius_tasks.refuse('{FENCE_SQLSTATE}', 'The job was cancelled or taken over.') END
     """,
     lease="float8",
     next_ids="uuid[]",
     next_attempts="int[]",
     **_COMPLETION,
+)
+
+# The same rows as COMPLETE_AND_START gives, for a request that cannot end with that statement.
+READ_STARTED = Statement(
+    "read_started",
+    f"""
+    SELECT {_STARTED_FIELDS} FROM sirius_tasks.jobs
+    WHERE id = ANY (:next_ids) AND worker = :worker AND attempt = {for_this_job(":next_attempts", ":next_ids")} + 1
+    """,
+    worker="text",
+    next_ids="uuid[]",
+    next_attempts="int[]",
 )
 
 
@@ -255,7 +303,7 @@ def _requeue_or_end(name: str, guard: str, from_outside: bool, **types: str) -> 
             SET expires_at = clock_timestamp() + make_interval(secs => {KEPT_AFTER_FAILURE.total_seconds()})
             WHERE id = ANY (ARRAY(SELECT input_id FROM changed WHERE state = 'failed'))
         ), {_after_ending("changed")}
-        SELECT {JOB_FIELDS}, CASE WHEN lane = 'ready' THEN {wake("kind")} END FROM changed
+        SELECT {JOB_FIELDS}, CASE WHEN lane IN ('ready', 'ending') THEN {wake("kind")} END FROM changed
     """
     return Statement(name, sql, **{"ids": "uuid[]", "changes": "jsonb", **types})
 

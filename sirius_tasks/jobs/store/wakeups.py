@@ -4,6 +4,8 @@ A submitter only sends a PostgreSQL notification. That is delivered after its co
 it needs no broker. Each worker listens, and sends a Celery wake-up message when it has a free process.
 """
 
+from sirius_tasks.jobs.store.connection import Statement
+
 CHANNEL = "sirius_tasks"
 
 # Sent in place of a kind's name when the outbox has new rows.
@@ -13,3 +15,6 @@ OUTBOX = ""
 def wake(kind: str) -> str:
     """SQL that notifies the workers of a kind. `kind` is SQL too."""
     return f"pg_notify('{CHANNEL}', {kind})"
+
+
+WAKE = Statement("wake", f"SELECT {wake(':kind')}", kind="text")

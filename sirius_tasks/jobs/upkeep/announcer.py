@@ -7,13 +7,14 @@ from sirius_tasks.jobs.store import outbox
 from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
 from sirius_tasks.jobs.store.search import find_jobs
 
-_TAKE = Statement("take_events", outbox.take(outbox.Topic.EVENT, 500))
+_TAKE = Statement("take_events", outbox.take(outbox.Topic.EVENT, 2000))
 
 
-def announce_ended(connection: Connection, events: Events) -> None:
+def announce_ended(connection: Connection, events: Events) -> int:
     if ids := [UUID(id) for (id,) in connection.run(_TAKE)]:
         with brief_transaction() as session:
             ended = find_jobs(session, ids=ids, limit=None)
         for job in ended:
             events.received(str(job.id), job.kind, job.attempt)
             events.moved(job)
+    return len(ids)

@@ -1,4 +1,7 @@
-"""The two upkeep threads of a worker. Chores may wait for other servers, so takeovers do not share their thread."""
+"""The two upkeep threads of a worker. Neither runs users' code.
+
+Chores may wait for other servers, so takeovers do not share their thread.
+"""
 
 import time
 from collections.abc import Callable
@@ -16,12 +19,15 @@ from sirius_tasks.jobs.store import takeover
 from sirius_tasks.jobs.store.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
 from sirius_tasks.jobs.store.poolers import PooledConnections, refuse_transaction_pooling
-from sirius_tasks.jobs.store.stats import WORKER_SILENT_AFTER
 from sirius_tasks.jobs.store.waiting.dependants import release_dependants
-from sirius_tasks.jobs.upkeep import announcer, cleaner, frozen_owners, scheduler
+from sirius_tasks.jobs.upkeep import announcer, cleaner, clock, deadlines, frozen_owners, scheduler
 
+# Workers share the rounds: with more of them, each waits longer, up to MAX_PAUSE_SECONDS.
 ROUND_SECONDS = 0.25
 CHORE_ROUND_SECONDS = 1.0
+MAX_PAUSE_SECONDS = 1.75
+# After a round that had much to do, the pause is this many times its length, which leaves most of the time to jobs.
+PAUSE_PER_SECOND_OF_WORK = 2
 REPORT_SECONDS = 2.0
 SCHEMA_CHECK_SECONDS = 10.0
 
@@ -32,14 +38,12 @@ _REPORT = Statement(
     VALUES (:name, :kinds, :slots, :busy, :taking_work, now())
     ON CONFLICT (name) DO UPDATE
         SET kinds = :kinds, slots = :slots, busy = :busy, taking_work = :taking_work, seen_at = now()
-    RETURNING (SELECT count(*) FROM sirius_tasks.job_workers WHERE name <> :name AND seen_at > now() - :silent_after)
     """,
     name="text",
     kinds="text[]",
     slots="int",
     busy="int",
     taking_work="bool",
-    silent_after="interval",
 )
 
 log = get_logger(__name__)
@@ -54,7 +58,7 @@ class Upkeep:
         self._duties: list[Callable[[], object]] = [
             partial(frozen_owners.end_frozen_backends, connection),
             partial(takeover.take_over_expired, connection),
-            partial(takeover.fail_overdue, connection),
+            partial(deadlines.fail_overdue, connection),
             partial(scheduler.release_due, connection),
             partial(scheduler.fire_schedules, connection),
             partial(release_dependants, connection),
@@ -68,6 +72,7 @@ class Upkeep:
 
     def keep_up(self) -> None:
         while not self._node.stopping.is_set():
+            began = time.monotonic()
             try:
                 self._check_database()
                 for duty in self._duties:
@@ -84,7 +89,8 @@ class Upkeep:
                 self._node.database_ready.clear()
                 log.exception("Cannot use the database")
                 self._node.stopping.wait(REPORT_SECONDS)
-            self._node.stopping.wait(ROUND_SECONDS)
+            pause = max(ROUND_SECONDS * (1 + self._node.peers), PAUSE_PER_SECOND_OF_WORK * (time.monotonic() - began))
+            self._node.stopping.wait(min(pause, MAX_PAUSE_SECONDS) if self._reported_taking_work else ROUND_SECONDS)
 
     def do_chores(self) -> None:
         while self._node.database_ready.wait() and not self._node.stopping.is_set():
@@ -93,17 +99,16 @@ class Upkeep:
                 scheduler.run_chores(self._connection)
             except Exception as error:
                 log.warning("Chores are waiting for the database", error=repr(error))
-            self._node.stopping.wait(CHORE_ROUND_SECONDS)
+            self._node.stopping.wait(CHORE_ROUND_SECONDS * min(1 + self._node.peers, 5))
 
     def report(self) -> None:
-        """Writes this worker's row, and learns how many others there are."""
+        """Writes this worker's row in job_workers."""
         node, taking_work = self._node, self._node.taking_work()
         if taking_work == self._reported_taking_work and time.monotonic() - self._reported_at < REPORT_SECONDS:
             return
+        clock.allow_for_clock_set_back(self._connection)
         row = {"name": node.name, "kinds": node.kinds(), "slots": node.slots(), "busy": len(node.busy())}
-        [(node.peers,)] = self._connection.run(
-            _REPORT, **row, taking_work=taking_work, silent_after=WORKER_SILENT_AFTER
-        )
+        self._connection.run(_REPORT, **row, taking_work=taking_work)
         if taking_work and not self._reported_taking_work:
             log.info("Taking work", worker=node.name, kinds=", ".join(node.kinds()))
         self._reported_at, self._reported_taking_work = time.monotonic(), taking_work

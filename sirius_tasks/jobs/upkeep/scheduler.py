@@ -23,7 +23,9 @@ def release_due(connection: Connection) -> None:
 
 
 def fire_schedules(connection: Connection) -> None:
-    for (name,) in connection.run(_DUE, kinds=list(REGISTRY), names=[]):
+    """Users' code must not run on this thread, so the other kinds' schedules are left to a pool process."""
+    kinds = [name for name, kind in REGISTRY.items() if not kind.runs_code_at_submission]
+    for (name,) in connection.run(_DUE, kinds=kinds, names=[]):
         with brief_transaction() as session:
             fire_slot(session, name)
 

@@ -11,6 +11,7 @@ from sirius_tasks import jobs
 from sirius_tasks.catalog.services import kept_edits, waiting_notifications
 from sirius_tasks.core.database import database_time
 from sirius_tasks.evidence.services import cleanup_pending_count
+from sirius_tasks.operations.database_health import oldest_transaction
 from sirius_tasks.web.auth import requires
 from sirius_tasks.web.routing import Blueprint
 from sirius_tasks.web.session import db
@@ -34,7 +35,7 @@ def metrics() -> Response:
 
 class _Collector:
     def collect(self) -> Iterator[Metric]:
-        for figures in (_of_jobs, _of_run_times, _of_workers, _of_families):
+        for figures in (_of_jobs, _of_run_times, _of_workers, _of_database, _of_families):
             yield from figures(db())
 
 
@@ -72,6 +73,15 @@ def _of_workers(session: Session) -> Iterator[Metric]:
     last, now = jobs.last_upkeep(session), database_time(session)
     age = (now - last).total_seconds() if last else float("inf")
     yield _single("last_upkeep_age_seconds", "The time since any worker finished a round of upkeep.", age)
+
+
+def _of_database(session: Session) -> Iterator[Metric]:
+    age = _gauge("oldest_transaction_seconds", "The age of the oldest open transaction.", "pid", "application")
+    if oldest := oldest_transaction(session):
+        age.add_metric(
+            [str(oldest.pid), oldest.application], float("nan") if oldest.seconds is None else oldest.seconds
+        )
+    yield age
 
 
 def _of_families(session: Session) -> Iterator[Metric]:

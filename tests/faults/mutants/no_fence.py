@@ -7,17 +7,16 @@ from sqlalchemy import text
 from sirius_tasks.jobs.running import heartbeat, runner
 from sirius_tasks.jobs.store import transitions
 
-_settle = runner.settle
+_complete = runner.complete
 
 
-def settle(attempt, outcome, in_doubt=False):
-    if attempt.transaction and outcome.state == "completed":
+def complete(attempt, *rest):
+    if attempt.transaction:
         attempt.transaction.commit()
-        attempt.transaction.begin()
-    return _settle(attempt, outcome, in_doubt)
+    return _complete(attempt, *rest)
 
 
-runner.settle = settle
+runner.complete = complete
 heartbeat.WORKER_LOST = None
 transitions.CHECKPOINT.clause = text(
     re.sub(

@@ -62,6 +62,8 @@ class _Situation:
         self._rate_room: dict[str, int] = {}
 
     def explain(self, job: Job) -> Waiting:
+        if job.lane is Lane.ENDING and job.kind in self._served_kinds:
+            return Waiting(WaitsFor.END_HOOK, "It has failed, and ends once a worker has run its on_end hook.")
         if (pause := self._pauses.get(job.kind)) and job.lane is not Lane.ENDING:
             why = f": {pause.reason.rstrip('.')}" if pause.reason else ""
             detail = f"{pause.paused_by} paused {job.kind} at {_time(pause.paused_at)}{why}."
@@ -113,7 +115,8 @@ class _Situation:
     @cached_property
     def _key_holders(self) -> dict[str | None, UUID]:
         keys = {job.concurrency_key for job in self._queued if job.lane is Lane.BLOCKED}
-        holding = jobs.c.concurrency_key.in_(keys), jobs.c.lane.in_((Lane.READY, Lane.LATER, Lane.OWNED))
+        ending = (jobs.c.lane == Lane.ENDING) & (jobs.c.attempt > 0)
+        holding = jobs.c.concurrency_key.in_(keys), jobs.c.lane.in_((Lane.READY, Lane.LATER, Lane.OWNED)) | ending
         return {
             row[0]: row[1] for row in self._session.execute(select(jobs.c.concurrency_key, jobs.c.id).where(*holding))
         }

@@ -31,8 +31,8 @@ DROP INDEX sirius_tasks.jobs_ready, sirius_tasks.jobs_later, sirius_tasks.jobs_d
 -- limit_key is NULL unless the kind has a limit for each key. With it, a claim skips a full key in one step.
 CREATE INDEX jobs_ready ON sirius_tasks.jobs (kind, limit_key, priority DESC, position) WHERE lane = 'ready';
 CREATE INDEX jobs_later ON sirius_tasks.jobs (run_at) WHERE lane IN ('later', 'scheduled');
--- No claim can use this one, since a claim takes jobs without a deadline too.
-CREATE INDEX jobs_deadline ON sirius_tasks.jobs (deadline_at)
+-- By kind, so that expiry skips a paused kind in one step. No claim can use it: a claim takes jobs without a deadline too.
+CREATE INDEX jobs_deadline ON sirius_tasks.jobs (kind, deadline_at)
     WHERE lane IN ('ready', 'later', 'blocked', 'scheduled', 'dependent') AND deadline_at IS NOT NULL;
 
 ALTER TABLE sirius_tasks.job_kinds

@@ -1,0 +1,53 @@
+"""Making sure that a handler's subprocesses end with its job.
+
+Linux can hand an orphaned process to an ancestor instead of to init. A pool process asks for that, so it finds all
+that its handler has started. The worker's main process asks too, so it gets them when a pool process is killed.
+Other systems have no such call, and there a killed pool process leaves its children running.
+"""
+
+import ctypes
+import os
+import signal
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+import psutil
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+
+_libc = ctypes.CDLL(None)
+
+
+def adopt_orphans() -> None:
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def die_with_parent(at_once: bool) -> None:
+    """Celery has the kernel kill a pool process when the main process dies, which leaves no time for its children."""
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL if at_once else 0)
+
+
+def kill_children() -> None:
+    kill_with_descendants(psutil.Process().children())
+
+
+def kill_with_descendants(processes: Iterable[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            for each in (process, *process.children(recursive=True)):
+                with suppress(psutil.Error):
+                    each.kill()
+
+
+def reap_children() -> None:
+    """Adopted orphans stay in the process table until someone waits for them. Call it only between jobs."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        _libc.prctl(option, ctypes.c_ulong(value), 0, 0, 0)

@@ -1,0 +1,26 @@
+"""The event and the log line for an attempt that did not complete."""
+
+import time
+
+from sirius_tasks.core.logging import get_logger
+from sirius_tasks.jobs.celery.events import Events
+from sirius_tasks.jobs.outcomes import DEFERRED
+from sirius_tasks.jobs.running.attempt import ActiveAttempt
+from sirius_tasks.jobs.store.records import Job
+from sirius_tasks.jobs.store.states import Lane
+
+log = get_logger(__name__)
+
+
+def report_outcome(events: Events, attempt: ActiveAttempt, job: Job | None) -> None:
+    """`job` is as the attempt left it, or None where the attempt had lost it."""
+    names = {"job_id": attempt.job.id, "kind": attempt.kind.spec.name, "attempt": attempt.job.attempt}
+    if job is None:
+        log.warning("The job is no longer this worker's, and the attempt stored nothing more", **names)
+    elif job.lane is Lane.ENDING:
+        log.info("The job waits for its end hook", **names)
+    else:
+        events.moved(job)
+        seconds = round(time.monotonic() - attempt.started_at, 3)
+        report = log.warning if job.error and job.error["code"] != DEFERRED else log.info
+        report(f"Job {job.state if job.ended else 'queued again'}", seconds=seconds, **names, **dict(job.error or ()))

@@ -1,0 +1,158 @@
+"""Nothing stalls upkeep: no hook, no backlog of overdue jobs, no clock, and no trouble in the database."""
+
+import os
+import signal
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+
+import psycopg2
+import pytest
+from sqlalchemy import text
+
+from sirius_tasks.jobs import schedule, unschedule
+from tests.support import trouble
+from tests.support.engine import LEASE, Gate, attempts, count_jobs, effects, enqueue_many, prepare, wait_for_all
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture(scope="module")
+def site(module_site):
+    prepare(module_site, IMPORTS=trouble.__name__).worker(concurrency=3)
+    return module_site
+
+
+@contextmanager
+def locked_table(site):
+    with site.transaction() as session:
+        session.execute(text("LOCK TABLE locks"))
+        yield
+
+
+@contextmanager
+def scheduled(site, kind, payload=None):
+    with site.transaction() as session:
+        schedule(session, kind, kind, payload or {}, every=0.2, client=kind)
+    try:
+        yield lambda: count_jobs(site, f"client = '{kind}' AND state = 'completed'")
+    finally:
+        with site.transaction() as session:
+            unschedule(session, kind)
+
+
+def test_dead_workers_job_restarts_in_time_while_200_hooks_wait_for_a_lock_and_none_is_skipped(site, tmp_path):
+    gate, mark = Gate(site), tmp_path / "mark"
+    with locked_table(site):
+        enqueue_many(site, "trouble.overdue", [{"failed": "lock", "mark": str(mark)}] * 200)
+        wait_until(mark.exists)
+        job = site.enqueue("test.write", gate.payload)
+        os.kill(gate.reached(), signal.SIGKILL)
+        [(died_at,)] = site.sql("SELECT clock_timestamp()")
+        gate.open()
+        assert site.wait(job, "completed").started_at - died_at < timedelta(seconds=LEASE + 3)
+        assert site.sql("SELECT count(*) <= 1 FROM pg_locks WHERE relation = 'locks'::regclass AND NOT granted")[0][0]
+        assert count_jobs(site, "kind = 'trouble.overdue' AND ended_at IS NOT NULL") == 0
+    wait_for_all(site)
+    assert count_jobs(site, "kind = 'trouble.overdue' AND error->>'code' = 'deadline_exceeded'") == 200
+    assert site.sql("SELECT count(*), count(DISTINCT job) FROM effects WHERE what = 'failed'") == [(200, 200)]
+
+
+def test_hanging_hook_stops_no_takeover_delayed_job_or_schedule(site, tmp_path):
+    mark = tmp_path / "mark"
+    hanging = site.enqueue("trouble.overdue", {"failed": "hang", "mark": str(mark)})
+    wait_until(lambda: mark.exists() and mark.read_text())
+    delayed = site.enqueue("test.echo", run_at=datetime.now(UTC) + timedelta(seconds=0.5))
+    assert site.wait(site.enqueue("test.die")).error["code"] == "worker_lost"
+    assert site.wait(delayed).state == "completed"
+    with scheduled(site, "test.echo") as fired:
+        wait_until(lambda: fired() >= 2)
+    assert site.sql("SELECT FROM sirius_tasks.job_workers WHERE taking_work AND seen_at > now() - interval '5 s'")
+    assert (site.job(hanging).ended, len(mark.read_text().split())) == (False, 1)
+
+    # Another process takes the hook over when its own dies.
+    site.sql("UPDATE sirius_tasks.jobs SET payload = '{}' WHERE id = :id", id=hanging.id)
+    os.kill(int(mark.read_text()), signal.SIGKILL)
+    assert effects(site, site.wait(hanging, "failed")) == ["failed"]
+
+
+def test_hook_that_hangs_or_dies_cannot_keep_a_job_from_failing(site):
+    broken = [{"die": True, "failed": "hang"}, {"unfenced": True, "failed": "stubborn"}, {"die": True, "failed": "die"}]
+    jobs = [site.wait(job, "failed") for job in enqueue_many(site, "trouble.brief", broken)]
+    assert [job.error["code"] for job in jobs] == ["worker_lost", "unfenced_commit", "worker_lost"]
+    assert [effects(site, job) for job in jobs] == [[], [], []]
+
+
+def test_hook_that_hangs_keeps_a_job_from_completing(site):
+    job = site.wait(site.enqueue("trouble.brief", {"completed": "hang"}))
+    assert (job.state, job.error["code"], effects(site, job)) == ("failed", "timeout", ["failed"])
+
+
+@pytest.mark.parametrize(("payload", "state"), [({}, "completed"), ({"unfenced": True}, "failed")])
+def test_hook_may_wait_for_a_lock_past_its_timeout_and_the_lease(site, tmp_path, payload, state):
+    mark = tmp_path / "mark"
+    with locked_table(site):
+        job = site.enqueue("trouble.brief", {**payload, state: "lock", "mark": str(mark)})
+        wait_until(lambda: mark.exists() and len(mark.read_text().split()) > (5 if state == "completed" else 2))
+    job = site.wait(job)
+    assert (job.state, job.attempt, len(attempts(site, job)), effects(site, job)) == (state, 1, 1, [state])
+
+
+def test_schedule_whose_submit_hook_hangs_holds_up_no_other(site):
+    with (
+        scheduled(site, "trouble.scheduled", {"queued": "hang"}),
+        scheduled(site, "test.sum", {"numbers": []}) as fired,
+    ):
+        wait_until(lambda: fired() >= 2 and "A schedule's job was refused" in site.logs())
+    assert count_jobs(site, "kind = 'trouble.scheduled'") == 0
+
+
+def test_overdue_jobs_fail_in_batches(site):
+    enqueue_many(site, "trouble.overdue_plain", [{}] * 1500)
+    wait_for_all(site)
+    [(failed, transactions)] = site.sql(
+        "SELECT count(*), count(DISTINCT xmin::text) FROM sirius_tasks.jobs "
+        "WHERE kind = 'trouble.overdue_plain' AND error->>'code' = 'deadline_exceeded'"
+    )
+    assert (failed, transactions) == (1500, 1)
+
+
+def test_schedules_retries_and_takeovers_go_on_when_the_clock_is_set_back(site):
+    gate = Gate(site)
+    orphan, retrying = site.enqueue("test.write", gate.payload), site.enqueue("test.fail", {"succeed_on": 3})
+    os.kill(gate.reached(), signal.SIGKILL)
+    gate.open()
+    with scheduled(site, "test.urgent") as fired:
+        wait_until(lambda: site.job(retrying).lane == "later", interval=0.01)
+        # To the engine, a clock that goes back an hour looks like stored times that are all an hour later.
+        site.sql("""
+            UPDATE sirius_tasks.jobs SET lease_expires_at = lease_expires_at + '1 h', run_at = run_at + '1 h'
+            WHERE ended_at IS NULL;
+            UPDATE sirius_tasks.job_schedules SET next_at = next_at + '1 h';
+            UPDATE sirius_tasks.job_workers SET seen_at = seen_at + '1 h'
+        """)
+        before = count_jobs(site, "client = 'test.urgent'")
+        wait_until(lambda: fired() >= before + 2, 30)
+    assert [site.wait(job, timeout=30).state for job in (orphan, retrying)] == ["completed"] * 2
+
+
+def test_database_that_is_out_of_connections_costs_no_attempt(site):
+    url = site.settings["DATABASE_URL"]
+    site.sql("CREATE ROLE limited LOGIN IN ROLE test")
+    (site.folder / "limited.py").write_text(
+        "from sirius_tasks import job\nfrom tests.support.kinds import write\n"
+        "job('limited.write', queue='limited', attempts=1)(lambda run: write(run.session, run))\n"
+        "job('limited.idle', queue='limited')(lambda run: None)"
+    )
+    worker = site.worker(
+        "-Q", "limited", concurrency=1, IMPORTS="limited", DATABASE_URL=url.replace("test@", "limited@")
+    )
+    site.wait(site.enqueue("limited.idle"))
+    site.sql("ALTER ROLE limited CONNECTION LIMIT 0")
+    with pytest.raises(psycopg2.OperationalError), closing(psycopg2.connect(url.replace("test@", "limited@"))):
+        pass
+    job = site.enqueue("limited.write")
+    error = wait_until(lambda: site.job(job).error, 30, site.logs)
+    assert (error["code"], "too many connections" in error["detail"]) == ("database_unavailable", True)
+    site.sql("ALTER ROLE limited CONNECTION LIMIT -1")
+    job = site.wait(job)
+    assert (job.state, job.attempt, effects(site, job)) == ("completed", 1, ["done"])
+    worker.kill()
