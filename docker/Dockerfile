@@ -5,6 +5,8 @@ COPY schemas schemas
 COPY sirius_tasks sirius_tasks
 RUN python -m venv /opt/sirius-tasks \
     && /opt/sirius-tasks/bin/pip install --no-cache-dir --constraint requirements-dev.txt ".[server]"
+ENV SIRIUS_TASKS_TOOLS_DIR=/opt/sirius-tasks/tools
+RUN UV_NO_CACHE=1 /opt/sirius-tasks/bin/sirius-tasks tools install
 
 FROM python:3.11-slim-trixie
 # git and ssh fetch sources. pg_dump, for backups, must have the major version of the server in compose.yaml.
@@ -14,7 +16,8 @@ RUN apt-get update \
     && useradd --uid 10001 --create-home sirius
 COPY --from=build /opt/sirius-tasks /opt/sirius-tasks
 COPY celeryconfig.py /etc/sirius-tasks/
-ENV PATH=/opt/sirius-tasks/bin:$PATH PYTHONPATH=/etc/sirius-tasks CELERY_CONFIG_MODULE=celeryconfig
+ENV PATH=/opt/sirius-tasks/bin:$PATH PYTHONPATH=/etc/sirius-tasks CELERY_CONFIG_MODULE=celeryconfig \
+    SIRIUS_TASKS_TOOLS_DIR=/opt/sirius-tasks/tools
 USER 10001
 WORKDIR /home/sirius
 CMD ["sirius-tasks", "--help"]

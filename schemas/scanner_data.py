@@ -50,6 +50,25 @@ class AdvisorySyncSchema(Schema):
         return AdvisorySync(**data)
 
 
+@dataclass(frozen=True)
+class RuleSync:
+    url: str | None
+    branch: str | None
+    name: str | None
+    every: int | None
+
+
+class RuleSyncSchema(Schema):
+    url = source_name(load_default=None, metadata={"description": "A git repository. Without it, the job's input."})
+    branch = source_name(load_default=None)
+    name = source_name(load_default=None, metadata={"description": "The name of the source that the input is."})
+    every = every_field()
+
+    @post_load
+    def _make(self, data: dict[str, Any], **_: Any) -> RuleSync:
+        return RuleSync(**data)
+
+
 class DataRollbackSchema(Schema):
     generation = fields.Integer(strict=True, load_default=None, validate=validate.Range(1, MAX_GENERATION))
 

@@ -22,6 +22,8 @@ settings.load_profile("seeded")
 for _name in [name for name in os.environ if name.startswith(PREFIX)]:
     del os.environ[_name]
 os.environ[PREFIX + "OSV_URL"] = NO_OSV
+# Nor the tools that the developer has installed.
+os.environ["XDG_DATA_HOME"] = str(ROOT / ".venv" / "no-data")
 
 
 @pytest.fixture(autouse=True)

@@ -7,10 +7,7 @@ from typer.core import TyperGroup
 # A command that is in none of these comes last.
 _SECTIONS = {
     "Scans": ("scan", "gate", "scans", "findings", "policy"),
-    "Dependencies and analysers": (
-        "advisories",
-        "components",
-    ),
+    "Dependencies and analysers": ("tools", "rules", "advisories", "components"),
     "Templates and scripts": ("templates", "nse", "sources", "catalog"),
     "Jobs and access": ("jobs", "tokens", "console"),
     "The local stack": ("up", "down", "status", "env"),

@@ -33,6 +33,7 @@ class Settings:
     scanner_url: str | None = None
     scanner_token: str | None = None
     scanner_config: Path | None = None
+    tools_dir: Path | None = None
     secret_key: str | None = None
     flower_auth: str | None = None
     imports: tuple[str, ...] = ()
@@ -42,6 +43,16 @@ class Settings:
     osv_url: str = OSV_EXPORT
     log_level: str = "info"
     given: Mapping[str, str] = field(default_factory=dict)  # the variables as they were set, by full name
+
+    @property
+    def home_folder(self) -> Path:
+        default = Path(os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share"), "sirius-tasks")
+        return (self.home or default).resolve()
+
+    @property
+    def tools_folder(self) -> Path:
+        """Where `tools install` puts the analysers, and where a scanner looks for them."""
+        return self.tools_dir or self.home_folder / "tools"
 
     def require(self, name: str) -> str:
         """Returns a setting's value, or raises `BadSetting` if it is not set."""
@@ -120,6 +131,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "scanner_url": _url("http", "https"),
     "scanner_token": _secret,
     "scanner_config": _path,
+    "tools_dir": _path,
     "secret_key": _secret,
     "flower_auth": _credentials,
     "imports": _list,

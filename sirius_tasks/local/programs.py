@@ -78,7 +78,8 @@ def _program(home: Home, state: State, name: str) -> Program:
     command = [*PYTHON, f"sirius_tasks.{name}", "--host", LOOPBACK, "--port", str(state.ports[name])]
     if name == "web":
         return Program(command, {**settings, **state.python}, inherits=True)
-    own = (PREFIX + "SCANNER_TOKEN", PREFIX + "SCANNER_CONFIG", PREFIX + "LOG_LEVEL")
+    own = (PREFIX + "SCANNER_TOKEN", PREFIX + "SCANNER_CONFIG", PREFIX + "TOOLS_DIR", PREFIX + "LOG_LEVEL")
+    settings.setdefault(PREFIX + "TOOLS_DIR", str(home.path / "tools"))
     return Program(command, {variable: settings[variable] for variable in own if variable in settings})
 
 

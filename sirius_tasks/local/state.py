@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.settings import PREFIX, BadSetting, Settings
@@ -97,8 +96,7 @@ class State:
 
 
 def find_home(settings: Settings) -> Home:
-    default = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "sirius-tasks"
-    return Home((settings.home or default).resolve())
+    return Home(settings.home_folder)
 
 
 def load(home: Home) -> State | None:
@@ -138,7 +136,7 @@ def with_settings(state: State, settings: Settings, *, reconfigure: bool) -> Sta
     for variable, value in settings.given.items():
         name = variable.removeprefix(PREFIX)
         if name not in _NEVER_REMEMBERED and value not in state.issued:
-            given[name] = str(settings.scanner_config) if name == "SCANNER_CONFIG" else value
+            given[name] = str(getattr(settings, name.lower())) if name in ("SCANNER_CONFIG", "TOOLS_DIR") else value
     if reconfigure:
         given = {name: value for name, value in given.items() if os.environ.get(PREFIX + name, value).strip()}
     _check(given)

@@ -41,6 +41,7 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     timeout_seconds: _Positive = 900
     memory_mib: Annotated[int, Meta(ge=128, le=10**8)] = 4096
     cache: str = msgspec.field(default_factory=default_cache)
+    tools_folder: str | None = None  # from SIRIUS_TASKS_TOOLS_DIR, where `tools install` also finds it
     tools: dict[Annotated[str, Meta(pattern=r"^\w[\w.-]{0,63}$")], ToolConfig] = {}
 
 
@@ -49,6 +50,8 @@ def read_config(file: Path | None) -> Config:
         return Config()
     try:
         config = msgspec.convert(tomllib.loads(file.read_text(encoding="utf-8-sig")), Config)
+        if config.tools_folder is not None:
+            raise ValueError("tools_folder is set by SIRIUS_TASKS_TOOLS_DIR")
         for name, tool in config.tools.items():
             _check_tool(name, tool)
     except OSError as error:

@@ -7,9 +7,10 @@ from typing import Any
 from marshmallow import Schema
 from sqlalchemy.orm import Session
 
+from sirius_tasks.core import git
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.jobs import Job, Run, job
-from sirius_tasks.scanner_data import advisories, downloads, generations
+from sirius_tasks.scanner_data import advisories, downloads, generations, rules
 from sirius_tasks.scanner_data.generations import Report
 from sirius_tasks.schemas import scanner_data as payloads
 from sirius_tasks.schemas.scanner import DataKind
@@ -48,6 +49,21 @@ def roll_back_advisories(run: Run) -> Report:
 @data_job("advisories.remove_source", payloads.DataRemovalSchema)
 def remove_advisory_source(run: Run) -> Report:
     return generations.remove_source(run, DataKind.ADVISORIES, run.payload["source"])
+
+
+def _check_rule_source(_session: Session, submitted: Job) -> None:
+    request: payloads.RuleSync = payloads.RuleSyncSchema().load(submitted.payload)
+    if (request.url is None) != submitted.has_input:
+        raise Refused("Give either a git URL as `url`, or the rule files as the job's input.")
+    if request.url is not None:
+        git.check_allowed(request.url, request.branch)
+    elif request.every or request.branch:
+        raise Refused("every and branch need a url. The workers can't read your files again.")
+
+
+@data_job("rules.sync", payloads.RuleSyncSchema, on_submit=_check_rule_source)
+def sync_rules(run: Run) -> Report:
+    return generations.sync(run, DataKind.RULES, partial(rules.read_source, run), run.payload.every)
 
 
 @data_job("rules.rollback", payloads.DataRollbackSchema)

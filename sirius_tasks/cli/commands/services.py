@@ -55,7 +55,7 @@ def scanner(host: Host = "127.0.0.1", port: Port = 8100) -> None:
 
     import_module("flask")
     get_settings().require("scanner_token")
-    own = [PREFIX + name for name in ("SCANNER_TOKEN", "SCANNER_CONFIG", "LOG_LEVEL")]
+    own = [PREFIX + name for name in ("SCANNER_TOKEN", "SCANNER_CONFIG", "HOME", "TOOLS_DIR", "LOG_LEVEL")]
     settings = {name: value for name, value in get_settings().given.items() if name in own}
     _become(["sirius_tasks.scanner", *_listening_on(host, port)], settings)
 

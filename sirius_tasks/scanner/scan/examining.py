@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from sirius_tasks.core.errors import Refused
@@ -29,7 +30,7 @@ from sirius_tasks.scanner.tools.dependencies import (
     lists_only_components,
     make_sbom,
 )
-from sirius_tasks.scanner.tools.registry import all_tools
+from sirius_tasks.scanner.tools.registry import Toolbox
 from sirius_tasks.scanner.tools.tool import Tool
 from sirius_tasks.schemas.scanner import DataKind, Request
 
@@ -51,7 +52,8 @@ class Examination:
         self._config = config
         self._folder = folder
         self._note = note
-        self._tools = all_tools(config.tools)
+        self._toolbox = Toolbox(config)
+        self._tools = self._toolbox.tools
         self._waivers = Waivers(request.excluded_paths, request.skips)
         self._excluded = self._waivers.excluded
         self._collection = Collection(Fingerprinter(request.salt))
@@ -65,6 +67,7 @@ class Examination:
         for report in reports:
             self._read(report)
         tree = gather(folders)
+        self._toolbox.load_rules(self._request, tree)
         tools = self._chosen_tools(tree)
         self._run_tools([tool for tool in tools if not tool.in_process], tree)
         self._check_dependencies(tools, tree)
@@ -77,8 +80,8 @@ class Examination:
         coverage.gaps += self._source_gaps(sources, tree)
         for result in results:
             coverage.check_tool(result)
-        coverage.check_required_tools(lambda _name: "Run it, or add its report")
-        coverage.check_languages(results, lambda _language, _names: "Add the report of a tool that does")
+        coverage.check_required_tools(lambda name: self._toolbox.fix_for_tool(name) or "Run it, or add its report")
+        coverage.check_languages(results, partial(self._toolbox.fix_for_files, request=self._request))
         if self._request.tools:
             others = {tool.name: list(tool.select(tree).values()) for tool in self._tools.values() if tool not in ran}
             if ADVISORIES_TOOL.name in others:
@@ -121,10 +124,11 @@ class Examination:
         for key, name in chosen.items():
             if key not in reported and key not in usable:
                 known = f"this scanner has no such tool, only {', '.join(self._tools)}"
+                fix = self._toolbox.fix_for_tool(name) or "Correct --tool"
                 result = self._begin(name)
                 result.outcome = "missing"
                 reason = "was chosen, but has no files to run on" if key in self._tools else known
-                result.add_gap(reason, fix="Give a folder to scan" if key in self._tools else "Correct --tool")
+                result.add_gap(reason, fix="Give a folder to scan" if key in self._tools else fix)
         if ADVISORIES_TOOL.name in chosen:
             chosen[SBOM_TOOL.name] = SBOM_TOOL.name  # what it checks goes into the SBOM
         return [tool for key, tool in usable.items() if not chosen or key in chosen]
@@ -149,10 +153,7 @@ class Examination:
             started = []
             for tool in tools:
                 result, aliases, program = self._begin(tool.name), tool.select(tree), running.find_program(tool)
-                result.files, result.given_files = len(aliases), list(aliases.values())
-                if not tool.settings.secrets:
-                    covered = tool.settings.languages
-                    result.analysed_files = [name for name in aliases.values() if tree.languages.get(name) in covered]
+                running.assign_files(tool, tree, aliases, result)
                 result.version = running.installed_version(tool)
                 if not aliases:
                     result.outcome = "not_applicable"
@@ -193,6 +194,6 @@ class Examination:
         elif tree.files and all(map(self._excluded, tree.files)):
             drop = policy_command(self._request.project, "--drop-exclusion N")
             gaps.append(f"The policy excludes every file: there was nothing to scan. Drop an exclusion: {drop}")
-        elif tree.files and not any(result.files or result.source for result in self._results.values()):
+        elif tree.files and not any(result.files or result.source or result.gaps for result in self._results.values()):
             gaps.append("None of the tools applies to these files: nothing was examined. Scan without --tool.")
         return gaps

@@ -91,6 +91,7 @@ class ToolResult:
     notes: list[str] = field(default_factory=list)  # sentences for the gate's notes
     given_files: list[str] = field(default_factory=list)  # the files of the tree that the tool was to examine
     analysed_files: list[str] = field(default_factory=list)  # those of them whose language it covers
+    code_files: set[str] = field(default_factory=set)  # those of these that need an analyser, so not the glue
     # These two say which languages a report covers. `languages` replaces those that its tool is known to analyse.
     named_files: set[str] = field(default_factory=set)
     languages: frozenset[str] | None = None

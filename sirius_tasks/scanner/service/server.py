@@ -38,7 +38,7 @@ class _Server(ThreadedWSGIServer):
 def run_server(host: str, port: int) -> None:
     settings = get_settings()
     token = settings.require("scanner_token")
-    config = read_config(settings.scanner_config)
+    config = replace(read_config(settings.scanner_config), tools_folder=str(settings.tools_folder))
     config = replace(config, cache=writable_cache(config.cache))
     configure_logging()
     logging.getLogger("werkzeug").setLevel(logging.WARNING)

@@ -15,12 +15,14 @@ from pathlib import Path
 import psutil
 
 from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.text import storable
 from sirius_tasks.core.trees import MAX_REPORT_BYTES
 from sirius_tasks.scanner.config import Config
 from sirius_tasks.scanner.scan.results import ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
 from sirius_tasks.scanner.tools.tool import Tool
 from sirius_tasks.scanner.tools.tool_workdir import ToolWorkdir
+from sirius_tasks.schemas.languages import GLUE
 
 # The limits are set by a shell, because Python cannot run code between fork and exec beside other threads.
 _LIMITED = 'ulimit -c 0; ulimit -d "$1"; ulimit -f "$2"; shift 2; exec "$@"'
@@ -36,11 +38,28 @@ class Execution:
 
 
 def find_program(tool: Tool) -> str | None:
-    return shutil.which(tool.settings.command[0], path=_search_path())
+    return shutil.which(tool.settings.command[0], path=_search_path(tool))
+
+
+def assign_files(tool: Tool, tree: Tree, aliases: dict[str, str], result: ToolResult) -> None:
+    """Records in `result` which files the tool gets, and which of them it covers."""
+    result.given_files = list(dict.fromkeys(aliases.values()))
+    result.files = len(result.given_files)
+    for name in () if tool.settings.secrets else result.given_files:
+        language = tree.languages.get(name)
+        if language and language in tool.settings.languages and tool.reads(name, language):
+            result.analysed_files.append(name)
+            if language not in GLUE:
+                result.code_files.add(storable(name))
 
 
 def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folder: Path, config: Config) -> Execution:
     workdir = ToolWorkdir(folder / "tree", tree.files, aliases)
+    for alias, name in aliases.items() if tool.convert else ():
+        content = tree.files[name].read_bytes()
+        if tool.convert and (converted := tool.convert(alias, name, content)) != content:
+            (workdir.folder / alias).unlink()  # it is a hard link to the tree's file
+            (workdir.folder / alias).write_bytes(converted)
     for name, text in tool.own_files.items():
         (workdir.folder / name).parent.mkdir(exist_ok=True)
         (workdir.folder / name).write_text(text)
@@ -50,7 +69,7 @@ def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folde
     arguments = [part.replace("{output}", str(output)).replace("{cache}", cache) for part in tool.settings.command[1:]]
     writes_file = any("{output}" in part for part in tool.settings.command)
     environment = {
-        "PATH": _search_path(),
+        "PATH": _search_path(tool),
         "HOME": str(home),
         "TMPDIR": str(home),
         "LANG": "C.UTF-8",
@@ -106,7 +125,7 @@ def read_output(tool: Tool, execution: Execution, result: ToolResult) -> None:
 
 def installed_version(tool: Tool) -> str | None:
     with suppress(importlib.metadata.PackageNotFoundError):
-        return importlib.metadata.version(tool.package) if tool.package else None
+        return importlib.metadata.version(tool.package) if tool.package else tool.version
     return None
 
 
@@ -117,9 +136,12 @@ def count_marks(tool: Tool, files: list[Path]) -> int:
     return sum(len(mark.findall(file.read_bytes())) for file in files)
 
 
-def _search_path() -> str:
+def _search_path(tool: Tool) -> str:
     # Leave out relative entries of PATH: they would find programs in the scanned tree.
-    folders = [sysconfig.get_path("scripts"), *os.environ.get("PATH", os.defpath).split(os.pathsep)]
+    folders = [
+        str(tool.programs or sysconfig.get_path("scripts")),
+        *os.environ.get("PATH", os.defpath).split(os.pathsep),
+    ]
     return os.pathsep.join(filter(os.path.isabs, folders))
 
 

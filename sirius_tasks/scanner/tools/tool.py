@@ -21,6 +21,12 @@ class Tool:
     in_process: bool = False  # it has no command: see dependencies.py
     finish: Callable[[str, ToolResult], None] | None = None  # called with the tool's log, after its output is read
     own_files: Mapping[str, str] = field(default_factory=dict)  # written into its work folder: name and text
+    # Changes what the tool sees of a file, given its alias, its name and its content. It must keep the line numbers.
+    convert: Callable[[str, str, bytes], bytes] | None = None
+    # Whether it can analyse this file of one of its languages, given the file's name and language.
+    reads: Callable[[str, str], bool] = lambda _name, _language: True
+    programs: Path | None = None  # for a tool that `tools install` added: the folder of its programs
+    version: str | None = None  # if it has no `package`
 
 
 def numbered(names: Iterable[str], pattern: str) -> dict[str, str]:
@@ -29,3 +35,13 @@ def numbered(names: Iterable[str], pattern: str) -> dict[str, str]:
     A number matches none of a tool's default exclusions, and has no character that its output would garble.
     """
     return {pattern.format(number): name for number, name in enumerate(names)}
+
+
+def driver(name: str) -> list[str]:
+    """The command for a script in drivers/. "python" is that of the installed tool's environment."""
+    return ["python", str(Path(__file__).parent / "drivers" / f"{name}.py")]
+
+
+def as_utf8(_alias: str, _name: str, content: bytes) -> bytes:
+    """For a tool that skips a file with invalid UTF-8, as in a comment that was saved in Latin-1."""
+    return content.decode(errors="replace").encode()
