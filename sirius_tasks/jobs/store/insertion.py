@@ -1,4 +1,4 @@
-"""Inserting jobs: one statement for one job or thousands, for submissions and for retries."""
+"""Inserting jobs, one or thousands at a time, for submissions and for retries."""
 
 import json
 import secrets
@@ -48,6 +48,20 @@ ON CONFLICT DO NOTHING
 RETURNING CAST(id AS text), lane, created_at, run_at, deadline_at, concurrency_key,
     CAST(CASE WHEN lane = 'ready' THEN {wake("kind")} END AS text)
 """
+
+# For one new job that is ready at once. A submitter's statements cannot be prepared, since it may sit behind a
+# transaction pooler, and planning the general statement costs PostgreSQL more than running it.
+_INSERT_READY = text(f"""
+INSERT INTO sirius_tasks.jobs (
+    id, run_id, kind, client, key, command_digest, project, limit_key, priority, input_id, payload, checkpoint,
+    protected, max_attempts, submit_hook_due, state, lane, created_at, run_at, deadline_at
+) VALUES (
+    :id, :id, :kind, :client, :key, :digest, :project, :limit_key, :priority, :input_id, :payload, '{{}}',
+    false, :attempts, :submit_hook_due, 'queued', 'ready', statement_timestamp(), statement_timestamp(),
+    statement_timestamp() + make_interval(secs => :deadline)
+) ON CONFLICT DO NOTHING
+RETURNING created_at, deadline_at, {wake("kind")}
+""")
 
 
 class NewJob(msgspec.Struct, omit_defaults=True):
@@ -100,6 +114,9 @@ def insert_jobs(
         "deadline": spec.deadline,
         "submit_hook_due": hook_due,
     }
+    if len(rows) == 1 and start == AT_ONCE and not (rows[0].concurrency_key or rows[0].dependent or rows[0].retry_of):
+        inserted = session.connection().execute(_INSERT_READY, values | msgspec.structs.asdict(rows[0]))
+        return [_as_job(spec, rows[0], payloads[0], hook_due, Lane.READY, now, now, end) for now, end, _ in inserted]
     values |= {"run_at": start.at, "delay": start.delay}
     statement = _statement(any(row.concurrency_key is not None for row in rows))
     stored: dict[str, Sequence[Any]] = {}

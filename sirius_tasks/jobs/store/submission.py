@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -132,7 +133,7 @@ def _checked(
     if isinstance(options.get("delay"), timedelta):
         options["delay"] = options["delay"].total_seconds()
     try:
-        given = _SUBMISSION.load({"kind": kind, **options})
+        given = _load(kind, options)
     except ValidationError as error:
         raise Refused(describe_invalid(error)) from None
     if (start := given["run_at"] or not_before) and start > _LATEST_START:
@@ -140,6 +141,22 @@ def _checked(
     if given["run_at"] and given["delay"] is not None:
         raise Refused("delay: give either it or run_at, not both.")
     return _Request(find_kind(session, given.pop("kind")), dependencies.read(after, on_failure), not_before, **given)
+
+
+def _load(kind: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Most submissions give only a client and a key. Checking the rest again would take a tenth of their time."""
+    if options.keys() <= {"client", "key"} and isinstance(kind, str) and isinstance(options.get("client"), str):
+        with suppress(ValidationError):
+            key = _SUBMISSION.fields["key"].deserialize(options.get("key"))
+            return _defaults(kind, options["client"]) | {"key": key}
+    given: dict[str, Any] = _SUBMISSION.load({"kind": kind, **options})
+    return given
+
+
+@lru_cache(maxsize=1000)
+def _defaults(kind: str, client: str) -> dict[str, Any]:
+    given: dict[str, Any] = _SUBMISSION.load({"kind": kind, "client": client})
+    return given
 
 
 def _prepare(request: _Request, id: UUID, payload: Payload) -> tuple[NewJob, dict[str, Any]]:
