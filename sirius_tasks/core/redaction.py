@@ -6,7 +6,7 @@ Two rules hold for every pattern:
   would make the search quadratic, and a truncated secret is still caught.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from string import ascii_letters, digits
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MARK = "[REDACTED]"
 _MARK = MARK.encode()
 _MAX_ROUNDS = 4
+_BATCH_CHARACTERS = 1 << 20
 CUT_MARK = " [truncated]"
 MAX_TEXT = 64 << 10  # twice what a finding may hold
 _LONGEST_KEY = 256
@@ -185,8 +186,21 @@ def redact_all(texts: Iterable[str]) -> dict[str, str]:
         index += data.count(b"\0", position, start := match.start())
         suspects.append(distinct[index])
         index, position = index + 1, data.find(b"\0", start) + 1 or len(data) + 1
-    cleaned = _settled([text.encode() for text in suspects]) if suspects else []
+    cleaned = [clean for batch in _batches(suspects) for clean in _settled(batch)]
     return {text: clean for text, clean in zip(suspects, cleaned, strict=True) if clean != text}
+
+
+def _batches(texts: list[str]) -> Iterator[list[bytes]]:
+    """Limits how much is redacted at once, because every match in it is held in memory."""
+    batch: list[bytes] = []
+    size = 0
+    for text in texts:
+        batch.append(text.encode())
+        if (size := size + len(text)) > _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _settled(texts: list[bytes]) -> list[str]:

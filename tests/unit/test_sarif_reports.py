@@ -407,6 +407,7 @@ def test_a_severity_in_a_package_scanners_message_counts(tool, message):
     [
         ({}, {"relationships": [None, 3], "helpUri": 7, "name": ["x"], "properties": []}, {}),
         ({"properties": "none", "partialFingerprints": [], "taxa": "CWE", "ruleIndex": "first"}, {}, {}),
+        ({"rank": float("nan"), "properties": {"security-severity": float("inf"), "note": "NaN"}}, {}, {}),
         ({"suppressions": [None], "kind": 1, "message": {"text": "x", "arguments": "a"}}, {}, {}),
         ({"suppressions": [{"status": 3}], "locations": [None, *result()["locations"]]}, {}, {}),
         ({}, {}, {"artifacts": [None], "taxonomies": {"name": "CWE"}, "originalUriBaseIds": {"SRC": "file:///x/"}}),

@@ -91,7 +91,7 @@ def sbom_too_large(name: str = "an SBOM") -> Refused:
 
 
 def is_cyclonedx(report: Report) -> bool:
-    return report.text_member("bomFormat") == "CycloneDX"
+    return report.text_member("bomFormat").strip().lower() == "cyclonedx"
 
 
 def read_cyclonedx(report: Report, begin: Begin) -> None:

@@ -27,6 +27,7 @@ MAX_SHARED_TEXT = 8192
 
 _BLOCK = 1 << 20
 _NEXT_BRACKET = re.compile(rb"""(?s)(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+"?)*+(?:([\[{])|[\]}]|\Z)""")
+_NON_NUMBER = re.compile(rb'(?s)"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity)')  # the first branch consumes strings
 _SUSPECT = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
 # The group is an escaped NUL or lone surrogate. The other branches consume escaped backslashes and valid pairs.
 _ESCAPE = re.compile(rb"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f][0-9a-f]{2}|(\\u(?:0000|d[89a-f][0-9a-f]{2}))")
@@ -53,6 +54,7 @@ class Report:
         if self.data[self.start] != ord("{"):
             return {}
         replace_unstorable(self.data)
+        _replace_non_numbers(self.data)
         return msgspec.json.decode(self.data, type=dict[str, msgspec.Raw])
 
     def text_member(self, name: str) -> str:
@@ -117,6 +119,14 @@ def replace_unstorable(data: mmap.mmap) -> None:
         for match in _ESCAPE.finditer(data):
             if match.lastindex:
                 data[match.start() : match.end()] = rb"\ufffd"
+
+
+def _replace_non_numbers(data: mmap.mmap) -> None:
+    """Tools in Python write NaN and Infinity, which JSON lacks. Each becomes 0, which as a score states nothing."""
+    if data.find(b"NaN") >= 0 or data.find(b"Infinity") >= 0:
+        for match in _NON_NUMBER.finditer(data):
+            if match.lastindex:
+                data[match.start() : match.end()] = b"0".ljust(len(match[1]))
 
 
 def count_lines(data: mmap.mmap, start: int, end: int) -> int:

@@ -24,6 +24,12 @@ class Affected(NamedTuple):
     manifest: str | None  # None if it is the result's path
 
 
+def may_be_about_a_package(dialect: Dialect, rule_id: str) -> bool:
+    """A quick test that spares most results the search in `affected_package`."""
+    known = dialect.package_in_message or dialect.package_in_rule or dialect.scans_files_as_packages
+    return bool(known or _ADVISORY.fullmatch(rule_id))
+
+
 def affected_package(
     dialect: Dialect, rule_id: str, message: str, path: str | None, hints: list[str]
 ) -> Affected | None:

@@ -11,7 +11,7 @@ from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.redaction import clip
 from sirius_tasks.scanner.formats.dialects import dialect_of
 from sirius_tasks.scanner.formats.documents import MAX_NAME_LENGTH, Report, unreadable
-from sirius_tasks.scanner.formats.packages import affected_package
+from sirius_tasks.scanner.formats.packages import affected_package, may_be_about_a_package
 from sirius_tasks.scanner.formats.sarif_gaps import add_gaps
 from sirius_tasks.scanner.formats.sarif_paths import Paths
 from sirius_tasks.scanner.formats.sarif_rules import Described, Descriptors, is_tagged_secret, labels_of, text_of
@@ -143,10 +143,12 @@ class _RunReader:
         if not snippet and not (self._reading.workdir and place.line):
             line_hash = str((result.partialFingerprints or {}).get("primaryLocationLineHash", "")).partition(":")[0]
             code = f"{stable_message(message, place.path)} {line_hash} {logical_name} {sorted(hidden)}"
-        others = [it for it in dict.fromkeys(self._place(each, result) for each in further) if it[0] != place]
-        self._budget.spend(len(message) + sum(len(it.path or "") for it, _ in [(place, None), *others]))
-        hints = [logical_name, str((result.properties or {}).get("purl", ""))]
-        affected = affected_package(self._dialect, rule.id, message, place.path, hints)
+        others = self._other_places(further, place, result) if further else []
+        self._budget.spend(len(message) + len(place.path or ""))
+        affected = None
+        if may_be_about_a_package(self._dialect, rule.id):
+            hints = [logical_name, str((result.properties or {}).get("purl", ""))]
+            affected = affected_package(self._dialect, rule.id, message, place.path, hints)
         skip = _skip_reason(result)
         marked = skip == "suppressed" and all(str(it.kind).lower() == "insource" for it in result.suppressions or [])
         self._reading.add(
@@ -163,6 +165,11 @@ class _RunReader:
             aliases=[*affected.aliases, *described.aliases] if affected else (),
             manifest=affected.manifest if affected else None,
         )
+
+    def _other_places(self, locations: list[Location], first: Place, result: Result) -> list[tuple[Place, str | None]]:
+        others = [each for each in dict.fromkeys(self._place(it, result) for it in locations) if each[0] != first]
+        self._budget.spend(sum(len(place.path or "") for place, _ in others))
+        return others
 
     def _with_links_spelt_out(self, message: str, result: Result) -> str:
         """Replaces each link to a related location, "[text](1)", with its text and that location's file and line."""

@@ -27,19 +27,22 @@ _NAMES = [
     )
 ]
 _HIGHEST_RANK = 5
+_LONGEST_NAME = 40
+_SCALARS = (str, int, float)
 
 
 def stated_severity(properties: Properties, owner: str) -> Rated | None:
     """`owner` is "result" or "rule"."""
-    stated = [
-        (trust, RANK[severity], name, severity)
-        for name, value in (properties or {}).items()
-        if len(name) < 40 and (trust := _trust(name)) is not None and (severity := _severity(name, value))
-    ]
-    if not stated:
-        return None
-    _, _, name, severity = min(stated)
-    return severity, f"{owner} property {name}"
+    best = None
+    for name, value in properties.items() if properties else ():
+        if len(name) >= _LONGEST_NAME or (trust := _trust(name)) is None:
+            continue
+        if isinstance(value, dict):  # CVSS's own JSON form
+            value = value.get("baseScore") or value.get("score") or value.get("vectorString") or value.get("vector")
+        if isinstance(value, _SCALARS) and (severity := _severity(name, value)):
+            stated = trust, RANK[severity], name, severity
+            best = stated if best is None else min(best, stated)
+    return best and (best[3], f"{owner} property {best[2]}")
 
 
 @lru_cache(maxsize=1024)
@@ -48,9 +51,8 @@ def _trust(name: str) -> int | None:
     return next((place for place, pattern in enumerate(_NAMES) if pattern.fullmatch(plain)), None)
 
 
-def _severity(name: str, value: object) -> Severity | None:
-    if isinstance(value, dict):  # CVSS's own JSON form
-        value = value.get("baseScore") or value.get("score") or value.get("vectorString") or value.get("vector")
+@lru_cache(maxsize=1024, typed=True)
+def _severity(name: str, value: str | float) -> Severity | None:
     if word := ratings.from_word(value):
         return word
     score = ratings.cvss_score(value)
