@@ -7,7 +7,7 @@ from marshmallow import Schema, fields, post_load, validate
 
 from sirius_tasks.schemas.catalog import MAX_EVERY_SECONDS, MAX_GENERATION
 
-MAX_SOURCES = 10
+MAX_SOURCES = 50
 
 
 def source_name(**options: Any) -> fields.String:

@@ -1,7 +1,7 @@
 """What the commands for advisories and for rules share: a change and its report, status, rollback and remove."""
 
+import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -39,7 +39,7 @@ def shared_commands(kind: str) -> dict[str, Callable[..., None]]:
     def remove(source: str, key: Key = None, no_wait: NoWait = False) -> None:
         """Take out what a source brought, and end its schedule."""
         known = {part["source"] for part in connect().get(f"/v1/{kind}/status")["parts"]}
-        path = str(Path(source).resolve())
+        path = os.path.abspath(source)
         submit(f"{kind}.remove_source", {"source": path if path in known - {source} else source}, key, no_wait)
 
     return {"status": status, "rollback": rollback, "remove": remove}

@@ -75,7 +75,7 @@ class Matcher:
             if not advisory.withdrawn and (len(indexes) == 1 or _newest(indexes, advisory.id)[0] is index)
         ]
         found, unchecked = [], None
-        for group in _alias_groups(records):
+        for group in _alias_groups(records) if any(each.verdict is not Verdict.CLEAN for each in records) else ():
             verdicts = {each.verdict for each in group}
             if Verdict.AFFECTED in verdicts:
                 found.append(_vulnerability(ecosystem, version, group, indexes))

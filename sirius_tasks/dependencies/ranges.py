@@ -1,11 +1,11 @@
 """Whether a version is affected, by the OSV schema's "Evaluation" rules, and which version fixes it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 
 from sirius_tasks.dependencies import versions
-from sirius_tasks.dependencies.ecosystems import MAX_VERSION_LENGTH, Ecosystem
+from sirius_tasks.dependencies.ecosystems import NPM, Ecosystem
 from sirius_tasks.dependencies.osv import Affected, EventKind, Range
 
 _STRICT_SEMVER = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+(?:[-+].*)?")
@@ -60,13 +60,11 @@ def _judge_range(ecosystem: Ecosystem, version: str, span: Range) -> Verdict:
     if span.events == _EVERY_VERSION:
         return Verdict.AFFECTED
     is_semver = span.type == "SEMVER" and _STRICT_SEMVER.fullmatch(version)
-    order: Callable[[str], versions.Key | None] = versions.semver if is_semver else ecosystem.key
+    order = NPM.key if is_semver else ecosystem.key
     events = [event for event in span.events if event not in _EVERY_VERSION]
     if any(kind is EventKind.LIMIT and "*" in text for kind, text in events):
         events = [event for event in events if event[0] is not EventKind.LIMIT]
-    keys: dict[str, versions.Key] = {
-        text: order(text) if len(text) <= MAX_VERSION_LENGTH else None for _, text in [*events, ("", version)]
-    }
+    keys: dict[str, versions.Key] = {text: order(text) for text in (version, *(text for _, text in events))}
     if any(key is None for key in keys.values()):
         return Verdict.UNKNOWN
     current = keys[version]

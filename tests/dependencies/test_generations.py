@@ -1,13 +1,17 @@
 """Syncs as jobs: whatever goes wrong, exactly one whole generation is in use."""
 
 import json
+import os
 from contextlib import contextmanager
 
+import httpx
 import pytest
 from sqlalchemy import text
 
+from sirius_tasks.core.data_files import DataFiles
 from sirius_tasks.core.errors import Conflict, Refused
 from sirius_tasks.scanner_data.generations import KEPT_GENERATIONS
+from sirius_tasks.schemas.scanner import sha256
 from tests.support.advisories import record, zipped
 from tests.support.evidence import Project
 from tests.support.waiting import wait_until
@@ -64,7 +68,8 @@ def test_a_sync_takes_the_exports_that_the_mirror_has_and_skips_unchanged_ones(s
 def test_a_sync_replaces_only_its_own_ecosystems_from_its_own_source(site, osv, tmp_path):
     osv.export(*records(2))
     run(site)
-    (tmp_path / "a.json").write_text(json.dumps(record("OWN-1", "left")), encoding="utf-16")
+    (tmp_path / "a.json").symlink_to(".data")
+    (tmp_path / ".data").write_text(json.dumps(record("OWN-1", "left")), encoding="utf-16")
     (tmp_path / "b.json").write_text(json.dumps(record("OWN-2", "right", ecosystem="npm")), encoding="utf-8-sig")
     (tmp_path / "package.json").write_text("{}")
     report = site.cli("advisories", "sync", tmp_path, "--json").json
@@ -185,3 +190,26 @@ def test_a_scan_records_its_generation_and_the_scanner_gets_each_file_once(site,
     copy.write_bytes(content[:100])
     project.scan()
     assert copy.read_bytes() == content
+
+
+def test_the_scanner_takes_a_file_only_with_its_token_and_under_its_digest(site):
+    digest, url = sha256(b"data"), f"{site.settings['SCANNER_URL']}/v1/data"
+    assert httpx.put(f"{url}/{digest}", content=b"data").status_code == 401
+    with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {site.settings['SCANNER_TOKEN']}"}) as http:
+        assert http.put(f"/{digest}", content=b"other").json()["code"] == "data_damaged"
+        assert http.post("/missing", json={"digests": ["../x"]}).status_code == 422
+        assert http.post("/missing", json={"digests": [digest]}).json() == {"digests": [digest]}
+        assert http.put(f"/{digest}", content=b"data").status_code == 204
+        assert http.post("/missing", json={"digests": [digest]}).json() == {"digests": []}
+
+
+def test_a_copy_is_removed_once_no_scan_can_be_using_it(tmp_path):
+    files = DataFiles(str(tmp_path))
+    idle, used, new = (sha256(data) for data in (b"idle", b"used", b"new"))
+    for digest, data in ((idle, b"idle"), (used, b"used")):
+        files.add(digest, [data])
+    for digest in (idle, used):
+        os.utime(files.folder / digest, (0, 0))
+    assert files.has(used)
+    files.add(new, [b"new"])
+    assert {file.name for file in files.folder.iterdir()} == {used, new}

@@ -1,6 +1,7 @@
 """What a tree's lock files and manifests say that it uses."""
 
 import json
+import random
 from textwrap import dedent
 
 import msgspec
@@ -264,6 +265,17 @@ def test_a_lock_file_gives_each_release_once_with_its_line_however_it_is_saved(i
 def test_a_lock_file_with_a_merge_conflict_is_unreadable(inventory, name):
     found = inventory({name: f"<<<<<<< HEAD\n{dedent(LOCKS[name][0])}=======\n>>>>>>> other\n"})
     assert (found.locked, list(found.unreadable)) == ({}, [name])
+
+
+@pytest.mark.parametrize("name", LOCKS)
+def test_a_damaged_lock_file_is_read_or_unreadable_and_never_a_crash(inventory, name):
+    text, chance = dedent(LOCKS[name][0]), random.Random(name)
+    for _ in range(100):
+        start = chance.randrange(len(text))
+        damaged = text[:start] + chance.choice(["", *'@/:"[]{}=\n\0 é']) + text[start + chance.randrange(12) :]
+        found = inventory({name: damaged.encode()})
+        assert name in found.locked.keys() ^ found.unreadable.keys()
+        assert msgspec.json.encode(write_bom(found.locked, "tool", "1"))
 
 
 def test_the_sbom_names_the_same_releases_and_no_credentials(inventory):

@@ -1,5 +1,7 @@
 """`advisories` and `components`: known vulnerabilities of packages, and who uses which package."""
 
+import os
+import stat
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,7 +44,7 @@ def sync(
     if "" in (sources or []):
         raise Refused("A source is empty. Give a zip, a folder or a URL, or none for OSV's export.")
     urls = list(dict.fromkeys(filter(is_git_url, sources or [])))
-    paths = list(dict.fromkeys(Path(each).resolve(strict=True) for each in sources or [] if each not in urls))
+    paths = list(dict.fromkeys(Path(os.path.abspath(each)) for each in sources or [] if each not in urls))
     seconds = None if every is None else parse_every(every)
     if seconds and paths:
         raise Refused("--every needs a URL, or no source: the workers can't read your files again.")
@@ -83,8 +85,12 @@ def _files_of(path: Path) -> dict[str, Path]:
     from sirius_tasks.core.errors import Refused
     from sirius_tasks.core.trees import advisory_files
 
-    folder = path if path.is_dir() else path.parent
-    found = advisory_files(walk(path) if path.is_dir() else {path.name: path})
+    if stat.S_ISDIR(path.stat().st_mode):
+        # A mounted ConfigMap, for one, consists of links.
+        links = {str(link.relative_to(path)): link for link in path.rglob("*") if link.is_symlink() and link.is_file()}
+        folder, found = path, advisory_files(walk(path) | links)
+    else:
+        folder, found = path.parent, advisory_files({path.name: path})
     if not found:
         raise Refused(f"{path} has no advisories. Give OSV records as .json files, or in a .zip.")
     return {f"{folder.name.lstrip('.') or 'root'}/{name}": file for name, file in found.items()}
