@@ -7,7 +7,7 @@ from typing import Any
 from marshmallow import Schema, fields, validate
 
 from sirius_tasks.schemas.choices import one_of
-from sirius_tasks.schemas.evidence import check_project
+from sirius_tasks.schemas.evidence import check_name, check_project
 from sirius_tasks.schemas.jobs import MAX_DEPENDENCIES, OnFailure, SubmitOptions, WaitsFor
 
 MAX_JOBS = 1000
@@ -28,6 +28,12 @@ class TokenSchema(Schema):
     name = fields.String(required=True)
     scopes = fields.List(fields.String(), required=True)
     project = fields.String(load_default=None, validate=check_project)
+    refs = fields.List(
+        fields.String(validate=[check_name, validate.Length(max=256)]),
+        load_default=list,
+        validate=validate.Length(max=100),
+        metadata={"description": "The refs that it is bound to, such as pr/*."},
+    )
     created_at = fields.DateTime(dump_only=True)
     revoked_at = fields.DateTime(dump_only=True, allow_none=True)
 

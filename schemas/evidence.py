@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
@@ -10,8 +11,17 @@ from msgspec import Struct, field
 
 from sirius_tasks.schemas.choices import one_of
 from sirius_tasks.schemas.coverage import MAX_SKIPS, Skip, SkipSchema
-from sirius_tasks.schemas.evidence_enums import DiffPart, GateStatus, ScanStatus, Severity, TriageState
-from sirius_tasks.schemas.scanner import MAX_NAME, MAX_PATH
+from sirius_tasks.schemas.evidence_enums import (
+    DiffPart,
+    GateStatus,
+    InlineMarks,
+    MarkStatus,
+    ScanStatus,
+    Severity,
+    TriageState,
+)
+from sirius_tasks.schemas.refs import MAX_ANCESTORS, names_a_tag, plain_ref
+from sirius_tasks.schemas.scanner import MAX_NAME, MAX_PATH, SeverityOverride
 from sirius_tasks.schemas.scanner_data import ScanDataSchema
 
 EXPORT_FORMATS = ("sarif", "github", "json", "csv")
@@ -22,6 +32,7 @@ MAX_PAGE = 1000
 MAX_IDS = 10_000
 MAX_REASON = 2000
 MAX_EXCLUSIONS = 200
+MAX_SEVERITIES = 200
 MAX_NUMBER = 2**31 - 1
 
 _NOT_IN_A_NAME = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -44,6 +55,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     required_tools: tuple[str, ...] = ()
     exclusions: tuple[Exclusion, ...] = ()
     skips: tuple[Skip, ...] = ()
+    severities: tuple[SeverityOverride, ...] = ()
+    inline_marks: InlineMarks = InlineMarks.REVIEW_NEW
     carry_triage: bool = False
     baseline: str | None = None
 
@@ -55,6 +68,11 @@ class ScanRequest(Struct, frozen=True, kw_only=True):
     tree: str | None = None
     ref: str | None = None
     commit: str | None = None
+    tag: bool = False
+    ancestors: tuple[str, ...] = ()
+    committed_at: datetime | None = None
+    modified: bool = False
+    ref_from_git: bool = False
     tools: tuple[str, ...] = ()
     carry_triage: bool = False
     baseline: str | None = None
@@ -124,6 +142,10 @@ def _frozen(data: Mapping[str, Any]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in data.items()}
 
 
+def _plain_baseline(data: Mapping[str, Any]) -> dict[str, str]:
+    return {"baseline": plain_ref(data["baseline"])} if data.get("baseline") else {}
+
+
 class ScanRequestSchema(Schema):
     """The payload of evidence.publish."""
 
@@ -133,6 +155,14 @@ class ScanRequestSchema(Schema):
     tree = _name(allow_none=True, metadata={"description": "The whole input is one tree, of this name."})
     ref = _name(allow_none=True)
     commit = _name(allow_none=True)
+    tag = fields.Boolean(metadata={"description": "The ref is a tag. A ref under refs/tags/ says so itself."})
+    ancestors = fields.List(
+        fields.String(validate=validate.Regexp(r"[0-9a-fA-F]{7,64}\Z", error="Must be a commit's id.")),
+        validate=validate.Length(max=MAX_ANCESTORS),
+    )
+    committed_at = fields.AwareDateTime(allow_none=True, validate=validate.Range(max=datetime(9000, 1, 1, tzinfo=UTC)))
+    modified = fields.Boolean(metadata={"description": "The files differ from the commit."})
+    ref_from_git = fields.Boolean(metadata={"description": "Nobody named the ref: it is the checkout's."})
     tools = _names(100)
     carry_triage = fields.Boolean()
     baseline = _name(allow_none=True)
@@ -150,7 +180,9 @@ class ScanRequestSchema(Schema):
 
     @post_load
     def _make(self, data: Mapping[str, Any], **_: Any) -> ScanRequest:
-        return ScanRequest(**_frozen(data))
+        spelt = data.get("ref") or "HEAD"  # what git calls a checkout without a branch
+        ref = {"ref": None if spelt == "HEAD" else plain_ref(spelt), "tag": data.get("tag") or names_a_tag(spelt)}
+        return ScanRequest(**_frozen({**data, **ref, **_plain_baseline(data)}))
 
 
 class CleanupSchema(Schema):
@@ -177,6 +209,21 @@ class ExclusionSchema(Schema):
         return Exclusion(**_frozen({**data, "reason": " ".join(data["reason"].split())}))
 
 
+class PolicySeveritySchema(Schema):
+    tool = _name(required=True)
+    rule = _name(
+        allow_none=True, metadata={"description": "* stands for any text. Without it, all of the tool's rules."}
+    )
+    severity = _Word(Severity, required=True)
+    reason = _prose(required=True)
+
+    @post_load
+    def _make(self, data: Mapping[str, Any], **_: Any) -> SeverityOverride:
+        if not (reason := " ".join(data["reason"].split())) or _NOT_IN_A_NAME.search(reason):
+            raise ValidationError("Must not be empty, and must have no control characters.", "reason")
+        return SeverityOverride(**{**data, "reason": reason})
+
+
 class PolicySchema(Schema):
     """A field that is left out gets its default."""
 
@@ -185,12 +232,16 @@ class PolicySchema(Schema):
     required_tools = _names(100)
     exclusions = fields.List(fields.Nested(ExclusionSchema), validate=validate.Length(max=MAX_EXCLUSIONS))
     skips = fields.List(fields.Nested(SkipSchema), validate=validate.Length(max=MAX_SKIPS))
+    severities = fields.List(fields.Nested(PolicySeveritySchema), validate=validate.Length(max=MAX_SEVERITIES))
+    inline_marks = _Word(InlineMarks)
     carry_triage = fields.Boolean()
     baseline = _name(allow_none=True)
 
     @post_load
     def _make(self, data: Mapping[str, Any], **_: Any) -> Policy:
-        return Policy(**_frozen({**data, "limits": {**DEFAULT_LIMITS, **data.get("limits", {})}}))
+        return Policy(
+            **_frozen({**data, "limits": {**DEFAULT_LIMITS, **data.get("limits", {})}, **_plain_baseline(data)})
+        )
 
 
 class PolicyChangeSchema(Schema):
@@ -263,11 +314,16 @@ class TrendQuerySchema(RefsQuerySchema):
 
 
 class DiffQuerySchema(Schema):
-    old = _name(load_default=None, metadata={"description": "By default, the previous scan of the same ref."})
+    old = _name(load_default=None, metadata={"description": "By default, the ref's last complete scan before it."})
 
 
 class DiffFindingsQuerySchema(DiffQuerySchema):
     part = _Word(DiffPart, required=True)
+    cursor = _name()
+    limit = _number(1, MAX_PAGE, load_default=100)
+
+
+class MarkQuerySchema(Schema):
     cursor = _name()
     limit = _number(1, MAX_PAGE, load_default=100)
 
@@ -390,6 +446,7 @@ class ScanSchema(Schema):
     baseline = fields.UUID(allow_none=True)
     files = fields.Integer()
     inline_suppressions = fields.Integer()
+    marks = fields.Integer(metadata={"description": "The results that an inline mark keeps from being findings."})
     gaps = _texts()
     unexamined = _counts()
     tools = _many(ToolCoverageSchema)
@@ -455,6 +512,10 @@ class ScanFindingSchema(Schema):
     package = fields.Nested(FindingPackageSchema, allow_none=True)
     aliases = _texts()
     host = fields.String(allow_none=True, metadata={"description": "The name under which the host was scanned."})
+    mark = _Word(
+        MarkStatus, allow_none=True, metadata={"description": "What became of its inline mark, if it has one."}
+    )
+    tracked = fields.String(metadata={"description": "The same in every scan that has this finding."})
 
 
 class FindingPageSchema(Schema):
@@ -508,6 +569,7 @@ class TriageOutcomeSchema(Schema):
 
 class DiffSchema(Schema):
     old_scan = fields.UUID(allow_none=True)
+    old_number = fields.Integer(allow_none=True)
     new_scan = fields.UUID()
     new = fields.Integer()
     remaining = fields.Integer()

@@ -43,6 +43,19 @@ class DiffPart(StrEnum):
     UNVERIFIED = "unverified"  # absent from the newer scan, which did not look for it completely
 
 
+class InlineMarks(StrEnum):
+    """What a policy makes of marks such as `# nosec`."""
+
+    REVIEW_NEW = "review_new"  # a mark holds unless the scan has a baseline that lacks it
+    HONOUR = "honour"
+    IGNORE = "ignore"
+
+
+class MarkStatus(StrEnum):
+    HONOURED = "honoured"  # the result is skipped
+    OVERRULED = "overruled"  # it is a finding all the same
+
+
 # The gate counts findings in these states. Every other state needs a reason.
 COUNTING_STATES = (TriageState.OPEN, TriageState.NEEDS_REVIEW)
 SUPPRESSED_STATES = (TriageState.IGNORE, TriageState.FALSE_POSITIVE, TriageState.FIXED)

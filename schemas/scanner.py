@@ -42,6 +42,9 @@ MAX_NAME = 256
 MAX_PATH = 1024
 MAX_REFERENCES = 32
 MAX_LOCATIONS = 1000
+MAX_TRAITS = 20_000
+MARKED = "suppressed"  # the reason under which a result with an inline mark is skipped
+POLICY_SOURCE = "policy: "  # begins the severity_source of a finding that the policy rates
 MAX_POSITION = 2**31 - 1
 
 RANK = {severity: rank for rank, severity in enumerate(Severity)}  # 0 is the worst
@@ -53,6 +56,7 @@ Outcome = Literal["complete", "incomplete", "failed", "missing", "not_applicable
 RunState = Literal["running", "sealed", "refused", "failed"]
 
 _FINGERPRINT = r"\A[0-9a-f]{32}:[1-9][0-9]{0,6}\Z"
+_HEX = r"\A[0-9a-f]*\Z"
 _Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
 _Position = Annotated[int, Meta(ge=1, le=MAX_POSITION)]
 _Path = Annotated[str, Meta(min_length=1, max_length=MAX_PATH)]
@@ -97,6 +101,18 @@ class GapStatus(StrEnum):
     EXCLUDED = "excluded"  # the policy excludes the file
 
 
+class SeverityOverride(Struct, frozen=True, kw_only=True):
+    """A severity that a policy sets in place of a tool's own."""
+
+    tool: str
+    rule: str | None = None  # * stands for any text; None for all of the tool's rules
+    severity: Severity
+    reason: str
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.tool, self.rule)))
+
+
 class Request(Struct, frozen=True, kw_only=True):
     """Each top-level entry of the archive is a source: a folder is a tree, and a file is a report."""
 
@@ -109,6 +125,7 @@ class Request(Struct, frozen=True, kw_only=True):
     required_tools: list[str] = []  # tools that the policy or the baseline demands, in any letter case
     excluded_paths: list[str] = []  # these files need no coverage; their findings are still reported
     data: list[DataGeneration] = []  # at most one of each kind
+    severities: list[SeverityOverride] = []
     skips: list[str] = []  # the names of the policy's skips
     project: str = "PROJECT"  # for the commands that gaps suggest
 
@@ -174,6 +191,8 @@ class Finding(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=Tr
     help_url: str | None  # http or https
     truncated: bool
     extras: Extras | None = None
+    marked: bool = False  # an inline mark suppresses it, so the summary counts it as skipped
+    traits: Annotated[str, Meta(pattern=_HEX, max_length=MAX_TRAITS)] | None = None  # schemas.traits, encoded
 
 
 class Coverage(Struct, frozen=True, kw_only=True):
@@ -206,6 +225,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     secrets: int
     counts: dict[str, int]  # every severity
     skipped: dict[str, int]  # by reason
+    marked: dict[str, int]  # by severity: the skipped results that the pages hold beside the findings
+    lowered: list[int]  # how many findings each of the request's severities lowered
     files: int  # in the trees
     excluded_files: dict[str, int]  # by pattern of the request
 
@@ -238,6 +259,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     gaps: list[str]  # why the scan is incomplete, as sentences for the user
     notes: list[str]  # what was left out without making the scan incomplete
     unexamined: list[Unexamined]
+    outline: str  # schemas.traits.Outline, encoded, in Base64
     tools: list[Coverage]
     summary: Summary
     pages: list[PageEntry]  # none is empty
@@ -348,6 +370,14 @@ class DataGenerationSchema(_StructSchema):
     parts = _list(fields.Nested(DataPartSchema))
 
 
+class SeverityOverrideSchema(_StructSchema):
+    makes = SeverityOverride
+    tool = _text(1, MAX_NAME)
+    rule = _text(1, MAX_NAME, nullable=True)
+    severity = fields.Enum(Severity, by_value=True, required=True)
+    reason = _text(1)
+
+
 class RequestSchema(_StructSchema):
     makes = Request
     run_id = _run_id()
@@ -359,6 +389,7 @@ class RequestSchema(_StructSchema):
     required_tools = _list(_text(1, MAX_NAME))
     excluded_paths = _list(_text(1, MAX_PATH))
     data = _list(fields.Nested(DataGenerationSchema), len(DataKind))
+    severities = _list(fields.Nested(SeverityOverrideSchema))
     skips = _list(_text(1, MAX_PATH))
     project = _text(1, MAX_NAME)
 
@@ -413,6 +444,8 @@ class FindingSchema(_StructSchema):
     help_url = _text(nullable=True)
     truncated = _Flag(required=True)
     extras = fields.Nested(ExtrasSchema, allow_none=True)
+    marked = _Flag()
+    traits = _Text(allow_none=True, validate=[validate.Regexp(_HEX), validate.Length(max=MAX_TRAITS)])
 
 
 class CoverageSchema(_StructSchema):
@@ -444,6 +477,8 @@ class SummarySchema(_StructSchema):
     secrets = _number()
     counts = _tally()
     skipped = _tally()
+    marked = _tally()
+    lowered = _list(_number())
     files = _number()
     excluded_files = _tally()
 
@@ -477,6 +512,7 @@ class ManifestSchema(_StructSchema):
     gaps = _list(_text(1))
     notes = _list(_text(1))
     unexamined = _list(fields.Nested(UnexaminedSchema))
+    outline = _text()
     tools = _list(fields.Nested(CoverageSchema))
     summary = fields.Nested(SummarySchema, required=True)
     pages = _list(fields.Nested(PageEntrySchema))

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from sirius_tasks.core import git
 from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.git_history import full_ref, history, is_modified
 from sirius_tasks.core.text import printable
 from sirius_tasks.core.trees import MAX_REPORT_BYTES, is_checked_out, tree_files
+from sirius_tasks.schemas.refs import names_a_tag, plain_ref
 
 
 @dataclass
@@ -37,16 +39,33 @@ def collect(arguments: list[str]) -> Sources:
     return sources
 
 
-def origin(sources: Sources) -> dict[str, str | None]:
-    """The default project, ref and commit. For a git URL, the worker reads them from its clone."""
+def origin(sources: Sources, ref: str | None, commit: str | None) -> dict[str, object]:
+    """The payload's project, and what git knows of the ref and commit. A worker describes a clone itself."""
+    given: dict[str, object] = {name: each for name, each in (("ref", ref), ("commit", commit)) if each is not None}
     if sources.urls:
-        return {"project": _repository_name(sources.urls[0])}
+        return {"project": _repository_name(sources.urls[0]), **given}
     paths = list(sources.paths.values())
     folder = next((path for path in paths if path.is_dir()), paths[0].parent)
     # An ignored folder, such as an installed package, must not become the baseline of the checkout around it.
     found = git.Description() if folder in paths and not is_checked_out(folder.resolve()) else git.describe(folder)
     project = (found.remote and _repository_name(found.remote)) or _plain(folder.name)
-    return {"project": project, "ref": found.ref, "commit": found.commit}
+    payload = {"project": project, "ref": found.ref, "commit": found.commit, **given}
+    if found.commit is None:
+        return payload
+    if name := ref or found.ref:
+        spelt = full_ref(folder, name) if ref else _checked_out_ref(folder, name)
+        payload |= {"ref": plain_ref(spelt), "tag": names_a_tag(spelt)}
+    if known := history(folder, found.commit if commit is None else commit):
+        payload |= {"ancestors": known.ancestors, "committed_at": known.committed_at.isoformat()}
+    reports = [path for path in paths if not path.is_dir()]
+    trees = [path for path in paths if path.is_dir()]
+    if any(is_modified(each, untracked=bool(trees), ignoring=reports) for each in trees or [folder]):
+        payload |= {"modified": True, "ref_from_git": ref is None}
+    return payload
+
+
+def _checked_out_ref(folder: Path, name: str) -> str:
+    return git.ask(folder, "symbolic-ref", "--quiet", "HEAD") or f"refs/tags/{name}"
 
 
 def _check_report(argument: str) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.errors import Forbidden, Unauthorized
+from sirius_tasks.core.text import wildcard_matcher
 
 SCOPES = ("read", "scan", "triage", "advise", "jobs", "catalog", "admin")
 
@@ -17,6 +18,7 @@ class Principal:
     name: str
     scopes: frozenset[str]
     project: str | None = None
+    refs: tuple[str, ...] = ()  # patterns; none means any ref
 
     def has(self, scope: str) -> bool:
         return scope in self.scopes or "admin" in self.scopes
@@ -28,6 +30,15 @@ class Principal:
     def require_project(self, project: str) -> None:
         if self.project not in (None, project):
             raise Forbidden(f"The token {self.name} is bound to the project {self.project}. Use a token for {project}.")
+
+    def require_ref(self, ref: str | None) -> None:
+        if self.refs and (ref is None or not wildcard_matcher(self.refs)(ref)):
+            found = (
+                "this scan has no ref. Name one with --ref"
+                if ref is None
+                else f"{ref} is none of them. Use another token"
+            )
+            raise Forbidden(f"The token {self.name} is bound to the refs {', '.join(self.refs)}, and {found}.")
 
 
 # Whoever reaches the database directly could change any row anyway.

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from urllib.parse import unquote
@@ -110,24 +111,26 @@ def clone(
         yield Checkout(git.folder, str(found.commit), branch or found.ref)
 
 
+def ask(folder: Path, *arguments: str) -> str | None:
+    """The output of a git command that only reads, or None if it fails."""
+    # CI mounts checkouts under another owner. None of these commands runs what the checkout configures.
+    command = ["git", "-c", "safe.directory=*", "-C", os.fspath(folder), *arguments]
+    try:
+        done = subprocess.run(command, capture_output=True, timeout=30, env=_environment({}))
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return (done.returncode == 0 and done.stdout.decode(errors="replace").strip()) or None
+
+
 def describe(folder: Path) -> Description:
     """Where a checkout came from. What git can't tell, as in a plain folder, is None."""
-
-    def ask(*arguments: str) -> str | None:
-        # CI mounts checkouts under another owner. None of these commands runs what the checkout configures.
-        command = ["git", "-c", "safe.directory=*", "-C", os.fspath(folder), *arguments]
-        try:
-            done = subprocess.run(command, capture_output=True, timeout=30, env=_environment({}))
-        except (OSError, subprocess.TimeoutExpired):
-            return None
-        return (done.returncode == 0 and done.stdout.decode(errors="replace").strip()) or None
-
-    remotes = (ask("remote") or "origin").split()
-    remote = ask("config", "--get", f"remote.{'origin' if 'origin' in remotes else remotes[0]}.url")
+    ask_git = partial(ask, folder)
+    remotes = (ask_git("remote") or "origin").split()
+    remote = ask_git("config", "--get", f"remote.{'origin' if 'origin' in remotes else remotes[0]}.url")
     return Description(
         remote=remote and re.sub(r"(?i)^(https?://)[^/]*@", r"\1", remote),
-        ref=ask("symbolic-ref", "--quiet", "--short", "HEAD") or ask("describe", "--tags", "--exact-match"),
-        commit=ask("rev-parse", "--quiet", "--verify", "HEAD"),
+        ref=ask_git("symbolic-ref", "--quiet", "--short", "HEAD") or ask_git("describe", "--tags", "--exact-match"),
+        commit=ask_git("rev-parse", "--quiet", "--verify", "HEAD"),
     )
 
 

@@ -1,6 +1,8 @@
 """Text that is safe to store and to show."""
 
+import fnmatch
 import re
+from collections.abc import Callable, Iterable
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -18,3 +20,15 @@ def printable(text: str) -> str:
 
 def some(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def wildcard_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Whether a text fits any of the patterns, in which * stands for any text and all else for itself."""
+    literal = (re.sub(r"[?[]", r"[\g<0>]", pattern) for pattern in patterns)
+    expression = re.compile("|".join(map(fnmatch.translate, literal)) or "(?!)")
+    return lambda text: expression.match(text) is not None
+
+
+def like_pattern(pattern: str) -> str:
+    """The same pattern for SQL's LIKE."""
+    return re.sub(r"[\\%_]", r"\\\g<0>", pattern).replace("*", "%")

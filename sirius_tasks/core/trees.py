@@ -29,7 +29,7 @@ def tree_files(folder: Path) -> dict[str, Path]:
     folder = folder.resolve()
     if not is_checked_out(folder):
         return _plain_files(folder)
-    listing = _git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listing = run_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if listing.returncode or b"could not open directory" in listing.stderr:
         raise Refused(f"{folder}: git could not list all its files: {os.fsdecode(listing.stderr).strip()}")
     files = {}
@@ -99,7 +99,7 @@ def looks_like_a_report(name: str, content: IO[bytes]) -> bool:
 def is_checked_out(folder: Path) -> bool:
     if not shutil.which("git"):
         return False
-    answer = _git(folder, "check-ignore", "--quiet", "--no-index", ".").returncode
+    answer = run_git(folder, "check-ignore", "--quiet", "--no-index", ".").returncode
     # An ignored folder inside a checkout, such as an installed package, is a plain folder: the user asked for it.
     return answer == 1 or (answer == 0 and (folder / ".git").exists())
 
@@ -108,12 +108,12 @@ def _plain_files(folder: Path) -> dict[str, Path]:
     return {name: path for name, path in walk(folder).items() if ".git" not in name.split("/")}
 
 
-def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+def run_git(folder: Path, *arguments: str, trust: bool = True) -> subprocess.CompletedProcess[bytes]:
     # Inside a git hook, GIT_DIR and similar variables point at another checkout. core.fsmonitor could run a program.
     # In CI, the checkout often belongs to another user.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     return subprocess.run(
-        ["git", "-c", "core.fsmonitor=false", "-c", "safe.directory=*", "-C", folder, *arguments],
+        ["git", "-c", "core.fsmonitor=false", *(["-c", "safe.directory=*"] * trust), "-C", folder, *arguments],
         env=environment | {"LC_ALL": "C"},
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -3,12 +3,12 @@
 import re
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Conflict, Forbidden, NotFound
-from sirius_tasks.core.text import storable
+from sirius_tasks.core.text import like_pattern, storable
 from sirius_tasks.evidence.models import IDS_PER_SCAN, Project, Scan
 from sirius_tasks.evidence.scan_settings import policy_of
 from sirius_tasks.schemas.evidence import Policy
@@ -28,6 +28,8 @@ def readable(principal: Principal) -> list[ColumnElement[bool]]:
     """The conditions under which this token may read a scan."""
     principal.require(*READ_SCOPES)
     conditions = [] if any(map(principal.has, READ_ALL)) else [Scan.client == principal.name]
+    if principal.refs:
+        conditions.append(or_(*(Scan.ref.like(like_pattern(pattern)) for pattern in principal.refs)))
     return conditions if principal.project is None else [*conditions, Scan.project == principal.project]
 
 
@@ -93,6 +95,9 @@ def check_revision(what: str, actual: int, expected: int | None) -> None:
 
 
 def finding_name(row_id: int) -> str:
+    """A negative id names a tracked finding whose scans were all deleted before the upgrade from release 0.1.0."""
+    if row_id < 0:
+        return f"0{row_id}"
     return f"{row_id // IDS_PER_SCAN}-{row_id % IDS_PER_SCAN + 1}"
 
 
@@ -112,6 +117,7 @@ def _permitted(principal: Principal, scan: Scan, scope: str | None) -> Scan:
         raise Forbidden(
             f"The token {principal.name} is bound to the project {principal.project}, and this is another's."
         )
+    principal.require_ref(scan.ref)
     if scope is None and scan.client != principal.name:
         principal.require(*READ_ALL)
     return scan

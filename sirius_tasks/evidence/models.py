@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import JSON, BigInteger, ColumnElement, Double, Enum, FetchedValue, Identity, SmallInteger
+from sqlalchemy import ARRAY, JSON, BigInteger, ColumnElement, Double, Enum, FetchedValue, Identity, SmallInteger, Text
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import InstrumentedAttribute, Mapped, mapped_column
 
@@ -51,6 +51,12 @@ class Scan(Base):
     client: Mapped[str]
     ref: Mapped[str | None]
     commit: Mapped[str | None]
+    tag: Mapped[bool] = mapped_column(default=False)
+    provisional: Mapped[bool] = mapped_column(default=False)  # of a modified checkout whose ref nobody named
+    ancestors: Mapped[list[str]] = mapped_column(ARRAY(Text), deferred=True, server_default=FetchedValue())
+    history_at: Mapped[datetime] = mapped_column(server_default=FetchedValue())  # orders a ref's scans: policy.refs
+    outline: Mapped[bytes | None] = mapped_column(deferred=True)  # schemas.traits.Outline
+    help_ids: Mapped[list[int]] = mapped_column(ARRAY(BigInteger), deferred=True, server_default=FetchedValue())
     sources: Mapped[list[str]] = mapped_column(JSONB)
     settings: Mapped[dict[str, Any]] = mapped_column("terms")  # scan_settings.ScanSettings
     status: Mapped[ScanStatus] = mapped_column(_by_value(ScanStatus))
@@ -78,11 +84,15 @@ class Scan(Base):
         return finding_id.between(self.first_id, self.first_id + IDS_PER_SCAN - 1)
 
 
-class Finding(Base):
-    __tablename__ = "findings"
+class FindingColumns(Base):
+    __abstract__ = True
 
     id: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
     scan_number: Mapped[int]
+    tracked_id: Mapped[int | None] = mapped_column(BigInteger)  # the id of its first occurrence; None in that one
+    decision_id: Mapped[int | None] = mapped_column(BigInteger)  # that it carries, or that has lapsed for it
+    traits: Mapped[bytes | None]  # schemas.traits.Traits
+    marked: Mapped[bool]
     revision: Mapped[int]
     line: Mapped[int | None]
     end_line: Mapped[int | None]
@@ -102,12 +112,33 @@ class Finding(Base):
     snippet: Mapped[str | None]
     cwe: Mapped[list[str]] = mapped_column(JSON)
     cve: Mapped[list[str]] = mapped_column(JSON)
-    help: Mapped[str | None]
-    help_url: Mapped[str | None]
+    help_id: Mapped[int | None] = mapped_column(BigInteger)
     extras: Mapped[dict[str, Any] | None] = mapped_column(JSON)  # schemas.scanner.Extras
     reason: Mapped[str | None]
     triaged_by: Mapped[str | None]
     triaged_at: Mapped[datetime | None]
+
+
+class Finding(FindingColumns):
+    """An occurrence of a tracked finding."""
+
+    __tablename__ = "findings"
+
+
+class MarkedResult(FindingColumns):
+    """A result that an inline mark keeps from being a finding."""
+
+    __tablename__ = "marked_results"
+
+
+class HelpText(Base):
+    __tablename__ = "help_texts"
+
+    id: Mapped[int] = mapped_column(BigInteger, Identity(always=True), primary_key=True)
+    project: Mapped[str]
+    digest: Mapped[bytes]
+    text: Mapped[str | None]
+    url: Mapped[str | None]
 
 
 class FindingChange(Base):
@@ -128,6 +159,7 @@ class Advice(Base):
     __tablename__ = "finding_advice"
 
     finding_id: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
+    tracked_id: Mapped[int] = mapped_column(BigInteger)
     summary: Mapped[str]
     remediation: Mapped[str | None]
     suggested_state: Mapped[TriageState | None] = mapped_column(_by_value(TriageState))
@@ -137,15 +169,22 @@ class Advice(Base):
 
 
 class Decision(Base):
+    """A higher id is a newer decision. The columns from `fingerprint` to `secret` describe what it was given for."""
+
     __tablename__ = "decisions"
 
-    project: Mapped[str] = mapped_column(primary_key=True)
-    identity: Mapped[str] = mapped_column(primary_key=True)  # a fingerprint without its occurrence
+    id: Mapped[int] = mapped_column(BigInteger, Identity(always=True), primary_key=True)
+    project: Mapped[str]
+    tracked_id: Mapped[int] = mapped_column(BigInteger)
+    fingerprint: Mapped[str]
+    path: Mapped[str | None]
+    line: Mapped[int | None]
+    traits: Mapped[bytes | None]
+    severity: Mapped[Severity] = mapped_column(_by_value(Severity))
+    secret: Mapped[bool]
     state: Mapped[TriageState] = mapped_column(_by_value(TriageState))
     reason: Mapped[str | None]
-    rank: Mapped[int] = mapped_column(SmallInteger)  # of the severity; 0 is critical
-    secret: Mapped[bool]
-    occurrences: Mapped[int]
+    path_filter: Mapped[str | None]  # if it was given for all findings under a path
     scan_id: Mapped[UUID]
     actor: Mapped[str]
     at: Mapped[datetime]

@@ -9,18 +9,22 @@ from msgspec import Struct
 from sirius_tasks.evidence.models import Project, Scan
 from sirius_tasks.schemas.coverage import Skip
 from sirius_tasks.schemas.evidence import Exclusion, Policy
-from sirius_tasks.schemas.scanner import Artifact, Coverage, UsedData
+from sirius_tasks.schemas.evidence_enums import InlineMarks
+from sirius_tasks.schemas.scanner import Artifact, Coverage, SeverityOverride, UsedData
 
 
 class ScanSettings(Struct, frozen=True, kw_only=True):
     required_tools: tuple[str, ...]
     exclusions: tuple[Exclusion, ...]
     skips: tuple[Skip, ...] = ()
+    severities: tuple[SeverityOverride, ...] = ()
+    inline_marks: InlineMarks = InlineMarks.REVIEW_NEW
     carry_triage: bool
     baseline_name: str | None  # as it was asked for
     baseline_by_policy: bool
     baseline: UUID | None
     baseline_origin: str | None = None  # describes the baseline in the gate's notes, even after it is deleted
+    baseline_withheld: str | None = None  # what the scan is of, if the policy's baseline does not apply to that
 
     def is_own_baseline(self, ref: str | None) -> bool:
         """A policy's baseline does not apply to its own ref. Otherwise a rerun would turn a red pipeline green."""
@@ -31,7 +35,7 @@ class ScanReport(Struct, frozen=True, kw_only=True):
     """The defaults describe a scan that has published nothing."""
 
     result_digest: str | None = None
-    counts: dict[str, int] = {}  # by severity, deleted findings included
+    counts: dict[str, int] = {}  # the ids in use, by severity: also those of deleted findings and marked results
     skipped: dict[str, int] = {}
     files: int = 0
     tools: list[Coverage] = []
@@ -44,6 +48,10 @@ class ScanReport(Struct, frozen=True, kw_only=True):
     excluded_files: list[int] = []
     baseline: UUID | None = None
     carried: int = 0
+    lapsed: int = 0  # findings that need review, because their decision was given for other code
+    marks: int | None = None  # the honoured inline marks; None if release 0.1.0 published the scan
+    overruled_marks: int = 0
+    lowered: list[int] = []  # how many findings each of the settings' severities lowered
 
 
 def settings_of(scan: Scan) -> ScanSettings:

@@ -14,11 +14,14 @@ from sirius_tasks.core.database import database_time
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.evidence.access import ScanName, find_scan, lock_scan, readable
 from sirius_tasks.evidence.findings.counts import by_severity, counts_of, total
-from sirius_tasks.evidence.models import Advice, Finding, FindingChange, ProjectChange, Scan
+from sirius_tasks.evidence.findings.details import drop_advice
+from sirius_tasks.evidence.findings.help_texts import drop_unused_help
+from sirius_tasks.evidence.models import Advice, Finding, FindingChange, MarkedResult, ProjectChange, Scan
 from sirius_tasks.evidence.policy.gate import Gate, gate_of
 from sirius_tasks.evidence.scan_settings import report_of, settings_of
 from sirius_tasks.jobs import ACTIVE, Job, find_jobs
 from sirius_tasks.schemas.evidence_enums import GateStatus, ScanStatus, TriageState
+from sirius_tasks.schemas.refs import plain_ref
 from sirius_tasks.schemas.scanner import Artifact, Coverage, UsedData
 
 
@@ -66,6 +69,7 @@ class ScanSummary:
     baseline: UUID | None
     files: int
     inline_suppressions: int
+    marks: int  # the results that an inline mark keeps from being findings
     gaps: list[str]
     unexamined: dict[str, int]  # by status
     tools: list[Coverage]
@@ -99,7 +103,12 @@ def list_scans(
     query = select(Scan).where(*readable(principal)).order_by(Scan.number.desc()).limit(limit)
     if project is not None:
         principal.require_project(project)
-    for column, wanted in ((Scan.project, project), (Scan.ref, ref), (Scan.status, status), (Scan.gate, gate)):
+    for column, wanted in (
+        (Scan.project, project),
+        (Scan.ref, ref and plain_ref(ref)),
+        (Scan.status, status),
+        (Scan.gate, gate),
+    ):
         if wanted is not None:
             query = query.where(column == wanted)
     if before is not None:
@@ -110,8 +119,12 @@ def list_scans(
 def delete_scan(session: Session, principal: Principal, name: ScanName) -> UUID:
     """Removes a scan with its findings and artifacts. The project keeps a record of that, and its decisions."""
     scan = lock_when_idle(session, find_scan(session, principal, name, "admin"))
-    for column in (Finding.id, FindingChange.finding_id, Advice.finding_id):
+    tracked = select(func.coalesce(Finding.tracked_id, Finding.id)).where(scan.holds(Finding.id))
+    advised = session.scalars(select(Advice.tracked_id).where(Advice.tracked_id.in_(tracked))).all()
+    for column in (Finding.id, MarkedResult.id, FindingChange.finding_id):
         session.execute(delete(column.class_).where(scan.holds(column)).execution_options(synchronize_session=False))
+    drop_advice(session, advised)
+    drop_unused_help(session, scan)
     detail = {"scan": str(scan.id), "ref": scan.ref, "commit": scan.commit, "gate": scan.gate}
     session.add(ProjectChange(project=scan.project, action="delete_scan", actor=principal.name, detail=detail))
     session.delete(scan)
@@ -178,6 +191,7 @@ def _summary(scan: Scan, job: Job | None, now: datetime) -> ScanSummary:
         baseline=report.baseline,
         files=report.files,
         inline_suppressions=sum(tool.inline_suppressions for tool in report.tools),
+        marks=report.marks or 0,
         gaps=scan.gaps,
         unexamined=report.unexamined,
         tools=report.tools,

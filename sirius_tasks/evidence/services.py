@@ -17,6 +17,7 @@ from sirius_tasks.evidence.findings.listing import (
     group_findings,
     list_findings,
 )
+from sirius_tasks.evidence.findings.marks import list_marks
 from sirius_tasks.evidence.findings.overlaps import decided_since, findings_with_ids, hold_findings
 from sirius_tasks.evidence.findings.triage import TriageOutcome, delete_finding, set_state, set_states
 from sirius_tasks.evidence.policy.projects import (
@@ -58,6 +59,7 @@ __all__ = [
     "list_components",
     "list_deletions",
     "list_findings",
+    "list_marks",
     "list_projects",
     "list_refs",
     "list_scans",

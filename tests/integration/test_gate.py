@@ -170,15 +170,15 @@ def test_the_latest_decision_is_carried_even_after_its_scan_is_deleted(project):
     assert gate(project.scan(result(), carry_triage=True)) == "failed"
 
 
-def test_identical_findings_inherit_only_one_shared_decision_and_only_while_they_do_not_grow(project):
+def test_identical_findings_that_cannot_be_told_apart_inherit_only_a_decision_that_all_share(project):
     def carried(count):
         return project.states(project.scan(*(result(line=n + 1, **SAME) for n in range(count)), carry_triage=True))
 
     one, two = project.findings(project.scan(result(line=1, **SAME), result(line=2, **SAME)))
     project.set(one, "ignore")
-    assert (carried(1), carried(2)) == (["open"], ["open"] * 2)
+    assert (carried(1), carried(2)) == (["open"], ["ignore", "open"])
     project.set(two, "accepted_risk")
-    assert carried(2) == ["open"] * 2
+    assert (carried(1), carried(2)) == (["open"], ["ignore", "accepted_risk"])
     project.set(two, "ignore")
     assert (carried(1), carried(2), carried(3)) == (["ignore"], ["ignore"] * 2, ["open"] * 3)
 

@@ -212,7 +212,7 @@ def test_what_the_scanner_failed_to_redact_is_redacted_before_the_insert(module_
     first = project.findings(scan)[0]
     assert first["message"] == first["snippet"] == first["help"] == "a\\b\tc\r\n\ufffd [REDACTED]"
     assert first["cwe"] == ["[REDACTED]", '"\\']
-    assert set(Finding.__struct_fields__) - {"ordinal"} <= first.keys()
+    assert set(Finding.__struct_fields__) - {"ordinal", "extras", "marked", "traits"} <= first.keys()
 
 
 def test_a_required_tool_that_the_scanner_passes_over_leaves_the_scan_incomplete(module_site, proxy):

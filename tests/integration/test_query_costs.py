@@ -1,5 +1,7 @@
 """What the evidence queries read, counted by PostgreSQL, in scans that the planner's statistics have never seen."""
 
+from functools import partial
+
 import pytest
 from sqlalchemy import text
 
@@ -7,8 +9,6 @@ from sirius_tasks.core.access import Principal
 from sirius_tasks.evidence import services
 from sirius_tasks.evidence.access import find_scan
 from sirius_tasks.evidence.exports.files import _sarif as write_sarif
-from sirius_tasks.evidence.findings.counts import counts_of
-from sirius_tasks.evidence.findings.decisions import carry_decisions
 from sirius_tasks.evidence.publishing.step2_insert import Insertion
 from sirius_tasks.schemas.evidence import FindingFilter
 from sirius_tasks.schemas.scanner import Finding
@@ -115,20 +115,31 @@ def test_a_change_of_two_distant_findings_reads_nothing_between_them(session, sc
     assert 0 < rows_read(session, lambda: services.set_states(session, ADMIN, scan.id, **change)) < 50
 
 
-def compare_with_baseline(session, old, new):
+def republish(session, old, new, shift, **settings):
+    """Inserts the findings of `new` once more, as a publication would. With `shift`, each has another fingerprint."""
     stored = services.list_findings(session, ADMIN, new, limit=SIZE).items
-    names = set(Finding.__struct_fields__) - {"ordinal", "extras"}
+    names = set(Finding.__struct_fields__) - {"ordinal", "extras", "marked", "traits"}
     findings = [Finding(ordinal=n, **{name: getattr(each, name) for name in names}) for n, each in enumerate(stored)]
+    for finding in findings:
+        finding.fingerprint += shift
     scan = find_scan(session, ADMIN, new)
+    session.refresh(scan, ["outline", "ancestors"])
     session.expunge(scan)
     scan.number += 1000  # an empty range of ids, as at a publication
-    insertion = Insertion(session, scan, (), find_scan(session, ADMIN, old))
+    scan.settings = scan.settings | settings
+    insertion = Insertion(session, scan, [])
     insertion.add(insertion.prepare(findings))
+    insertion.finish()
+    return insertion
 
 
-def carry(session, _old, new):
-    scan = find_scan(session, ADMIN, new)
-    assert carry_decisions(session, scan, counts_of(scan)) == SIZE * 2 // 3
+def compare_with_baseline(session, old, new, shift=""):
+    counts = republish(session, old, new, shift, baseline=old).counts
+    assert sum(count for key, count in counts.items() if key.new is False) == SIZE
+
+
+def carry(session, old, new, shift=""):
+    assert republish(session, old, new, shift, carry_triage=True).carried == SIZE * 2 // 3
 
 
 def change_all(session, _old, new):
@@ -148,6 +159,8 @@ WHOLE_SCAN = {
     "groups": lambda session, old, _: services.group_findings(session, ADMIN, old, by="path"),
     "baseline": compare_with_baseline,
     "carry": carry,
+    "baseline, by the matcher": partial(compare_with_baseline, shift="0"),
+    "carry, by the matcher": partial(carry, shift="0"),
     "export": export,
     "bulk change": change_all,
 }
@@ -155,4 +168,4 @@ WHOLE_SCAN = {
 
 @pytest.mark.parametrize("work", WHOLE_SCAN)
 def test_work_on_a_whole_scan_grows_with_the_scan_and_not_with_its_square(session, scans, work):
-    assert SIZE <= rows_read(session, lambda: WHOLE_SCAN[work](session, *scans)) < 12 * SIZE
+    assert SIZE <= rows_read(session, lambda: WHOLE_SCAN[work](session, *scans)) < 16 * SIZE

@@ -90,7 +90,7 @@ class Project:
         return self.api.request("POST", f"/v1/scans/{scan['id']}/triage", json=body | choice)
 
     def delete(self, finding, **query):
-        query = {"revision": finding["revision"], **query}
+        query = {"revision": finding["revision"], "reason": "Not wanted", **query}
         return self.api.request("DELETE", f"/v1/findings/{finding['id']}", params=query)
 
     def policy(self, **policy):
@@ -100,6 +100,9 @@ class Project:
     def diff(self, old, new):
         counts = self.api.get(f"/v1/scans/{new['id']}/diff", old=old and old["id"])
         return {part: counts[part] for part in ("new", "remaining", "gone", "unverified") if counts[part]}
+
+    def marks(self, scan):
+        return self.api.get(f"/v1/scans/{scan['id']}/marks")["items"]
 
     def export(self, scan, format):
         with self.api.stream("GET", f"/v1/scans/{scan['id']}/export", params={"format": format}) as response:

@@ -30,8 +30,16 @@ SALT = "salt-" + "0123456789abcdef"
 @dataclass
 class Sealed:
     status: protocol.RunStatus
-    findings: list
+    results: list
     artifacts: dict
+
+    @property
+    def findings(self):
+        return [each for each in self.results if not each.marked]
+
+    @property
+    def marks(self):
+        return [each for each in self.results if each.marked]
 
     @property
     def manifest(self):
@@ -45,7 +53,7 @@ class Sealed:
     @property
     def text(self):
         """Everything that a worker receives."""
-        return (protocol.canonical([self.status, self.findings]) + b"".join(self.artifacts.values())).decode()
+        return (protocol.canonical([self.status, self.results]) + b"".join(self.artifacts.values())).decode()
 
 
 class Scanner:

@@ -7,7 +7,7 @@ import pytest
 from sirius_tasks.scanner.formats import read_report
 from sirius_tasks.scanner.formats.dialects import dialect_of
 from sirius_tasks.scanner.formats.packages import affected_package
-from sirius_tasks.scanner.scan.fingerprints import Fingerprinter
+from sirius_tasks.scanner.identity.fingerprints import Fingerprinter
 from sirius_tasks.scanner.scan.languages import language_by_name
 from sirius_tasks.scanner.scan.results import Collection, ToolResult
 from tests.support.scanner import SALT, read_reports, result, sarif

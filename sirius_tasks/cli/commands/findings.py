@@ -158,7 +158,7 @@ def delete(
     reason: Reason = None,
     revision: Annotated[int | None, typer.Option(help="The finding's revision that you expect.")] = None,
 ) -> None:
-    """Delete a finding, and log that. To dismiss one, set its state instead."""
+    """Delete a finding, and log that. One that counts needs a reason. To dismiss one, set its state instead."""
     expected = connect().get(_finding_path(finding))["revision"] if revision is None else revision
     outcome = connect().request("DELETE", _finding_path(finding), params={"revision": expected, "reason": reason})
     _note_redaction(reason)
@@ -247,6 +247,7 @@ def _show_detail(finding: Mapping[str, Any]) -> None:
             ],
             "Help": finding["help"],
             "State": ": ".join(filter(None, (finding["state"], finding["reason"]))),
+            "Inline mark": finding["mark"],
             "Excluded": finding["excluded"],
             "Gate": "counts" if finding["counting"] else "does not count",
             "First seen": seen["first_seen"],
@@ -268,5 +269,7 @@ def _package_line(package: Mapping[str, Any]) -> str:
 def _change_line(change: Mapping[str, Any]) -> str:
     origin = change["detail"]
     who = f"carried over, decided by {origin['decided_by']}" if origin else change["actor"]
+    if origin and origin.get("decided_state", change["state"]) != change["state"]:
+        who = f"the code or its path has changed since {origin['decided_by']} set it to {origin['decided_state']}"
     step = f"{ago(change['at'])}: {change['old_state']} → {change['state']} ({who})"
     return f"{step}: {change['reason']}" if change["reason"] else step

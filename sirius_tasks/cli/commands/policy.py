@@ -42,7 +42,16 @@ def set_policy(
         typer.Option(metavar="NAME", help="Waive a gap: a language, dependencies, TOOL:PATTERN or nmap:SCRIPT."),
     ] = None,
     drop_skip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="No longer waive this gap.")] = None,
-    reason: Annotated[str | None, typer.Option(help="Why they are excluded or skipped.")] = None,
+    severity: Annotated[
+        list[str] | None, typer.Option(metavar="TOOL[:RULE]=SEVERITY", help="Rate these findings yourself.")
+    ] = None,
+    drop_severity: Annotated[
+        list[str] | None, typer.Option(metavar="TOOL[:RULE]", help="Take the tool's rating again.")
+    ] = None,
+    reason: Annotated[str | None, typer.Option(help="Why they are excluded, skipped or rated so.")] = None,
+    inline_marks: Annotated[
+        str | None, typer.Option(metavar="review_new|honour|ignore", help="What to make of marks such as # nosec.")
+    ] = None,
     drop_exclusion: Annotated[list[int] | None, typer.Option(metavar="N", help="As numbered by policy show.")] = None,
     carry_triage: Annotated[
         bool | None, typer.Option("--carry-triage/--no-carry-triage", help="Copy decisions onto every new scan.")
@@ -61,7 +70,8 @@ def set_policy(
     policy["required_tools"] = _tools(policy["required_tools"], require_tool or [], drop_tool or [])
     policy["exclusions"] = _without(policy["exclusions"], drop_exclusion or [])
     policy["skips"] = _skips(policy["skips"], skip or [], drop_skip or [], reason)
-    if exclude_path or exclude_rule is not None or (reason is not None and not skip):
+    policy["severities"] = _severities(policy["severities"], severity or [], drop_severity or [], reason)
+    if exclude_path or exclude_rule is not None or (reason is not None and not skip and not severity):
         if reason is None:
             raise typer.BadParameter("An exclusion needs a --reason.")
         if (exclusion := {"paths": exclude_path or [], "rule": exclude_rule, "reason": reason}) not in policy[
@@ -69,6 +79,7 @@ def set_policy(
         ]:
             policy["exclusions"].append(exclusion)
     switches = {"block_secrets": block_secrets, "carry_triage": carry_triage, "baseline": baseline}
+    switches["inline_marks"] = inline_marks and inline_marks.lower().replace("-", "_")
     policy |= {name: value for name, value in switches.items() if value is not None}
     if no_baseline:
         policy["baseline"] = None
@@ -109,11 +120,36 @@ def _skips(skips: list[Any], added: list[str], dropped: list[str], reason: str |
     return [{"name": name, "reason": why} for name, why in reasons.items()]
 
 
+def _severities(overrides: list[Any], added: list[str], dropped: list[str], reason: str | None) -> list[Any]:
+    def key(target: str) -> tuple[str, str | None]:
+        tool, _, rule = target.partition(":")
+        return tool.strip().casefold(), rule.strip() or None
+
+    if added and reason is None:
+        raise typer.BadParameter("A severity needs a --reason.")
+    kept = {(each["tool"].casefold(), each.get("rule")): each for each in overrides}
+    for text in added:
+        target, equals, severity = text.rpartition("=")
+        if not equals:
+            raise typer.BadParameter(f"--severity {text} should read like bandit:B608=high or checkov=medium.")
+        tool, rule = key(target)
+        kept[tool, rule] = {"tool": tool, "rule": rule, "severity": severity.strip().lower(), "reason": reason}
+    for target in dropped:
+        if kept.pop(key(target), None) is None:
+            raise typer.BadParameter(f"The policy sets no severity for {target}.")
+    return list(kept.values())
+
+
 def _without(exclusions: list[Any], numbers: list[int]) -> list[Any]:
     for number in numbers:
         if not 1 <= number <= len(exclusions):
             raise typer.BadParameter(f"The policy has no exclusion {number}.")
     return [each for number, each in enumerate(exclusions, 1) if number not in numbers]
+
+
+def _severity_line(override: Mapping[str, Any]) -> str:
+    target = ":".join(filter(None, (override["tool"], override["rule"])))
+    return f"{target} is {override['severity']} ({override['reason']})"
 
 
 def _emit(answer: Mapping[str, Any]) -> None:
@@ -137,6 +173,8 @@ def _show(policy: Mapping[str, Any]) -> None:
             "Required tools": policy["required_tools"] or "none",
             "Exclusions": "\n".join(exclusions) or "none",
             "Skips": "\n".join(f"{each['name']} ({each['reason']})" for each in policy["skips"]) or "none",
+            "Severities": "\n".join(map(_severity_line, policy["severities"])) or "as the tools rate them",
+            "Inline marks": policy["inline_marks"],
             "Carry triage": "yes" if policy["carry_triage"] else "no",
             "Baseline": policy["baseline"] or "none",
         }

@@ -40,8 +40,8 @@ def scan(
     from sirius_tasks.cli import scan_sources, scan_views
 
     found = scan_sources.collect(sources)
-    given = {"project": project, "ref": ref, "commit": commit, "baseline": baseline}
-    payload: dict[str, Any] = scan_sources.origin(found) | {
+    given = {"project": project, "baseline": baseline}
+    payload: dict[str, Any] = scan_sources.origin(found, ref, commit) | {
         name: each for name, each in given.items() if each is not None
     }
     payload |= {"url": found.urls, "sources": list(found.paths), "tools": tool or [], "carry_triage": carry_triage}

@@ -21,7 +21,7 @@ _SHOWN_PER_PART = 20
 def register(app: typer.Typer) -> None:
     about = "Look at, compare, export and delete scans."
     views: dict[str, Callable[..., None]] = {"list": list_scans, "show": show, "coverage": coverage, "diff": diff}
-    add_group(app, "scans", about, **views, export=export, sbom=sbom, delete=delete)
+    add_group(app, "scans", about, **views, marks=marks, export=export, sbom=sbom, delete=delete)
 
 
 def list_scans(
@@ -67,12 +67,25 @@ def coverage(
 
 
 def diff(
-    old: Annotated[str, typer.Argument(metavar="OLD", help="The earlier scan.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The later scan, of the same project.")],
+    first: Annotated[str, typer.Argument(metavar="[OLD] NEW", help="Two scans of one project, or only the later one.")],
+    second: Annotated[str | None, typer.Argument(hidden=True, metavar="")] = None,
 ) -> None:
-    """Count the findings that are new, remain and are gone."""
+    """Count the findings that are new, remain and are gone. Without OLD, since the ref's last complete scan."""
+    old, new = (None, first) if second is None else (first, second)
     counts = connect().get(f"{scan_path(new)}/diff", old=old)
     emit(counts, lambda: _show_diff(counts))
+
+
+def marks(scan: ScanId) -> None:
+    """List the results that an inline mark such as # nosec keeps from being findings."""
+    from sirius_tasks.cli.scan_views import show_findings
+
+    page = connect().get(f"{scan_path(scan)}/marks", limit=1000)
+    found = page["items"]
+    while page["next_cursor"]:
+        page = connect().get(f"{scan_path(scan)}/marks", cursor=page["next_cursor"], limit=1000)
+        found += page["items"]
+    emit(found, lambda: show_findings(found, states=False) if found else note("No result has an inline mark."))
 
 
 def export(
@@ -113,6 +126,8 @@ def _show_diff(counts: Mapping[str, Any]) -> None:
     from sirius_tasks.cli.scan_views import show_findings
 
     say(f"{counts['new']:,} new, {counts['remaining']:,} remaining, {counts['gone']:,} gone", "bold")
+    old = counts["old_number"]
+    say(f"Compared with scan {old}." if old else "Its ref has no complete scan before it.", "dim")
     titles = {"new": "New", "gone": "Gone", "unverified": "Absent, but not shown to be gone"}
     for part, title in titles.items():
         if counts[part]:

@@ -18,10 +18,15 @@ def create(
     scope: Annotated[list[str], typer.Option(help="One or more of read, scan, triage, advise, jobs, catalog, admin.")],
     more_scopes: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     project: Annotated[str | None, typer.Option(help="Keep the token inside this project.")] = None,
+    ref: Annotated[
+        list[str] | None, typer.Option(help="Keep it to these refs, such as 'pr/*'. Can be repeated.")
+    ] = None,
 ) -> None:
     """Make a token and print it, once."""
     scopes = ",".join([*scope, *(more_scopes or ())]).lower().replace(",", " ").split()
-    token = connect().request("POST", "/v1/tokens", json={"name": name, "scopes": scopes, "project": project})
+    token = connect().request(
+        "POST", "/v1/tokens", json={"name": name, "scopes": scopes, "project": project, "refs": ref or []}
+    )
 
     def show() -> None:
         note(f"Made the token {name} with {', '.join(token['scopes'])}. Keep it now: it is not shown again.")
@@ -33,7 +38,10 @@ def create(
 def list_tokens() -> None:
     """List the tokens that work."""
     tokens = connect().get("/v1/tokens")
-    emit(tokens, lambda: table(tokens, "name", "scopes", "project", created=lambda token: ago(token["created_at"])))
+    emit(
+        tokens,
+        lambda: table(tokens, "name", "scopes", "project", "refs", created=lambda token: ago(token["created_at"])),
+    )
 
 
 def revoke(name: str) -> None:

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from uuid import UUID
 
 import msgspec
@@ -15,7 +16,8 @@ from sirius_tasks.core.text import printable
 from sirius_tasks.evidence.access import ScanName, find_scan, require_published
 from sirius_tasks.evidence.exports import github, sarif
 from sirius_tasks.evidence.findings.listing import ROWS, FindingView, read_in_order, views
-from sirius_tasks.evidence.models import Finding, Scan
+from sirius_tasks.evidence.findings.marks import MARKED_ROWS
+from sirius_tasks.evidence.models import Finding, MarkedResult, Scan
 from sirius_tasks.evidence.scans import ScanSummary, summarize
 from sirius_tasks.schemas.evidence import ScanSchema
 
@@ -23,6 +25,7 @@ BATCH = 500
 CSV_COLUMNS = (
     *("id", "severity", "state", "tool", "rule", "path", "line", "message", "snippet", "secret", "cwe", "cve"),
     *("help_url", "fingerprint", "reason", "triaged_by", "triaged_at", "excluded", "new", "counting", "revision"),
+    "mark",
 )
 
 Batches = Iterator[list[FindingView]]
@@ -56,15 +59,27 @@ def _batches(session: Session, scan: Scan, *where: ColumnElement[bool]) -> Batch
     return (list(views(scan, rows)) for rows in session.execute(query).partitions())
 
 
+def _marks(session: Session, scan: Scan, *where: ColumnElement[bool]) -> Batches:
+    query = MARKED_ROWS.where(scan.holds(MarkedResult.id), *where).execution_options(yield_per=BATCH)
+    for rows in session.execute(query).partitions():
+        yield list(views(scan, rows))
+
+
 def _json(session: Session, scan: Scan, summary: ScanSummary) -> Iterator[bytes]:
-    yield b'{"scan":%b,"findings":[' % msgspec.json.encode(ScanSchema().dump(summary))
-    for index, batch in enumerate(_batches(session, scan)):
-        yield b"," * bool(index) + msgspec.json.encode(batch)[1:-1]
-    yield b"]}\n"
+    yield b'{"scan":%b' % msgspec.json.encode(ScanSchema().dump(summary))
+    for name, read in ((b"findings", _batches), (b"marks", _marks)):
+        yield b',"%b":[' % name
+        for index, batch in enumerate(read(session, scan)):
+            yield b"," * bool(index) + msgspec.json.encode(batch)[1:-1]
+        yield b"]"
+    yield b"}\n"
 
 
 def _sarif(session: Session, scan: Scan, summary: ScanSummary) -> Iterator[bytes]:
-    return sarif.write(summary, lambda tool: _batches(session, scan, Finding.tool == tool))
+    def results_of(tool: str) -> Batches:
+        return chain(_batches(session, scan, Finding.tool == tool), _marks(session, scan, MarkedResult.tool == tool))
+
+    return sarif.write(summary, results_of)
 
 
 def _github(session: Session, scan: Scan, summary: ScanSummary) -> Iterator[bytes]:
@@ -74,7 +89,7 @@ def _github(session: Session, scan: Scan, summary: ScanSummary) -> Iterator[byte
 def _csv(session: Session, scan: Scan, _summary: ScanSummary) -> Iterator[bytes]:
     # Without the byte order mark, Excel reads UTF-8 in the system's code page.
     yield ",".join(CSV_COLUMNS).encode("utf-8-sig") + b"\r\n"
-    for batch in _batches(session, scan):
+    for batch in chain(_batches(session, scan), _marks(session, scan)):
         buffer = io.StringIO()
         rows = ([_cell(getattr(finding, name)) for name in CSV_COLUMNS] for finding in batch)
         csv.writer(buffer, quoting=csv.QUOTE_ALL).writerows(rows)

@@ -9,7 +9,7 @@ from msgspec.json import encode
 
 from sirius_tasks.evidence.findings.listing import FindingView
 from sirius_tasks.evidence.scans import ScanSummary
-from sirius_tasks.schemas.evidence_enums import GateStatus, Severity, TriageState
+from sirius_tasks.schemas.evidence_enums import GateStatus, MarkStatus, Severity, TriageState
 from sirius_tasks.schemas.scanner import Location
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -125,6 +125,8 @@ def _location(path: str, place: FindingView | Location, snippet: str | None) -> 
 
 
 def _suppressions(finding: FindingView) -> list[Document]:
+    if finding.mark == MarkStatus.HONOURED:
+        return [{"kind": "inSource"}]
     suppressions: list[Document] = []
     in_review = finding.state == TriageState.NEEDS_REVIEW
     # One suppression under review would make the whole result count, and an excluded finding never does.

@@ -1,86 +1,60 @@
-"""A project's latest decisions, and how they are carried onto a new scan."""
+"""A project's decisions. Each is given for a tracked finding and the code that it had at that time."""
 
 from datetime import datetime
 
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
-from sirius_tasks.evidence.findings.counts import CountKey, Counts
-from sirius_tasks.evidence.models import Scan
-from sirius_tasks.schemas.evidence_enums import Severity, TriageState
+from sirius_tasks.evidence.models import IDS_PER_SCAN, Scan
 
-# Identical findings share the part of their fingerprint before ":", and ";" is the next character.
-_IDENTICAL = """
-    sirius_tasks.findings f WHERE f.scan_number = :number
-    AND f.fingerprint > d.identity || ':' AND f.fingerprint < d.identity || ';'
-"""
-_RANK = "array_position(:severities, f.severity) - 1"
-
-# If identical findings have different states, store `open`, which is never carried. Store their lowest severity.
-_REMEMBER = text(f"""
-    INSERT INTO sirius_tasks.decisions
-        (project, identity, state, reason, rank, secret, occurrences, scan_id, actor, at)
-    SELECT :project, d.identity, same.state, :reason, same.rank, same.secret, same.occurrences,
-           :scan_id, :actor, :at
-    FROM (
-        SELECT DISTINCT split_part(fingerprint, ':', 1) COLLATE "C" AS identity
-        FROM unnest(string_to_array(:fingerprints, ' ')) AS fingerprint
-    ) d, LATERAL (
-        SELECT CASE WHEN min(f.state) = max(f.state) THEN min(f.state) ELSE 'open' END AS state,
-               max({_RANK}) AS rank, bool_and(f.secret) AS secret, count(*) AS occurrences
-        FROM {_IDENTICAL}
-    ) same
-    ORDER BY d.identity
-    ON CONFLICT (project, identity) DO UPDATE SET
-        (state, reason, rank, secret, occurrences, scan_id, actor, at) = (
-            excluded.state, excluded.reason, excluded.rank, excluded.secret, excluded.occurrences,
-            excluded.scan_id, excluded.actor, excluded.at)
-""")
-
-_CARRY = text(f"""
-    WITH carried AS (
-        SELECT unnest(same.ids) AS id, d.state, d.reason, d.actor, d.at, d.scan_id
-        FROM sirius_tasks.decisions d, LATERAL (
-            SELECT array_agg(f.id) AS ids, count(*) AS occurrences,
-                   bool_and({_RANK} >= d.rank AND f.secret <= d.secret) AS no_worse
-            FROM {_IDENTICAL}
-        ) same
-        WHERE d.project = :project AND d.state NOT IN ('open', 'fixed')
-          AND same.no_worse AND same.occurrences <= d.occurrences
-    ), changed AS (
-        UPDATE sirius_tasks.findings f
-        SET state = c.state, reason = c.reason, triaged_by = c.actor, triaged_at = c.at, revision = f.revision + 1
-        FROM carried c WHERE f.id = c.id
-        RETURNING f.id, f.revision, f.severity, f.secret, f.exclusion IS NOT NULL AS excluded, f.new,
-                  c.state, c.reason, c.actor, c.at, c.scan_id
-    ), recorded AS (
-        INSERT INTO sirius_tasks.finding_changes
-            (finding_id, revision, action, old_state, state, reason, actor, at, detail)
-        SELECT id, revision, 'carry', 'open', state, reason, :actor, clock_timestamp(),
-               jsonb_build_object('scan', scan_id, 'decided_by', actor, 'decided_at', at)
-        FROM changed
+# LATERAL with LIMIT makes each lookup one index probe, whatever the planner believes of a new scan's size.
+_REMEMBER = text("""
+    INSERT INTO sirius_tasks.decisions (
+        project, tracked_id, fingerprint, path, line, traits, severity, secret, state, reason, path_filter, scan_id,
+        actor, at
     )
-    SELECT count(*), severity, state, secret, excluded, new FROM changed GROUP BY 2, 3, 4, 5, 6
+    SELECT :project, f.* , :path_filter, :scan_id, :actor, :at
+    FROM unnest(string_to_array(:ids, ' ')::bigint[]) AS wanted, LATERAL (
+        SELECT coalesce(tracked_id, id), fingerprint, path, line, traits, severity, secret, state, reason
+        FROM sirius_tasks.findings WHERE id = wanted LIMIT 1
+    ) f
+""")
+_RECORD_CARRIED = text("""
+    INSERT INTO sirius_tasks.finding_changes (finding_id, revision, action, old_state, state, reason, actor, at, detail)
+    SELECT f.id, f.revision, 'carry', 'open', f.state, f.reason, :actor, statement_timestamp(),
+           jsonb_build_object('scan', d.scan_id, 'decided_by', d.actor, 'decided_at', d.at, 'decided_state', d.state)
+    FROM sirius_tasks.findings f, LATERAL (
+        SELECT scan_id, actor, at, state FROM sirius_tasks.decisions WHERE id = f.decision_id LIMIT 1
+    ) d
+    WHERE f.id BETWEEN :first AND :last AND f.decision_id IS NOT NULL
+""")
+# A row that is locked is being pinned by another scan.
+_PIN = text("""
+    WITH pinned AS (
+        SELECT d.id, f.fingerprint, f.path, f.line, f.traits
+        FROM unnest(string_to_array(:ids, ' ')::bigint[]) AS wanted,
+            LATERAL (SELECT * FROM sirius_tasks.findings WHERE id = wanted LIMIT 1) f,
+            LATERAL (SELECT id FROM sirius_tasks.decisions WHERE id = f.decision_id FOR UPDATE SKIP LOCKED) d
+    )
+    UPDATE sirius_tasks.decisions d SET (fingerprint, path, line, traits) = (p.fingerprint, p.path, p.line, p.traits)
+    FROM pinned p WHERE d.id = p.id
 """)
 
 
 def remember_decisions(
-    session: Session, scan: Scan, fingerprints: str, reason: str | None, actor: str, at: datetime
+    session: Session, scan: Scan, ids: str, *, actor: str, at: datetime, path_filter: str | None
 ) -> None:
-    """Notes the decision on the findings that were just triaged. Their fingerprints are separated by spaces."""
-    change = {"fingerprints": fingerprints, "reason": reason, "actor": actor, "at": at, "scan_id": scan.id}
-    session.execute(_REMEMBER, _about(scan) | change)
+    """Records the state of the findings that were just triaged. Their ids are separated by spaces."""
+    values = {"ids": ids, "actor": actor, "at": at, "path_filter": path_filter}
+    session.execute(_REMEMBER, values | {"project": scan.project, "scan_id": scan.id})
 
 
-def carry_decisions(session: Session, scan: Scan, counts: Counts) -> int:
-    """Copies decisions onto the scan's findings, which are all open, and moves them in the counts."""
-    carried = 0
-    for count, *key in session.execute(_CARRY, _about(scan) | {"actor": scan.client}):
-        counts[CountKey(*key)] += count
-        counts[CountKey(*key)._replace(state=TriageState.OPEN)] -= count
-        carried += count
-    return carried
+def record_carried(session: Session, scan: Scan) -> None:
+    """Adds a change to the record of each finding that a decision was carried onto, or that it lapsed for."""
+    ids = {"first": scan.first_id, "last": scan.first_id + IDS_PER_SCAN - 1}
+    session.execute(_RECORD_CARRIED, ids | {"actor": scan.client})
 
 
-def _about(scan: Scan) -> dict[str, object]:
-    return {"project": scan.project, "number": scan.number, "severities": list(Severity)}
+def pin_decisions(session: Session, finding_ids: list[int]) -> None:
+    """Ties the decisions that these findings carry to their code, which was unknown when the decisions were given."""
+    session.execute(_PIN, {"ids": " ".join(map(str, finding_ids))})

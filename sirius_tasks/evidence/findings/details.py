@@ -1,14 +1,15 @@
 """One finding with all that is known of it: its sightings, its changes and its advice."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from msgspec.structs import astuple
-from sqlalchemy import func, select, true
+from sqlalchemy import ColumnElement, delete, func, or_, select
 from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.redaction import redact
@@ -58,7 +59,8 @@ def get_finding(
     finding = next(views(scan, session.execute(ROWS.where(Finding.id == row_id))), None)
     if finding is None:
         raise no_such_finding(name)
-    seen = _sightings(session, scan, finding)
+    tracked = session.scalar(select(Finding.tracked_id).where(Finding.id == row_id)) or row_id
+    seen = _sightings(session, scan, tracked)
     changes = select(FindingChange).where(FindingChange.finding_id == row_id).order_by(FindingChange.revision)
     detail = FindingDetail(
         *astuple(finding),
@@ -69,7 +71,7 @@ def get_finding(
         last_seen=seen[-1],
         times_seen=len(seen),
         changes=[_change(row) for row in session.scalars(changes)],
-        advice=session.get(Advice, row_id, populate_existing=True),
+        advice=_advice(session, row_id, tracked),
     )
     if collection_revision is not None:
         confirm_unchanged(session, scan)
@@ -94,7 +96,8 @@ def advise(
 ) -> Advice:
     """Replaces a finding's advice. It writes to no other table, so it can change no state, revision or gate."""
     _, row_id = locate_finding(session, principal, name, "advise")
-    if not session.scalar(select(Finding.id).where(Finding.id == row_id).with_for_update(read=True, key_share=True)):
+    query = select(func.coalesce(Finding.tracked_id, Finding.id)).where(Finding.id == row_id)
+    if not (tracked := session.scalar(query.with_for_update(read=True, key_share=True))):
         raise no_such_finding(name)
     values = {
         "summary": redact(summary),
@@ -104,17 +107,37 @@ def advise(
         "advisor": principal.name,
         "at": func.clock_timestamp(),
     }
-    upsert = insert(Advice).values(finding_id=row_id, **values)
+    upsert = insert(Advice).values(finding_id=row_id, tracked_id=tracked, **values)
     session.execute(upsert.on_conflict_do_update(index_elements=[Advice.finding_id], set_=values))
     return session.get_one(Advice, row_id, populate_existing=True)
 
 
-def _sightings(session: Session, scan: Scan, finding: FindingView) -> list[Sighting]:
-    # The limit keeps this one probe of the fingerprint's index per scan. A fingerprint covers its tool.
-    same = select(Finding.id).where(Finding.scan_number == Scan.number, Finding.fingerprint == finding.fingerprint)
-    query = select(Scan.id, Scan.number, Scan.commit, Scan.created_at).join(same.limit(1).lateral(), true())
-    rows = session.execute(query.where(Scan.project == scan.project, Scan.ref == scan.ref).order_by(Scan.number))
+def drop_advice(session: Session, tracked: Sequence[int]) -> None:
+    """Call it after deleting occurrences. Deletes the advice on those of these tracked findings that have none left."""
+    remains = select(Finding.id).where(_occurrence_of(Advice.tracked_id)).limit(1).scalar_subquery()
+    session.execute(
+        delete(Advice)
+        .where(Advice.tracked_id.in_(tracked), remains.is_(None))
+        .execution_options(synchronize_session=False)
+    )
+
+
+def _occurrence_of(tracked: int | InstrumentedAttribute[int]) -> ColumnElement[bool]:
+    return or_(Finding.id == tracked, Finding.tracked_id == tracked)
+
+
+def _sightings(session: Session, scan: Scan, tracked: int) -> list[Sighting]:
+    # A union of two index scans, since `read_in_order` may have turned off the bitmap scan that OR needs.
+    first, later = (select(Finding.scan_number).where(column == tracked) for column in (Finding.id, Finding.tracked_id))
+    query = select(Scan.id, Scan.number, Scan.commit, Scan.created_at).where(Scan.ref == scan.ref)
+    rows = session.execute(query.where(Scan.number.in_(first.union_all(later))).order_by(Scan.history_at, Scan.number))
     return [Sighting(*row) for row in rows] or [Sighting(scan.id, scan.number, scan.commit, scan.created_at)]
+
+
+def _advice(session: Session, row_id: int, tracked: int) -> Advice | None:
+    """What was advised on this occurrence, or else the newest advice on any other."""
+    query = select(Advice).where(Advice.tracked_id == tracked).order_by(Advice.finding_id != row_id, Advice.at.desc())
+    return session.scalar(query.limit(1).execution_options(populate_existing=True))
 
 
 def _change(row: FindingChange) -> Change:

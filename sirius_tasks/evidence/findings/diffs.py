@@ -1,24 +1,35 @@
 """What changed between two scans of a project."""
 
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, and_, false, func, not_, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, Select, any_, cast, func, select
+from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Refused
-from sirius_tasks.evidence.access import ScanName, find_scan, readable, require_published
+from sirius_tasks.core.trees import ABSOLUTE
+from sirius_tasks.evidence.access import ScanName, find_scan, finding_name, readable, require_published
 from sirius_tasks.evidence.coverage import looked_for
 from sirius_tasks.evidence.findings.counts import counts_of
 from sirius_tasks.evidence.findings.listing import ROWS, FindingPage, page_of, read_cursor, read_in_order
+from sirius_tasks.evidence.matching import stored
+from sirius_tasks.evidence.matching.matcher import match
 from sirius_tasks.evidence.models import Finding, FindingChange, Scan
-from sirius_tasks.schemas.evidence_enums import DiffPart
+from sirius_tasks.evidence.policy.refs import older_than, scans_of
+from sirius_tasks.schemas.evidence_enums import DiffPart, ScanStatus
+from sirius_tasks.schemas.traits import ProbedPorts
+
+_ENDPOINT = re.compile(r"\[?([^/\[\]]+)\]?:(\d{1,5})/(tcp|udp|sctp|ip)")
+_PORT_RANGE = re.compile(r"(\d{1,5})(?:-(\d{1,5}))?")
 
 
 @dataclass(frozen=True)
 class Diff:
     old_scan: UUID | None
+    old_number: int | None
     new_scan: UUID
     new: int
     remaining: int
@@ -26,15 +37,24 @@ class Diff:
     unverified: int  # absent from the new scan, which however did not look for them completely
 
 
+@dataclass(frozen=True)
+class _Changes:
+    """The ids of the findings that only one scan has."""
+
+    new: set[int]
+    gone: set[int]
+    unverified: set[int]
+
+
 def diff_scans(session: Session, principal: Principal, old_name: ScanName | None, new_name: ScanName) -> Diff:
-    """Without `old_name`, against the previous published scan of the same ref. Where there is none, all is new."""
+    """Without `old_name`, against the last complete scan of the same ref before it. Where there is none, all is new."""
     old, new = _pair(session, principal, old_name, new_name)
+    total = counts_of(new).total()
     if old is None:
-        return Diff(None, new.id, counts_of(new).total(), 0, 0, 0)
-    absent = select(func.count(), func.count().filter(_looked_for(old, new)))
-    missing, gone = session.execute(absent.where(old.holds(Finding.id), not_(_also_in(new)))).one()
-    remaining = counts_of(old).total() - missing
-    return Diff(old.id, new.id, counts_of(new).total() - remaining, remaining, gone, missing - gone)
+        return Diff(None, None, new.id, total, 0, 0, 0)
+    changes = _compare(session, old, new)
+    added = len(changes.new)
+    return Diff(old.id, old.number, new.id, added, total - added, len(changes.gone), len(changes.unverified))
 
 
 def diff_findings(
@@ -49,18 +69,17 @@ def diff_findings(
 ) -> FindingPage:
     """`new` and `remaining` are findings of the new scan, the others of the old one."""
     old, new = _pair(session, principal, old_name, new_name)
-    if part in (DiffPart.NEW, DiffPart.REMAINING):
-        known = _also_in(old) if old else false()
-        scan, condition = new, not_(known) if part == DiffPart.NEW else known
-    elif old is None:
-        return page_of(new, [], limit)
+    scan = new if old is None or part in (DiffPart.NEW, DiffPart.REMAINING) else old
+    after = read_cursor(scan, cursor)
+    query = ROWS.where(scan.holds(Finding.id), Finding.id > after)
+    if old is None:
+        query = query if part == DiffPart.NEW else query.where(_among(()))
+    elif part == DiffPart.REMAINING:
+        query = query.where(Finding.id.not_in(_ids(_compare(session, old, new).new)))
     else:
-        scan, condition = (
-            old,
-            and_(not_(_also_in(new)), _looked_for(old, new) if part == DiffPart.GONE else not_(_looked_for(old, new))),
-        )
+        ids = sorted(each for each in getattr(_compare(session, old, new), part) if each > after)
+        query = query.where(_among(ids[: limit + 1]))
     read_in_order(session)
-    query = ROWS.where(scan.holds(Finding.id), Finding.id > read_cursor(scan, cursor), condition)
     return page_of(scan, list(session.execute(query.limit(limit + 1))), limit)
 
 
@@ -69,9 +88,8 @@ def _pair(
 ) -> tuple[Scan | None, Scan]:
     new = require_published(find_scan(session, principal, new_name))
     if old_name is None:
-        earlier = select(Scan).where(Scan.project == new.project, Scan.ref == new.ref, Scan.number < new.number)
-        earlier = earlier.where(Scan.published_at.is_not(None), *readable(principal))
-        return session.scalar(earlier.order_by(Scan.number.desc()).limit(1)), new
+        earlier = scans_of(new.project, new.ref).where(older_than(new), Scan.status == ScanStatus.COMPLETE)
+        return session.scalar(earlier.where(*readable(principal)).limit(1)), new
     old = require_published(find_scan(session, principal, old_name))
     if old.project != new.project:
         raise Refused(
@@ -81,19 +99,63 @@ def _pair(
     return old, new
 
 
-def _also_in(scan: Scan) -> ColumnElement[bool]:
-    """One probe of the fingerprint's index per finding. A fingerprint covers its tool.
+def _compare(session: Session, old: Scan, new: Scan) -> _Changes:
+    """PostgreSQL sets aside what is unchanged, and the matcher pairs the rest."""
+    before, after = stored.changed_findings(session, old, new), stored.changed_findings(session, new, old)
+    absolute = any(ABSOLUTE.match(each.path or "") for each in before)
+    same_root = absolute and stored.share_an_absolute_path(session, old, new)
+    # Tracking saw the scans in between, so it knows a function that was renamed in one and rewritten in the next.
+    continued = {each.tracked for each in before} & {each.tracked for each in after}
+    before, after = ([each for each in side if each.tracked not in continued] for side in (before, after))
+    outline, marks = stored.outline_of(new), stored.marked_results(session, new) if before else []
+    pairs = match(before, after + marks, outline, same_root=same_root)
+    marked = set(marks)
+    silenced = {pair.old.id for pair in pairs if pair.new in marked}  # an inline mark fixes nothing
+    absent = {each.id for each in before} - {pair.old.id for pair in pairs}
+    gone = _shown_to_be_gone(session, old, new, absent, outline.probed) if absent else set()
+    return _Changes({each.id for each in after} - {pair.new.id for pair in pairs}, gone, absent - gone | silenced)
 
-    Not EXISTS: the planner takes a scan that it has no statistics on for one row, and would compare all with all.
-    """
-    other = aliased(Finding)
-    same = select(other.id).where(other.scan_number == scan.number, other.fingerprint == Finding.fingerprint)
-    return same.correlate(Finding).scalar_subquery().is_not(None)
 
-
-def _looked_for(old: Scan, new: Scan) -> ColumnElement[bool]:
-    """Whether its absence from `new` shows that a finding is gone: its tool ran completely, and nobody deleted it."""
-    deleted = select(FindingChange.detail["fingerprint"].astext).where(
+def _shown_to_be_gone(session: Session, old: Scan, new: Scan, absent: set[int], probed: list[ProbedPorts]) -> set[int]:
+    """Those that the new scan looked for, and that nobody deleted from it."""
+    deletions = select(FindingChange.detail).where(
         new.holds(FindingChange.finding_id), FindingChange.action == "delete"
     )
-    return and_(looked_for(old, new), Finding.fingerprint.not_in(deleted))
+    deleted = {each.get(name) for each in session.scalars(deletions) if each for name in ("fingerprint", "tracked")}
+    columns = (Finding.id, Finding.fingerprint, Finding.tracked_id, Finding.tool, Finding.path, Finding.extras)
+    rows = session.execute(select(*columns).where(_among(absent), looked_for(old, new)))
+    by_host: dict[str, list[ProbedPorts]] = {}
+    for each in probed:
+        for host in each.hosts:
+            by_host.setdefault(host.casefold(), []).append(each)
+    return {
+        row_id
+        for row_id, fingerprint, tracked, tool, path, extras in rows
+        if deleted.isdisjoint((fingerprint, finding_name(tracked or row_id)))
+        and not _was_left_out(by_host, tool, path, (extras or {}).get("host"))
+    }
+
+
+def _was_left_out(by_host: dict[str, list[ProbedPorts]], tool: str, path: str | None, host: str | None) -> bool:
+    """Whether the finding is about a port that was not probed, or about a host that did not answer."""
+    if endpoint := _ENDPOINT.fullmatch(path or ""):
+        address, port, protocol = endpoint.groups()
+        runs = by_host.get((host or address).casefold(), ())
+        return not any(each.protocol == protocol and _lists(each.ports, int(port)) for each in runs)
+    return tool.casefold() == "nmap" and path is not None and (host or path).casefold() not in by_host
+
+
+def _lists(ports: str, port: int) -> bool:
+    return any(int(low) <= port <= int(high or low) for low, high in _PORT_RANGE.findall(ports))
+
+
+def _among(ids: Collection[int]) -> ColumnElement[bool]:
+    return Finding.id == any_(_array(ids))
+
+
+def _ids(ids: Collection[int]) -> Select[int]:
+    return select(func.unnest(_array(ids)))
+
+
+def _array(ids: Collection[int]) -> ColumnElement[Sequence[int]]:
+    return cast(func.string_to_array(" ".join(map(str, ids)), " "), ARRAY(BigInteger))

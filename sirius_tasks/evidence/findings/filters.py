@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Subquery, Text, and_, cast, false, func, not_, or_, select, true, union_all
 from sqlalchemy.orm import Session
 
+from sirius_tasks.core.text import like_pattern
 from sirius_tasks.evidence.findings.counts import CountKey, counts_of
+from sirius_tasks.evidence.findings.paths import path_pattern
 from sirius_tasks.evidence.models import Finding, Scan
 from sirius_tasks.evidence.scan_settings import report_of
 from sirius_tasks.schemas.evidence import FindingFilter
@@ -56,7 +58,7 @@ def id_ranges(session: Session, scan: Scan, where: FindingFilter, after: int = 0
         start, end = end, end + sizes.get(severity, 0)
         keys = [key for key in matching if key.severity == severity]
         low, high = max(start, after + 1), end - 1
-        if keys and low <= high and where.path and (prefix := _pattern(where.path).partition("*")[0]):
+        if keys and low <= high and where.path and (prefix := path_pattern(where.path).partition("*")[0]):
             bounds = (
                 func.sirius_tasks.first_finding_at(low, high, prefix + tail) for tail in ("", chr(sys.maxunicode))
             )
@@ -106,16 +108,12 @@ def _text_conditions(scan: Scan, where: FindingFilter) -> Conditions:
     if where.rule:
         found.append(Finding.rule == where.rule)
     if where.path:
-        like = _literal(_pattern(where.path)).replace("*", "%")
+        like = like_pattern(path_pattern(where.path))
         found.append(or_(Finding.path.like(like), Finding.path.like(f"{like}/%")))
     if where.search:
         texts = (Finding.message, Finding.rule, Finding.path, Finding.snippet, Finding.cwe, Finding.cve)
         found.append(or_(*(cast(text, Text).ilike(f"%{_literal(where.search)}%") for text in texts)))
     return found
-
-
-def _pattern(path: str) -> str:
-    return "*" if path in (".", "./") else path.removeprefix("./").rstrip("/")
 
 
 def _literal(text: str) -> str:

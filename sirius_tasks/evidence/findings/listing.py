@@ -9,7 +9,7 @@ from uuid import UUID
 
 from msgspec import Struct, convert
 from msgspec.structs import astuple
-from sqlalchemy import Row, func, select, text
+from sqlalchemy import Row, Select, case, func, select, text
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
@@ -17,10 +17,10 @@ from sirius_tasks.core.errors import Refused
 from sirius_tasks.evidence.access import ScanName, check_revision, find_scan, finding_name, parse_finding_id
 from sirius_tasks.evidence.findings.counts import CountKey
 from sirius_tasks.evidence.findings.filters import COUNTING, id_ranges, matches
-from sirius_tasks.evidence.models import IDS_PER_SCAN, Finding, Scan
+from sirius_tasks.evidence.models import IDS_PER_SCAN, Finding, FindingColumns, HelpText, Scan
 from sirius_tasks.evidence.scan_settings import settings_of
 from sirius_tasks.schemas.evidence import FindingFilter
-from sirius_tasks.schemas.evidence_enums import Severity, TriageState
+from sirius_tasks.schemas.evidence_enums import MarkStatus, Severity, TriageState
 from sirius_tasks.schemas.scanner import Extras, Location, Package
 
 EVERYTHING = FindingFilter()
@@ -61,17 +61,27 @@ class FindingView(Struct, frozen=True):
     package: Package | None
     aliases: list[str]
     host: str | None
+    mark: MarkStatus | None  # if it has an inline mark
+    tracked: str  # the same in every scan that has this finding
 
 
 _FIELDS = FindingView.__struct_fields__
 _STORED = _FIELDS[_FIELDS.index("severity") : _FIELDS.index("other_locations")]
 _NO_EXTRAS = astuple(Extras())
-ROWS = select(
-    Finding.id,
-    Finding.exclusion,
-    Finding.extras,
-    *(getattr(Finding, "start_column" if name == "column" else name) for name in _STORED),
-).order_by(Finding.id)
+
+
+def rows_of(table: type[FindingColumns]) -> Select[*tuple[Any, ...]]:
+    """The query whose rows `views` takes."""
+    help_text, help_url = (
+        select(column).where(HelpText.id == table.help_id).scalar_subquery() for column in (HelpText.text, HelpText.url)
+    )
+    special = {"column": table.start_column, "help": help_text, "help_url": help_url}
+    mark = case((table.marked, MarkStatus.OVERRULED if table is Finding else MarkStatus.HONOURED))
+    stored = (special[name] if name in special else getattr(table, name) for name in _STORED)
+    return select(table.id, table.tracked_id, table.exclusion, table.extras, mark, *stored).order_by(table.id)
+
+
+ROWS = rows_of(Finding)
 
 
 @dataclass(frozen=True)
@@ -162,13 +172,12 @@ def read_in_order(session: Session) -> None:
 def views(scan: Scan, rows: Iterable[Sequence[Any]]) -> Iterator[FindingView]:
     """Converts rows that were selected with ROWS."""
     scan_id, exclusions = scan.id, settings_of(scan).exclusions
-    for row_id, exclusion, extras, severity, state, secret, new, *rest in rows:
-        key = CountKey(severity, state, secret, exclusion is not None, new)
+    for row_id, tracked, exclusion, extras, mark, severity, state, secret, new, *rest in rows:
+        key, honoured = CountKey(severity, state, secret, exclusion is not None, new), mark == MarkStatus.HONOURED
         excluded = None if exclusion is None else exclusions[exclusion].reason
-        derived = (finding_name(row_id), scan_id, key.suppressed, key.counting, excluded)
-        yield FindingView(
-            *derived, severity, state, secret, new, *rest, *(astuple(convert(extras, Extras)) if extras else _NO_EXTRAS)
-        )
+        derived = (finding_name(row_id), scan_id, key.suppressed or honoured, key.counting and not honoured, excluded)
+        rest += *(astuple(convert(extras, Extras)) if extras else _NO_EXTRAS), mark, finding_name(tracked or row_id)
+        yield FindingView(*derived, severity, state, secret, new, *rest)
 
 
 def page_of(scan: Scan, rows: list[Row[Any]], limit: int) -> FindingPage:

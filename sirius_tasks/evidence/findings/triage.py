@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Subquery, delete, func, insert, literal, select, update
+from sqlalchemy import Subquery, Text, cast, delete, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
@@ -24,10 +24,10 @@ from sirius_tasks.evidence.access import (
 )
 from sirius_tasks.evidence.findings.counts import CountKey, Counts, counts_of, store_counts
 from sirius_tasks.evidence.findings.decisions import remember_decisions
-from sirius_tasks.evidence.findings.details import FindingDetail, get_finding
+from sirius_tasks.evidence.findings.details import FindingDetail, drop_advice, get_finding
 from sirius_tasks.evidence.findings.filters import EXCLUDED, matches
 from sirius_tasks.evidence.findings.listing import check_collection
-from sirius_tasks.evidence.models import Advice, Finding, FindingChange, Scan
+from sirius_tasks.evidence.models import Finding, FindingChange, Scan
 from sirius_tasks.evidence.policy.gate import renew_gate
 from sirius_tasks.evidence.scans import ScanSummary, lock_when_idle, summarize
 from sirius_tasks.schemas.evidence import MAX_REASON, FindingFilter
@@ -76,7 +76,7 @@ def set_states(
         chosen = matches(session, scan, where, *_BEFORE)
     else:
         raise Refused("Choose the findings either by their ids or by a filter.")
-    changed = _change(session, scan, chosen, state, reason, principal.name)
+    changed = _change(session, scan, chosen, state, reason, principal.name, where.path if where else None)
     return TriageOutcome(changed, summarize(session, [scan])[0])
 
 
@@ -86,6 +86,10 @@ def delete_finding(
     scan, row_id = locate_finding(session, principal, name, "triage")
     scan = lock_when_idle(session, scan)
     finding = _finding_at(session, row_id, revision)
+    key = CountKey(finding.severity, finding.state, finding.secret, finding.exclusion is not None, finding.new)
+    if key.counting and _is_blank(reason):
+        raise Refused("This finding counts for the gate. Give a reason for deleting it.", code="reason_required")
+    tracked = finding.tracked_id or row_id
     kept = ("tool", "rule", "severity", "secret", "path", "line", "fingerprint")
     record = FindingChange(
         finding_id=row_id,
@@ -95,19 +99,27 @@ def delete_finding(
         reason=_checked_reason(TriageState.OPEN, reason),
         actor=principal.name,
         at=database_time(session),
-        detail={field: getattr(finding, field) for field in kept},
+        detail={field: getattr(finding, field) for field in kept} | {"tracked": finding_name(tracked)},
     )
     session.add(record)
     session.execute(delete(Finding).where(Finding.id == row_id))
-    session.execute(delete(Advice).where(Advice.finding_id == row_id))
+    drop_advice(session, [tracked])
     counts = counts_of(scan)
-    counts[CountKey(finding.severity, finding.state, finding.secret, finding.exclusion is not None, finding.new)] -= 1
+    counts[key] -= 1
     scan.deleted += 1
     _renew(session, scan, counts)
     return TriageOutcome(1, summarize(session, [scan])[0])
 
 
-def _change(session: Session, scan: Scan, before: Subquery, state: TriageState, reason: str | None, actor: str) -> int:
+def _change(
+    session: Session,
+    scan: Scan,
+    before: Subquery,
+    state: TriageState,
+    reason: str | None,
+    actor: str,
+    path: str | None = None,
+) -> int:
     at = database_time(session)
     changed = (
         update(Finding)
@@ -116,7 +128,6 @@ def _change(session: Session, scan: Scan, before: Subquery, state: TriageState, 
         .returning(
             Finding.id,
             Finding.revision,
-            Finding.fingerprint,
             Finding.severity,
             before.c.old_state,
             Finding.secret,
@@ -131,7 +142,7 @@ def _change(session: Session, scan: Scan, before: Subquery, state: TriageState, 
     columns = ["finding_id", "revision", "old_state", "action", "state", "reason", "actor", "at"]
     recorded = insert(FindingChange).from_select(columns, records).cte("recorded")
     key = (changed.c.severity, changed.c.old_state, changed.c.secret, changed.c.excluded, changed.c.new)
-    query = select(func.count(), func.string_agg(changed.c.fingerprint, " "), *key).group_by(*key)
+    query = select(func.count(), func.string_agg(cast(changed.c.id, Text), " "), *key).group_by(*key)
     groups = session.execute(query.add_cte(recorded)).all()
     if not groups:
         return 0
@@ -139,7 +150,7 @@ def _change(session: Session, scan: Scan, before: Subquery, state: TriageState, 
     for count, _, *old in groups:
         counts[CountKey(*old)] -= count
         counts[CountKey(*old)._replace(state=state)] += count
-    remember_decisions(session, scan, " ".join(row[1] for row in groups), reason, actor, at)
+    remember_decisions(session, scan, " ".join(row[1] for row in groups), actor=actor, at=at, path_filter=path)
     _renew(session, scan, counts)
     return sum(row[0] for row in groups)
 
@@ -171,13 +182,17 @@ def _with_ids(ids: set[int]) -> Subquery:
     return select(*_BEFORE).where(Finding.id.in_(ids)).subquery()
 
 
+def _is_blank(reason: str | None) -> bool:
+    return not any(each.isprintable() and not each.isspace() for each in reason or "")
+
+
 def _checked_reason(state: TriageState, reason: str | None) -> str | None:
     if state not in tuple(TriageState):
         raise Refused(f"The state must be one of {', '.join(TriageState)}.")
     reason = (reason or "").strip()
     if len(reason) > MAX_REASON:
         raise Refused(f"A reason may have {MAX_REASON:,} characters. Shorten it.")
-    if state not in COUNTING_STATES and not any(each.isprintable() and not each.isspace() for each in reason):
+    if state not in COUNTING_STATES and _is_blank(reason):
         raise Refused(
             f"The state {state} needs a reason. Say why the finding should not count.", code="reason_required"
         )

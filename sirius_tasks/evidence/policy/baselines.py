@@ -1,23 +1,79 @@
-"""Finds the scan that a baseline's name stands for."""
+"""Chooses the scan that another scan is compared with."""
 
-from sqlalchemy import select
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.evidence.access import named
 from sirius_tasks.evidence.models import Scan
+from sirius_tasks.evidence.policy.refs import NEWEST_FIRST, of_commits, scans_of, was_scanned_on
+from sirius_tasks.evidence.scan_settings import ScanSettings, report_of
 from sirius_tasks.schemas.evidence_enums import ScanStatus
 
 
-def find_baseline(session: Session, project: str, name: str) -> Scan | None:
-    """A number means a ref if the project has such a ref. A UUID always means a scan: any pipeline can name a ref."""
-    scans = select(Scan).where(Scan.project == project).order_by(Scan.number.desc()).limit(1)
+def with_baseline(
+    session: Session, scan: Scan, settings: ScanSettings, ancestors: Sequence[str], *, modified: bool
+) -> ScanSettings:
+    """The settings with the baseline that they name, or with the reason why it does not apply to this scan."""
+    settings = replace(settings, baseline=None, baseline_origin=None, baseline_withheld=None)
+    name = settings.baseline_name
+    if name is None or settings.is_own_baseline(scan.ref):
+        return settings
+    policy_names_a_ref = settings.baseline_by_policy and named_scan(session, scan.project, name) is None
+    if policy_names_a_ref and (reason := _why_withheld(session, scan, name, modified)):
+        return replace(settings, baseline_withheld=reason)
+    baseline = find_baseline(session, scan.project, name, [*filter(None, [scan.commit]), *ancestors])
+    if baseline is None:
+        return settings
+    tools = {tool.name for tool in report_of(baseline).tools if tool.outcome in ("complete", "incomplete")}
+    of_ref = f" of {baseline.ref}" if baseline.ref else ""
+    return replace(
+        settings,
+        baseline=baseline.id,
+        baseline_origin=f"scan {baseline.number}{of_ref}, by {baseline.client}",
+        required_tools=tuple(sorted({*settings.required_tools, *tools})),
+    )
+
+
+def find_baseline(session: Session, project: str, name: str, commits: Sequence[str] = ()) -> Scan | None:
+    """For a ref: its newest complete scan of one of `commits`, or where there is none, its newest complete scan."""
+    if scan := named_scan(session, project, name):
+        return scan
+    if named(name) is not None and not name.isdecimal():
+        return None  # a UUID always means a scan, since any pipeline can name a ref
+    complete = complete_scans(project, name)
+    nearest = session.scalar(complete.where(of_commits(commits))) if commits else None
+    return nearest or session.scalar(complete)
+
+
+def named_scan(session: Session, project: str, name: str) -> Scan | None:
+    """The published scan with this id or number. A number means a ref if the project has such a ref."""
     condition = named(name)
-    if condition is None or (name.isdecimal() and session.scalar(scans.where(Scan.ref == name))):
-        return session.scalar(scans.where(Scan.ref == name, Scan.status == ScanStatus.COMPLETE))
-    return session.scalar(scans.where(condition, Scan.published_at.is_not(None)))
+    if condition is None or (name.isdecimal() and session.scalar(scans_of(project, name).limit(1))):
+        return None
+    return session.scalar(select(Scan).where(Scan.project == project, condition, Scan.published_at.is_not(None)))
 
 
 def pinned(session: Session, project: str, name: str) -> str:
     """Replaces a scan's number with its id, so that a later ref with that name (pull request 12) can't take over."""
-    scan = find_baseline(session, project, name)
-    return name if scan is None or scan.ref == name else str(scan.id)
+    scan = named_scan(session, project, name)
+    return str(scan.id) if scan else name
+
+
+def complete_scans(project: str, ref: str | None) -> Select[Scan]:
+    """Selects the ref's newest scan that can be a baseline. A branch goes before a tag of the same name."""
+    query = scans_of(project, ref).where(Scan.status == ScanStatus.COMPLETE, ~Scan.provisional)
+    return query.order_by(None).order_by(Scan.tag, *NEWEST_FIRST).limit(1)
+
+
+def _why_withheld(session: Session, scan: Scan, ref: str, modified: bool) -> str | None:
+    """A policy's baseline is for proposed changes. It must not turn a red commit green under another name."""
+    if scan.ref is None:
+        return "a scan without a ref"
+    if scan.tag:
+        return "a tag"
+    if scan.commit and not modified and was_scanned_on(session, scan.project, ref, scan.commit):
+        return f"a commit that was scanned on {ref}"
+    return None

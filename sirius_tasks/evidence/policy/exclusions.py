@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sirius_tasks.core.trees import path_matcher
 from sirius_tasks.schemas.evidence import Exclusion
+from sirius_tasks.schemas.scanner import Finding
 
 
 class Exclusions:
@@ -11,11 +12,23 @@ class Exclusions:
         self._tests = [(each.rule, path_matcher(each.paths) if each.paths else None) for each in exclusions]
         self.matched = [0] * len(exclusions)
 
-    def match(self, rule: str, path: str | None) -> int | None:
-        """Returns the index of the first exclusion that matches, and counts the match."""
+    def match(self, finding: Finding) -> int | None:
+        """Returns the index of the first exclusion that matches, and counts the match. Every place must be excluded."""
+        index = self._first(finding.rule, finding.path)
+        others = finding.extras.other_locations if finding.extras else ()
+        if index is None or any(self._first(finding.rule, each.path) is None for each in others):
+            return None
+        self.matched[index] += 1
+        return index
+
+    def uncount(self, index: int | None) -> None:
+        """For a result that turned out to be no finding."""
+        if index is not None:
+            self.matched[index] -= 1
+
+    def _first(self, rule: str, path: str | None) -> int | None:
         for index, (excluded_rule, names) in enumerate(self._tests):
             if excluded_rule in (None, rule) and (names is None or (path is not None and _plain(path) and names(path))):
-                self.matched[index] += 1
                 return index
         return None
 

@@ -8,8 +8,8 @@ from sirius_tasks.evidence.findings.counts import by_severity, counts_of, total
 from sirius_tasks.evidence.models import Scan
 from sirius_tasks.evidence.scan_settings import report_of, settings_of
 from sirius_tasks.schemas.evidence import Policy
-from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, GateStatus, ScanStatus
-from sirius_tasks.schemas.scanner import lacking_tools
+from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, GateStatus, InlineMarks, ScanStatus
+from sirius_tasks.schemas.scanner import RANK, lacking_tools
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,24 @@ def _newly_required(scan: Scan, policy: Policy) -> Iterator[str]:
         yield f"The policy now requires {name}, which this scan lacks. Scan again."
     for name in sorted(report.skipped_gaps.keys() - {skip.name for skip in policy.skips}):
         yield f"This scan relied on the skip of {name}, which the policy no longer has. Scan again."
+    for override, lowered in zip(settings_of(scan).severities, report.lowered, strict=False):
+        same = [each for each in policy.severities if str(each).casefold() == str(override).casefold()]
+        if lowered and not any(RANK[each.severity] >= RANK[override.severity] for each in same):
+            yield f"This scan relied on {override} being {override.severity}, which it no longer is. Scan again."
+    if report.marks and _is_stricter_on_marks(scan, policy):
+        yield "This scan honoured inline marks that the policy no longer does. Scan again."
     rules_and_paths = {(each.rule, path) for each in policy.exclusions for path in each.paths or (None,)}
     matches = zip(settings_of(scan).exclusions, report.excluded_findings, report.excluded_files, strict=True)
     for exclusion, findings, files in matches:
         kept = all((exclusion.rule, path) in rules_and_paths for path in exclusion.paths or (None,))
         if (findings or files) and not kept:
             yield f"This scan relied on the exclusion of {exclusion}, which the policy no longer has. Scan again."
+
+
+def _is_stricter_on_marks(scan: Scan, policy: Policy) -> bool:
+    if policy.inline_marks == InlineMarks.REVIEW_NEW:
+        return settings_of(scan).inline_marks == InlineMarks.HONOUR and report_of(scan).baseline is not None
+    return policy.inline_marks == InlineMarks.IGNORE
 
 
 def _breaches(scan: Scan, policy: Policy) -> Iterator[str]:
@@ -86,11 +98,21 @@ def _notes(scan: Scan) -> Iterator[str]:
         yield f"Not counted: {some(known, 'finding')} already in the baseline ({settings.baseline_origin})."
     elif report.baseline:
         yield f"The baseline is {settings.baseline_origin}."
+    if report.marks:
+        marked = some(report.marks, "result")
+        yield f"Not counted: {marked} with an inline mark. See: sirius-tasks scans marks {scan.number}"
+    if report.overruled_marks:
+        cause = "the policy ignores marks" if settings.inline_marks == InlineMarks.IGNORE else "the mark is new"
+        yield f"An inline mark does not hold for {some(report.overruled_marks, 'finding')}, because {cause}."
     if scan.deleted:
         yield f"Not counted: {some(scan.deleted, 'deleted finding')}."
     if settings.is_own_baseline(scan.ref):
         yield f"{scan.ref} is the policy's baseline itself, so old findings count too."
+    elif settings.baseline_withheld:
+        yield f"The policy's baseline does not apply to {settings.baseline_withheld}, so old findings count too."
     elif settings.baseline_name and not report.baseline:
         yield f"There is no scan for the baseline {settings.baseline_name}, so old findings count too."
     if report.carried:
         yield f"Earlier decisions were carried onto {some(report.carried, 'finding')}."
+    if report.lapsed:
+        yield f"{some(report.lapsed, 'earlier decision')} lapsed, because the code or its path has changed since."

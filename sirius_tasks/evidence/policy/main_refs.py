@@ -5,8 +5,7 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.evidence.access import current_policy, named
 from sirius_tasks.evidence.models import Scan
-from sirius_tasks.evidence.policy.baselines import find_baseline
-from sirius_tasks.schemas.evidence_enums import ScanStatus
+from sirius_tasks.evidence.policy.baselines import complete_scans, find_baseline
 
 USUAL_REFS = ("main", "master")
 
@@ -28,6 +27,4 @@ def main_ref(session: Session, project: str) -> str | None:
 
 def main_scan(session: Session, project: str) -> Scan | None:
     """The newest complete scan of the project's main ref."""
-    ref = main_ref(session, project)
-    complete = select(Scan).where(Scan.project == project, Scan.ref == ref, Scan.status == ScanStatus.COMPLETE)
-    return session.scalar(complete.order_by(Scan.number.desc()).limit(1))
+    return session.scalar(complete_scans(project, main_ref(session, project)))

@@ -16,9 +16,11 @@ from sirius_tasks.evidence.access import READ_ALL, READ_SCOPES, check_revision, 
 from sirius_tasks.evidence.models import Project, ProjectChange, Scan
 from sirius_tasks.evidence.policy.baselines import pinned
 from sirius_tasks.evidence.policy.gate import renew_gate
+from sirius_tasks.evidence.policy.refs import NEWEST_FIRST, scans_of
 from sirius_tasks.evidence.scan_settings import policy_of, to_json
 from sirius_tasks.evidence.scans import ScanSummary, summarize
 from sirius_tasks.schemas.evidence import Policy, check_project
+from sirius_tasks.schemas.refs import plain_ref
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,9 @@ def list_projects(session: Session, principal: Principal) -> list[ProjectSummary
 def list_refs(session: Session, principal: Principal, project: str, limit: int = 50) -> list[ScanSummary]:
     """The newest scan of each ref, most recent first."""
     _check(principal, project, *READ_SCOPES)
-    newest = select(func.max(Scan.number)).where(Scan.project == project, *readable(principal)).group_by(Scan.ref)
+    rank = func.row_number().over(partition_by=Scan.ref, order_by=NEWEST_FIRST).label("rank")
+    ranked = select(Scan.number, rank).where(Scan.project == project, *readable(principal)).subquery()
+    newest = select(ranked.c.number).where(ranked.c.rank == 1)
     query = select(Scan).where(Scan.number.in_(newest)).order_by(Scan.number.desc()).limit(limit)
     return summarize(session, session.scalars(query).all())
 
@@ -66,8 +70,8 @@ def list_refs(session: Session, principal: Principal, project: str, limit: int =
 def trend(session: Session, principal: Principal, project: str, ref: str | None, limit: int = 50) -> list[ScanSummary]:
     """The latest published scans of a ref, oldest first. None stands for the scans that have no ref."""
     _check(principal, project, *READ_SCOPES)
-    query = select(Scan).where(Scan.project == project, Scan.ref == ref, Scan.published_at.is_not(None))
-    scans = session.scalars(query.where(*readable(principal)).order_by(Scan.number.desc()).limit(limit)).all()
+    query = scans_of(project, ref and plain_ref(ref)).where(Scan.published_at.is_not(None))
+    scans = session.scalars(query.where(*readable(principal)).limit(limit)).all()
     return summarize(session, scans[::-1])
 
 

@@ -16,6 +16,7 @@ from sirius_tasks.core.settings import get_settings
 from sirius_tasks.evidence.models import Project, Scan
 from sirius_tasks.evidence.publishing.scanner_client import BUSY_SECONDS, POLL_SECONDS, BadResult, RemoteRun, UnknownRun
 from sirius_tasks.evidence.publishing.sources import Sources, gather
+from sirius_tasks.evidence.publishing.submission import describe_clone
 from sirius_tasks.evidence.publishing.verification import check_manifest
 from sirius_tasks.evidence.scan_settings import settings_of, to_json
 from sirius_tasks.jobs import Defer, JobState, Run, get_job
@@ -40,8 +41,6 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True):
     scanner_url: str
     scanner_host: str | None  # set for a loopback URL, which reaches this scanner only from that host
     expires_at: datetime
-    ref: str | None  # ref and commit are set if the worker cloned the repository
-    commit: str | None
     data: list[UsedData] = []  # the generations of advisories and rules in the request
 
     @property
@@ -64,12 +63,14 @@ def bind_sealed_result(run: Run) -> SealedResult:
     if "binding" in run.checkpoint and (result := _resume(msgspec.convert(run.checkpoint["binding"], Binding))):
         return result
     with gather(run) as sources:
+        if sources.checkouts:
+            describe_clone(run, sources.checkouts[0])
         with transaction() as session:
             data = snapshot(session)
         request = _request(run, sources, data)
         remote = RemoteRun(get_settings().require("scanner_url"), request.run_id, digest_of(request))
         with remote, dropped_if_abandoned(run, remote):
-            result = _sealed(run, remote, _scan(run, remote, request, sources, data), sources, data)
+            result = _sealed(run, remote, _scan(run, remote, request, sources, data), data)
     run.commit(checkpoint={"binding": to_json(result.binding), "scanner_persisted": False})
     return result
 
@@ -130,6 +131,7 @@ def _request(run: Run, sources: Sources, data: Snapshot) -> Request:
         tools=list(run.payload.tools),
         required_tools=list(settings.required_tools),
         excluded_paths=[path for each in settings.exclusions if each.rule is None for path in each.paths],
+        severities=list(settings.severities),
         skips=[skip.name for skip in settings.skips],
         project=scan.project,
     )
@@ -156,13 +158,12 @@ def _scan(run: Run, remote: RemoteRun, request: Request, sources: Sources, data:
     return status
 
 
-def _sealed(run: Run, remote: RemoteRun, status: RunStatus, sources: Sources, data: Snapshot) -> SealedResult:
+def _sealed(run: Run, remote: RemoteRun, status: RunStatus, data: Snapshot) -> SealedResult:
     manifest = status.manifest
     if manifest is None or status.expires_in is None:
         raise BadResult("a sealed run has no manifest or no expiry")
     check_manifest(manifest, remote)
     now = database_time(run.session)
-    checkout = sources.checkouts[0] if sources.checkouts else None
     binding = Binding(
         run_id=manifest.run_id,
         request_digest=manifest.request_digest,
@@ -172,8 +173,6 @@ def _sealed(run: Run, remote: RemoteRun, status: RunStatus, sources: Sources, da
         scanner_url=remote.url,
         scanner_host=socket.gethostname() if _is_loopback(remote.url) else None,
         expires_at=now + timedelta(seconds=status.expires_in),
-        ref=checkout.ref if checkout else None,
-        commit=checkout.commit if checkout else None,
         data=data.used,
     )
     return SealedResult(binding, manifest, status.cursor)

@@ -1,6 +1,6 @@
-"""Step 2 of a publication: locks the scan, and inserts its verified findings with COPY, without committing."""
+"""Step 2 of a publication: locks the scan, and inserts its findings with their verdicts, without committing."""
 
-import io
+import base64
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,126 +8,183 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import msgspec
-from psycopg2.errors import UniqueViolation
-from sqlalchemy import exists, or_, select, text
+from sqlalchemy import exists, or_, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.errors import Conflict
+from sirius_tasks.evidence import models
 from sirius_tasks.evidence.access import lock_scan
 from sirius_tasks.evidence.findings.counts import CountKey, Counts
-from sirius_tasks.evidence.models import Artifact, Scan
-from sirius_tasks.evidence.models import Finding as FindingRow
+from sirius_tasks.evidence.findings.decisions import pin_decisions, record_carried
+from sirius_tasks.evidence.findings.help_texts import NO_HELP, Help, store_help
+from sirius_tasks.evidence.findings.marks import set_aside
+from sirius_tasks.evidence.matching.candidates import Candidate
+from sirius_tasks.evidence.matching.newer_data import NewerData
+from sirius_tasks.evidence.matching.tracking import Tracker
+from sirius_tasks.evidence.matching.verdicts import Baseline, Occurrence, Rules, Verdict
+from sirius_tasks.evidence.models import Scan
 from sirius_tasks.evidence.policy.exclusions import Exclusions
+from sirius_tasks.evidence.publishing import finding_rows
 from sirius_tasks.evidence.publishing.scanner_client import BadResult, RemoteRun
 from sirius_tasks.evidence.publishing.step1_bind import SealedResult
 from sirius_tasks.evidence.publishing.verification import verified_pages
-from sirius_tasks.evidence.scan_settings import ScanSettings, settings_of
+from sirius_tasks.evidence.scan_settings import report_of, settings_of
 from sirius_tasks.jobs import Run
-from sirius_tasks.schemas.evidence import Exclusion
-from sirius_tasks.schemas.evidence_enums import TriageState
-from sirius_tasks.schemas.scanner import RANK, Finding
+from sirius_tasks.schemas.scanner import Coverage, Finding
+from sirius_tasks.schemas.traits import PLAIN, Traits, decode_outline, decode_traits
 
 Item = TypeVar("Item")
 
-_NULL = "\\N"
-_FLAGS = {True: "t", False: "f", None: _NULL}
-_COPY = """
-    COPY sirius_tasks.findings (
-        id, scan_number, line, end_line, start_column, exclusion, secret, truncated, severity, fingerprint,
-        tool, rule, path, severity_source, message, snippet, cwe, cve, help, help_url, extras, new
-    ) FROM STDIN
-"""
-# The limit keeps this one probe per fingerprint, whatever the planner believes of the baseline's size.
-_IN_BASELINE = text("""
-    SELECT known.* FROM unnest(:fingerprints) AS wanted, LATERAL (
-        SELECT fingerprint, severity, secret FROM sirius_tasks.findings
-        WHERE scan_number = :number AND fingerprint = wanted LIMIT 1
-    ) known
-""")
+_FIRST_SIGHTING = Verdict()
+
+
+def insert_findings(run: Run, remote: RemoteRun, result: SealedResult) -> "Insertion":
+    scan, manifest = _lock_empty_scan(run), result.manifest
+    try:
+        scan.outline = base64.b64decode(manifest.outline, validate=True) or None
+        insertion = Insertion(run.session, scan, manifest.tools)
+    except ValueError:
+        raise BadResult("the outline is malformed") from None
+    total = sum(page.count for page in manifest.pages)
+    for batch in _one_ahead(map(insertion.prepare, verified_pages(remote, manifest, result.cursor))):
+        insertion.add(batch)
+        run.progress(insertion.counts.total(), total, "storing findings")
+    insertion.finish()
+    return insertion
 
 
 @dataclass(frozen=True)
 class Batch:
     findings: list[Finding]
     exclusions: Sequence[int | None]
-    lines: list[str]  # for COPY, all but the last column
+    lines: list[str]  # for COPY, up to the columns that need the database
+    occurrences: list[Occurrence]  # empty if there is nothing to match them with
 
 
 class Insertion:
-    def __init__(self, session: Session, scan: Scan, exclusions: Sequence[Exclusion], baseline: Scan | None) -> None:
-        self._session, self.scan, self.baseline = session, scan, baseline
+    def __init__(self, session: Session, scan: Scan, tools: Sequence[Coverage]) -> None:
+        settings, outline = settings_of(scan), decode_outline(scan.outline)
+        self._session, self.scan = session, scan
         self._first_id, self._number = scan.first_id, scan.number
-        self.exclusions = Exclusions(exclusions)
+        applies = settings.baseline and not settings.is_own_baseline(scan.ref)
+        self.baseline = session.get(Scan, settings.baseline) if applies else None
+        compared = None
+        if self.baseline:
+            newer = NewerData(self.baseline, scan, tools, outline)
+            compared = Baseline(report_of(self.baseline).marks is not None, newer.explains)
+        self._rules = Rules(settings.carry_triage, settings.inline_marks, compared)
+        self._tracker = Tracker(session, scan, self.baseline, self._rules, outline)
+        self._help_ids: dict[Help, object] = {NO_HELP: finding_rows.NULL}
+        self._exclusions = Exclusions(settings.exclusions)
+        self._marked: dict[int, tuple[str, int | None]] = {}  # tool and exclusion, by id
+        self._honoured: list[int] = []
+        self._unpinned: set[int] = set()
         self.counts: Counts = Counter()
+        self.carried = self.lapsed = 0
+        self.marked_findings: Counter[str] = Counter()  # by tool: the marked results that became findings
+
+    @property
+    def marks(self) -> int:
+        return len(self._honoured)
+
+    @property
+    def excluded(self) -> list[int]:
+        return self._exclusions.matched
 
     def prepare(self, findings: list[Finding]) -> Batch:
         """Takes findings that are verified and redacted. It leaves the session alone, so any thread may call it."""
-        first_id, number, match = self._first_id, self._number, self.exclusions.match
-        excluded = [match(f.rule, f.path) for f in findings] if self.exclusions.matched else [None] * len(findings)
-        lines = [
-            f"{first_id + f.ordinal}\t{number}\t{f.line or _NULL}\t{f.end_line or _NULL}\t{f.column or _NULL}\t"
-            f"{_NULL if exclusion is None else exclusion}\t{_FLAGS[f.secret]}\t{_FLAGS[f.truncated]}\t"
-            f"{f.severity}\t{f.fingerprint}\t{_text(f.tool)}\t{_text(f.rule)}\t{_text(f.path)}\t"
-            f"{_text(f.severity_source)}\t{_text(f.message)}\t{_text(f.snippet)}\t{_json(f.cwe)}\t{_json(f.cve)}\t"
-            f"{_text(f.help)}\t{_text(f.help_url)}\t{_json(f.extras) if f.extras else _NULL}"
-            for f, exclusion in zip(findings, excluded, strict=True)
-        ]
-        return Batch(findings, excluded, lines)
+        excluded = list(map(self._exclusions.match, findings)) if self._exclusions.matched else [None] * len(findings)
+        lines = finding_rows.evidence_columns(self._first_id, self._number, findings, excluded)
+        traits = [_traits(f.traits) if f.traits else PLAIN for f in findings]
+        if self._tracker.is_first_scan and not any(f.marked for f in findings):
+            return Batch(findings, excluded, lines, [])
+        occurrences = []
+        for f, exclusion, each in zip(findings, excluded, traits, strict=True):
+            row_id = self._first_id + f.ordinal
+            about = (f.fingerprint, f.path, f.line, each, f.severity, f.secret, exclusion is not None, f.marked)
+            occurrences.append(Occurrence.of(Candidate(row_id, row_id, *about), f))
+        return Batch(findings, excluded, lines, occurrences)
 
     def add(self, batch: Batch) -> None:
-        flags = self._new(batch.findings, self.baseline) if self.baseline else [None] * len(batch.lines)
-        rows = zip(batch.findings, batch.exclusions, flags, strict=True)
+        findings, help_ids = batch.findings, self._help_ids
+        helps = [(f.help, f.help_url) for f in findings]
+        help_ids |= store_help(self._session, self.scan.project, set(helps) - help_ids.keys())
+        if batch.occurrences:
+            verdicts = self._tracker.first_verdicts(batch.occurrences)
+            endings = list(map(finding_rows.verdict_columns, verdicts))
+            for occurrence, exclusion, verdict in zip(batch.occurrences, batch.exclusions, verdicts, strict=True):
+                if verdict.decision:
+                    self._count_decision(occurrence.candidate, verdict, 1)
+                if occurrence.candidate.marked:
+                    self._marked[occurrence.candidate.id] = occurrence.tool, exclusion
+        else:
+            verdicts = [_FIRST_SIGHTING] * len(findings)
+            endings = [finding_rows.verdict_columns(_FIRST_SIGHTING)] * len(findings)
+        rows = zip(findings, batch.exclusions, verdicts, strict=True)
         keys = Counter(
-            [(f.severity, TriageState.OPEN, f.secret, exclusion is not None, new) for f, exclusion, new in rows]
+            [(f.severity, each.state, f.secret, exclusion is not None, each.new) for f, exclusion, each in rows]
         )
         self.counts.update({CountKey(*key): count for key, count in keys.items()})
-        data = "".join([f"{line}\t{_FLAGS[new]}\n" for line, new in zip(batch.lines, flags, strict=True)]).encode()
-        try:
-            # Send it as one block. Between blocks, this thread would have to wait for the GIL.
-            self._session.connection().connection.cursor().copy_expert(_COPY, io.BytesIO(data), size=len(data))
-        except UniqueViolation:
-            raise BadResult("a fingerprint comes twice") from None
+        parts = zip(batch.lines, helps, endings, strict=True)
+        finding_rows.copy_findings(self._session, [f"{line}\t{help_ids[help]}\t{end}\n" for line, help, end in parts])
 
-    def _new(self, findings: list[Finding], baseline: Scan) -> list[bool]:
-        """A finding is new if the baseline lacks it, or if it has since become more severe or a secret."""
-        wanted = {"number": baseline.number, "fingerprints": [each.fingerprint for each in findings]}
-        known = {fingerprint: rest for fingerprint, *rest in self._session.execute(_IN_BASELINE, wanted)}
+    def finish(self) -> None:
+        """Lets the matcher see all findings that were not simply unchanged, and stores what follows."""
+        corrected = []
+        for finding, first, final in self._tracker.final_verdicts():
+            self._count(finding, first, -1)
+            if final.honoured:
+                self._honoured.append(finding.id)
+                self._exclusions.uncount(self._marked[finding.id][1])
+            else:
+                self._count(finding, final, 1)
+                self.marked_findings.update([self._marked[finding.id][0]] if finding.marked else [])
+            if final != first:
+                corrected.append((finding.id, final))
+        finding_rows.correct_verdicts(self._session, corrected)
+        if self._honoured:
+            set_aside(self._session, self._honoured)
+        if self.carried or self.lapsed:
+            record_carried(self._session, self.scan)
+        # A proposed change may have altered the code, so only a scan without a baseline says what was decided on.
+        if self._unpinned and self.baseline is None:
+            pin_decisions(self._session, sorted(self._unpinned))
+        self.scan.help_ids = sorted(each for each in self._help_ids.values() if isinstance(each, int))
 
-        def is_new(finding: Finding) -> bool:
-            if finding.fingerprint not in known:
-                return True
-            severity, secret = known[finding.fingerprint]
-            return bool(RANK[finding.severity] < RANK[severity] or finding.secret > secret)
+    def _count(self, finding: Candidate, verdict: Verdict, step: int) -> None:
+        self.counts[CountKey(finding.severity, verdict.state, finding.secret, finding.excluded, verdict.new)] += step
+        if verdict.decision:
+            self._count_decision(finding, verdict, step)
 
-        return list(map(is_new, findings))
+    def _count_decision(self, finding: Candidate, verdict: Verdict, step: int) -> None:
+        assert verdict.decision
+        if not verdict.carried:
+            self.lapsed += step
+            return
+        self.carried += step
+        given_for = verdict.decision.traits
+        if given_for.from_0_1_0 or (finding.traits.code and not given_for.code):
+            (self._unpinned.add if step > 0 else self._unpinned.discard)(finding.id)
 
 
-def insert_findings(run: Run, remote: RemoteRun, result: SealedResult) -> Insertion:
-    scan = _lock_empty_scan(run)
-    scan.ref, scan.commit = scan.ref or result.binding.ref, result.binding.commit or scan.commit
-    settings = settings_of(scan)
-    insertion = Insertion(run.session, scan, settings.exclusions, _baseline(run.session, scan, settings))
-    for batch in _one_ahead(map(insertion.prepare, verified_pages(remote, result.manifest, result.cursor))):
-        insertion.add(batch)
-        run.progress(insertion.counts.total(), result.manifest.summary.findings, "storing findings")
-    return insertion
+def _traits(encoded: str) -> Traits:
+    try:
+        return decode_traits(bytes.fromhex(encoded))
+    except (ValueError, msgspec.DecodeError):
+        raise BadResult("a finding's traits are malformed") from None
 
 
 def _lock_empty_scan(run: Run) -> Scan:
     scan = lock_scan(run.session, run.run_id)
-    has_evidence = or_(exists().where(scan.holds(FindingRow.id)), exists().where(Artifact.scan_id == scan.id))
+    has_evidence = or_(
+        exists().where(scan.holds(models.Finding.id)), exists().where(models.Artifact.scan_id == scan.id)
+    )
     if scan.published_at or run.session.scalar(select(has_evidence)):
         raise Conflict(
             f"The scan {scan.id} already has evidence, which is never replaced. Submit a new scan.",
             code="scan_evidence_conflict",
         )
     return scan
-
-
-def _baseline(session: Session, scan: Scan, settings: ScanSettings) -> Scan | None:
-    if settings.baseline is None or settings.is_own_baseline(scan.ref):
-        return None
-    return session.get(Scan, settings.baseline)
 
 
 def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
@@ -140,13 +197,3 @@ def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield item
     finally:
         pool.shutdown(wait=False)
-
-
-def _text(value: str | None) -> str:
-    if value is None:
-        return _NULL
-    return value.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r").replace("\t", "\\t")
-
-
-def _json(values: object) -> str:
-    return msgspec.json.encode(values).decode().replace("\\", "\\\\") if values else "[]"

@@ -1,5 +1,8 @@
 """Step 3 of a publication: adds artifacts, summary and gate to the findings' transaction, and commits it."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 from msgspec.structs import asdict, replace
 from sqlalchemy import insert
 from sqlalchemy.orm import Session
@@ -9,7 +12,6 @@ from sirius_tasks.core.redaction import redact
 from sirius_tasks.evidence.access import current_policy
 from sirius_tasks.evidence.coverage import store_coverage
 from sirius_tasks.evidence.findings.counts import store_counts
-from sirius_tasks.evidence.findings.decisions import carry_decisions
 from sirius_tasks.evidence.models import Artifact, Scan
 from sirius_tasks.evidence.policy.gate import renew_gate
 from sirius_tasks.evidence.publishing.scanner_client import RemoteRun
@@ -26,9 +28,8 @@ def commit_evidence(run: Run, remote: RemoteRun, result: SealedResult, insertion
     """When this returns, the commit is known to have happened, and the job can no longer be cancelled."""
     scan, baseline, settings = insertion.scan, insertion.baseline, settings_of(insertion.scan)
     artifacts = [_store_artifact(run.session, scan, remote, artifact) for artifact in result.manifest.artifacts]
-    carried = carry_decisions(run.session, scan, insertion.counts) if settings.carry_triage else 0
     report = store_coverage(run.session, scan, result.manifest, _report(result.manifest, settings, insertion))
-    report = replace(report, artifacts=artifacts, carried=carried, baseline=baseline.id if baseline else None)
+    report = replace(report, artifacts=artifacts, baseline=baseline.id if baseline else None)
     _conclude(run.session, scan, result, report, insertion)
     run.commit(checkpoint={"binding": to_json(result.binding), "scanner_persisted": True}, protect=True)
 
@@ -41,23 +42,37 @@ def _store_artifact(session: Session, scan: Scan, remote: RemoteRun, artifact: p
 
 
 def _report(manifest: protocol.Manifest, settings: ScanSettings, insertion: Insertion) -> ScanReport:
-    summary = manifest.summary
+    summary, overruled = manifest.summary, insertion.marked_findings
+    skipped = Counter(summary.skipped) - Counter({protocol.MARKED: overruled.total()})
     texts = ("name", "version", "source", "detail")
     return ScanReport(
         result_digest=manifest.result_digest,
-        counts=summary.counts,
-        skipped={redact(reason): count for reason, count in summary.skipped.items()},
+        counts={severity: count + summary.marked.get(severity, 0) for severity, count in summary.counts.items()},
+        skipped={redact(reason): count for reason, count in skipped.items() if count},
+        marks=insertion.marks,
+        overruled_marks=overruled.total(),
+        carried=insertion.carried,
+        lapsed=insertion.lapsed,
+        lowered=summary.lowered,
         files=summary.files,
         tools=[
             replace(tool, **{name: redact(text) for name in texts if (text := getattr(tool, name))})
-            for tool in manifest.tools
+            for tool in _with_overruled_marks(manifest.tools, overruled.copy())
         ],
-        excluded_findings=insertion.exclusions.matched,
+        excluded_findings=insertion.excluded,
         excluded_files=[
             0 if each.rule else sum(summary.excluded_files.get(path, 0) for path in each.paths)
             for each in settings.exclusions
         ],
     )
+
+
+def _with_overruled_marks(tools: list[protocol.Coverage], overruled: Counter[str]) -> Iterator[protocol.Coverage]:
+    """The scanner counted every marked result as skipped, but those whose mark did not hold are findings."""
+    for tool in tools:
+        moved = min(tool.skipped, overruled[tool.name])
+        overruled[tool.name] -= moved
+        yield replace(tool, findings=tool.findings + moved, skipped=tool.skipped - moved)
 
 
 def _conclude(session: Session, scan: Scan, result: SealedResult, report: ScanReport, insertion: Insertion) -> None:

@@ -1,20 +1,25 @@
 """Creates a scan's row in the transaction that submits its job, and closes it in the one that ends the job."""
 
-from msgspec.structs import replace
+from collections.abc import Sequence
+from datetime import datetime
+
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal, principal_of
 from sirius_tasks.core.errors import Forbidden, Refused
-from sirius_tasks.core.git import check_allowed
+from sirius_tasks.core.git import Checkout, check_allowed
+from sirius_tasks.core.git_history import full_ref, history
 from sirius_tasks.evidence.access import current_policy, lock_scan
 from sirius_tasks.evidence.models import Scan
-from sirius_tasks.evidence.policy.baselines import find_baseline
+from sirius_tasks.evidence.policy.baselines import with_baseline
 from sirius_tasks.evidence.policy.gate import renew_gate
 from sirius_tasks.evidence.policy.projects import ensure_project
-from sirius_tasks.evidence.scan_settings import ScanSettings, policy_of, report_of, to_json
-from sirius_tasks.jobs import Job
+from sirius_tasks.evidence.policy.refs import known_ancestors, place_in_history
+from sirius_tasks.evidence.scan_settings import ScanSettings, policy_of, settings_of, to_json
+from sirius_tasks.jobs import Job, Run
 from sirius_tasks.schemas.evidence import Policy, ScanRequest, ScanRequestSchema
 from sirius_tasks.schemas.evidence_enums import ScanStatus
+from sirius_tasks.schemas.refs import names_a_tag
 
 
 def open_scan(session: Session, job: Job) -> None:
@@ -22,13 +27,16 @@ def open_scan(session: Session, job: Job) -> None:
     principal = principal_of(session)
     principal.require("scan")
     principal.require_project(request.project)
+    principal.require_ref(request.ref)
     _check_sources(request, job)
     policy = policy_of(ensure_project(session, request.project))
     _check_options(principal, request, policy)
     if job.retry_of:
         scan = lock_scan(session, job.run_id)
     else:
-        scan = _new_scan(job, request, _settings(session, principal, request, policy))
+        scan = _new_scan(job, request, _settings(principal, request, policy))
+        if not request.url:
+            _locate(session, scan, request.ancestors, request.committed_at, modified=request.modified)
         session.add(scan)
     scan.job_id, scan.job_state = job.id, None
     if scan.published_at is None:
@@ -70,28 +78,34 @@ def _check_options(principal: Principal, request: ScanRequest, policy: Policy) -
             )
 
 
-def _settings(session: Session, principal: Principal, request: ScanRequest, policy: Policy) -> ScanSettings:
-    settings = ScanSettings(
+def describe_clone(run: Run, checkout: Checkout) -> None:
+    """Only once a git URL is cloned is its commit known, and with it the scan's place in history and its baseline."""
+    scan, found = lock_scan(run.session, run.run_id), history(checkout.folder, checkout.commit)
+    scan.ref, scan.commit = scan.ref or checkout.ref, checkout.commit
+    scan.tag = bool(scan.ref) and names_a_tag(full_ref(checkout.folder, scan.ref or ""))
+    _locate(run.session, scan, found.ancestors if found else (), found.committed_at if found else None, modified=False)
+    run.commit()
+
+
+def _locate(
+    session: Session, scan: Scan, ancestors: Sequence[str], committed_at: datetime | None, *, modified: bool
+) -> None:
+    ancestors = known_ancestors(session, scan, ancestors)
+    place_in_history(session, scan, ancestors, committed_at)
+    scan.settings = to_json(with_baseline(session, scan, settings_of(scan), ancestors, modified=modified))
+
+
+def _settings(principal: Principal, request: ScanRequest, policy: Policy) -> ScanSettings:
+    return ScanSettings(
         required_tools=policy.required_tools,
         exclusions=policy.exclusions,
         skips=policy.skips,
+        severities=policy.severities,
+        inline_marks=policy.inline_marks,
         carry_triage=request.carry_triage or policy.carry_triage,
         baseline_name=request.baseline or policy.baseline,
         baseline_by_policy=not (request.baseline and principal.has("triage")) and policy.baseline is not None,
         baseline=None,
-    )
-    if settings.baseline_name is None or settings.is_own_baseline(request.ref):
-        return settings
-    baseline = find_baseline(session, request.project, settings.baseline_name)
-    if baseline is None:
-        return settings
-    tools = {tool.name for tool in report_of(baseline).tools if tool.outcome in ("complete", "incomplete")}
-    of_ref = f" of {baseline.ref}" if baseline.ref else ""
-    return replace(
-        settings,
-        baseline=baseline.id,
-        baseline_origin=f"scan {baseline.number}{of_ref}, by {baseline.client}",
-        required_tools=tuple(sorted({*policy.required_tools, *tools})),
     )
 
 
@@ -102,6 +116,8 @@ def _new_scan(job: Job, request: ScanRequest, settings: ScanSettings) -> Scan:
         client=job.client,
         ref=request.ref,
         commit=request.commit,
+        tag=request.tag,
+        provisional=request.modified and request.ref_from_git,
         sources=[*request.sources, *filter(None, [request.tree]), *request.url],
         settings=to_json(settings),
         revision=0,

@@ -14,7 +14,7 @@ from sirius_tasks.schemas.scanner import Artifact, Finding, GapStatus, Manifest,
 
 
 def check_manifest(manifest: Manifest, remote: RemoteRun) -> None:
-    summary, pages = manifest.summary, manifest.pages
+    summary, pages, marked = manifest.summary, manifest.pages, sum(manifest.summary.marked.values())
     _require(manifest.run_id == remote.run_id, "the manifest is of another run")
     _require(manifest.request_digest == remote.request_digest, "the manifest answers another request")
     _require(manifest.result_digest == protocol.result_digest(manifest), "the manifest does not match its digest")
@@ -32,12 +32,13 @@ def check_manifest(manifest: Manifest, remote: RemoteRun) -> None:
         summary.results == summary.findings + sum(summary.skipped.values()),
         "findings and skipped results do not add up to the results",
     )
+    _require(marked <= summary.skipped.get(protocol.MARKED, 0), "more results are marked than skipped")
     _require(
         summary.counts.keys() == set(Severity) and sum(summary.counts.values()) == summary.findings,
         "the counts by severity do not add up to the findings",
     )
     _require(
-        [*(page.first for page in pages), summary.findings] == [0, *accumulate(page.count for page in pages)],
+        [*(page.first for page in pages), summary.findings + marked] == [0, *accumulate(page.count for page in pages)],
         "the manifest's pages do not add up to its findings",
     )
 
@@ -48,6 +49,7 @@ def verified_pages(remote: RemoteRun, manifest: Manifest, cursor: str | None) ->
     The table's unique index catches duplicate fingerprints, so they need not be kept in memory here.
     """
     severities: Counter[str] = Counter()
+    marked: Counter[str] = Counter()
     tools: Counter[str] = Counter()
     secrets = 0
     last: list[Finding] = []
@@ -61,13 +63,16 @@ def verified_pages(remote: RemoteRun, manifest: Manifest, cursor: str | None) ->
         _check_page(page, manifest, entry, cursor)
         redact_findings(page.findings)  # before the order is checked: filters rely on it in what is stored
         _check_findings(page.findings, entry.first, last)
-        severities.update([finding.severity for finding in page.findings])
-        tools.update([finding.tool for finding in page.findings])
-        secrets += sum([finding.secret for finding in page.findings])
+        findings = [finding for finding in page.findings if not finding.marked]
+        marked.update([finding.severity for finding in page.findings if finding.marked])
+        severities.update([finding.severity for finding in findings])
+        tools.update([finding.tool for finding in findings])
+        secrets += sum([finding.secret for finding in findings])
         cursor, last = page.header.next_cursor, page.findings[-1:]
         yield page.findings
     _require(cursor is None, "the pages go on after the manifest's have ended")
     _require(severities == Counter(manifest.summary.counts), "the findings' severities are not the manifest's")
+    _require(marked == Counter(manifest.summary.marked), "the marked results are not the manifest's")
     _require(secrets == manifest.summary.secrets, "the number of secrets is not the manifest's")
     for tool in manifest.tools:
         tools[tool.name] -= tool.findings

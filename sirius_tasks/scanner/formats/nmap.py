@@ -15,9 +15,10 @@ from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.redaction import MARK, clip
 from sirius_tasks.scanner.formats.documents import MAX_DEPTH, Report, count_lines, unreadable
 from sirius_tasks.scanner.formats.nmap_flaws import Untested, values_of, verdicts
-from sirius_tasks.scanner.scan.results import Begin, Place, ProbedPorts, Rule, ToolResult, too_many_findings
+from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult, too_many_findings
 from sirius_tasks.schemas.evidence_enums import Severity
 from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_NAME
+from sirius_tasks.schemas.traits import ProbedPorts
 
 _BREAKS_OFF = {
     expat.errors.codes[error]

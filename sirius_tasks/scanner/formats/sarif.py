@@ -28,7 +28,7 @@ from sirius_tasks.scanner.formats.sarif_shapes import (
     ResultStatus,
     SarifRun,
 )
-from sirius_tasks.scanner.scan.fingerprints import stable_message
+from sirius_tasks.scanner.identity.fingerprints import stable_message
 from sirius_tasks.scanner.scan.results import Begin, Place, Rule, ToolResult, too_many_findings
 from sirius_tasks.schemas.evidence_enums import Severity
 from sirius_tasks.schemas.scanner import MAX_FINDINGS, MAX_POSITION, RANK

@@ -15,11 +15,14 @@ from sirius_tasks.dependencies.inventory import take_inventory
 from sirius_tasks.scanner.config import Config
 from sirius_tasks.scanner.formats import read_report
 from sirius_tasks.scanner.formats.dialects import dialect_of
+from sirius_tasks.scanner.identity.fingerprints import Fingerprinter
+from sirius_tasks.scanner.identity.traits import identify
 from sirius_tasks.scanner.scan.coverage import CoverageRecord
 from sirius_tasks.scanner.scan.data import generation_of, parts_of
-from sirius_tasks.scanner.scan.fingerprints import Fingerprinter
 from sirius_tasks.scanner.scan.gap_texts import policy_command
+from sirius_tasks.scanner.scan.marks import add_marked_results
 from sirius_tasks.scanner.scan.results import Collection, ToolResult
+from sirius_tasks.scanner.scan.severities import apply_severities
 from sirius_tasks.scanner.scan.trees import Tree, gather
 from sirius_tasks.scanner.scan.waivers import Waivers
 from sirius_tasks.scanner.tools import running
@@ -33,6 +36,7 @@ from sirius_tasks.scanner.tools.dependencies import (
 from sirius_tasks.scanner.tools.registry import Toolbox
 from sirius_tasks.scanner.tools.tool import Tool
 from sirius_tasks.schemas.scanner import DataKind, Request
+from sirius_tasks.schemas.traits import Outline
 
 MAX_TOOL_RESULTS = 2000
 
@@ -44,6 +48,8 @@ class Examined:
     coverage: CoverageRecord
     files: int
     excluded_files: dict[str, int]
+    lowered: list[int]
+    outline: Outline
 
 
 class Examination:
@@ -73,7 +79,10 @@ class Examination:
         self._check_dependencies(tools, tree)
         coverage = self._check_coverage(sources, folders, tree, tools)
         excluded = {it: sum(map(path_matcher([it]), tree.files)) for it in self._request.excluded_paths}
-        return Examined(self._collection, [*self._results.values()], coverage, len(tree.files), excluded)
+        results = [*self._results.values()]
+        lowered = apply_severities(self._collection.findings, self._request.severities)
+        outline = identify(self._collection, tree, results)
+        return Examined(self._collection, results, coverage, len(tree.files), excluded, lowered, outline)
 
     def _check_coverage(self, sources: list[Path], folders: list[Path], tree: Tree, ran: list[Tool]) -> CoverageRecord:
         coverage, results = CoverageRecord(self._request, tree, self._waivers), [*self._results.values()]
@@ -169,8 +178,14 @@ class Examination:
                 if done := execution.result():
                     running.read_output(tool, done, result)
                     shutil.rmtree(done.output.parent)
+                    self._add_marked_results(tool, result, tree)
                 else:
                     result.outcome, result.files, result.analysed_files = "not_applicable", 0, []
+
+    def _add_marked_results(self, tool: Tool, result: ToolResult, tree: Tree) -> None:
+        if result.inline_suppressions and result.outcome != "failed" and (program := running.find_program(tool)):
+            self._note(f"Running {tool.name} without the inline marks")
+            add_marked_results(tool, result, tree, self._folder / "unmarked", partial(self._execute, tool, program))
 
     def _execute(self, tool: Tool, program: str, tree: Tree, aliases: dict[str, str]) -> running.Execution | None:
         """Runs the tool. Returns None if it failed and the policy excludes all of its files."""

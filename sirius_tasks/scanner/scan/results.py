@@ -5,13 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.redaction import clip
-from sirius_tasks.scanner.scan.fingerprints import Fingerprinter, stable_message
+from sirius_tasks.scanner.identity.fingerprints import Fingerprinter, stable_message
 from sirius_tasks.scanner.scan.known_secrets import KnownSecrets
 from sirius_tasks.scanner.tools.tool_workdir import ToolWorkdir
 from sirius_tasks.schemas.evidence_enums import Severity
 from sirius_tasks.schemas.scanner import (
+    MARKED,
     MAX_FINDINGS,
     MAX_LOCATIONS,
     MAX_REFERENCES,
@@ -21,6 +24,7 @@ from sirius_tasks.schemas.scanner import (
     Outcome,
     Package,
 )
+from sirius_tasks.schemas.traits import ProbedPorts
 
 CREDENTIAL_CWES = frozenset({"CWE-259", "CWE-321", "CWE-798"})
 
@@ -41,14 +45,6 @@ class Place(NamedTuple):
     column: int | None = None
 
 
-class ProbedPorts(NamedTuple):
-    """What one run of a port scanner looked at."""
-
-    hosts: list[str]  # the addresses and names of the hosts that answered
-    protocol: str
-    ports: str  # as Nmap lists them: "22,80,8000-8100"
-
-
 class Gap(NamedTuple):
     """Something that a tool did not examine. The policy waives it by excluding `path`, or with a skip."""
 
@@ -65,10 +61,23 @@ class Sbom(NamedTuple):
     raw_digest: str
 
 
+class Flagged(Struct, gc=False):
+    """A finding with what identifies it, before any of that is redacted."""
+
+    finding: Finding
+    code: str  # what its fingerprint was made from
+    message: str
+    snippet: str | None
+    others: Sequence[tuple[Place, str | None]]
+    manifest: str | None
+    from_tree: bool  # the scanner ran its tool, so its place is certain to be in the tree
+
+
 @dataclass
 class Collection:
     fingerprinter: Fingerprinter
     findings: list[Finding] = field(default_factory=list)
+    flagged: list[Flagged] = field(default_factory=list)  # one for each finding
     secrets: KnownSecrets = field(default_factory=KnownSecrets)
 
 
@@ -131,52 +140,62 @@ class ToolResult:
             message = message.replace(f"./{given}", path).replace(given, path) if given != path else message
             snippet = snippet or self.workdir.lines(path, line, end_line)
         code = code or snippet or stable_message(message, path)
+        quoted = code, message, snippet
         message, snippet = clip(message), snippet and clip(snippet)
         secret = self.finds_secrets or rule.secret
         if secret or (rule.cwe and not CREDENTIAL_CWES.isdisjoint(rule.cwe)):
             # Record the secret even if this result is skipped, because another finding may quote it.
             around = self.workdir.lines(path, line, end_line) if self.workdir and path else None
             message, snippet = self.collection.secrets.take(message, snippet, around, f"{path} {rule.id}")
+            for _, text in others:
+                self.collection.secrets.take("", text and clip(text), None, f"{path} {rule.id}")
         if path and self.source and not secret and not package:
             self.named_files.add(path)
-        if skip or marked:
-            self.skipped[skip or "suppressed"] += 1
+        if skip:
+            self.skipped[skip] += 1
             return
-        findings = self.collection.findings
-        if len(findings) >= MAX_FINDINGS:
-            raise too_many_findings()
-        self.findings += 1
+        others = others and [(self._real(other), text) for other, text in others]
         extras = None
         if others or package or aliases or host:
             extras = Extras(
-                other_locations=[Location(*self._real(other)) for other, _ in others[:MAX_LOCATIONS]],
+                other_locations=[Location(*other) for other, _ in others[:MAX_LOCATIONS]],
                 package=package if package and package.name else None,
                 aliases=[alias for alias in dict.fromkeys(aliases) if alias and alias != rule.id][:MAX_REFERENCES],
                 host=host,
             )
-        findings.append(
-            Finding(
-                ordinal=0,
-                fingerprint=self.collection.fingerprinter.identity(self.tool, rule.id, path, code),
-                tool=self.tool,
-                rule=rule.id,
-                severity=severity[0],
-                severity_source=severity[1],
-                secret=secret,
-                path=path,
-                line=line,
-                end_line=end_line,
-                column=column,
-                message=message,
-                snippet=snippet,
-                cwe=rule.cwe,
-                cve=rule.cve,
-                help=rule.help,
-                help_url=rule.help_url,
-                truncated=len(others) > MAX_LOCATIONS,
-                extras=extras,
-            )
+        finding = Finding(
+            ordinal=0,
+            fingerprint=self.collection.fingerprinter.identity(self.tool, rule.id, path, code),
+            tool=self.tool,
+            rule=rule.id,
+            severity=severity[0],
+            severity_source=severity[1],
+            secret=secret,
+            path=path,
+            line=line,
+            end_line=end_line,
+            column=column,
+            message=message,
+            snippet=snippet,
+            cwe=rule.cwe,
+            cve=rule.cve,
+            help=rule.help,
+            help_url=rule.help_url,
+            truncated=len(others) > MAX_LOCATIONS,
+            extras=extras,
+            marked=marked,
         )
+        self.keep(Flagged(finding, *quoted, others, manifest, self.workdir is not None))
+
+    def keep(self, flagged: Flagged) -> None:
+        if len(self.collection.findings) >= MAX_FINDINGS:
+            raise too_many_findings()
+        if flagged.finding.marked:
+            self.skipped[MARKED] += 1
+        else:
+            self.findings += 1
+        self.collection.findings.append(flagged.finding)
+        self.collection.flagged.append(flagged)
 
     def _real(self, place: Place) -> Place:
         return place._replace(path=self.workdir.real_name(place.path)) if self.workdir and place.path else place

@@ -1,5 +1,6 @@
 """Turns what a scan found into its sealed result: redacted, cut to size, ordered, paged and hashed."""
 
+import base64
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -14,12 +15,12 @@ from sirius_tasks.core.redaction import CUT_MARK, redact, redact_findings, redac
 from sirius_tasks.core.text import storable
 from sirius_tasks.scanner.formats.cyclonedx import sbom_too_large
 from sirius_tasks.scanner.scan.examining import Examined
-from sirius_tasks.scanner.scan.fingerprints import count_occurrences
 from sirius_tasks.scanner.scan.known_secrets import KnownSecrets
 from sirius_tasks.scanner.service.spool import page_file
 from sirius_tasks.schemas import scanner as protocol
 from sirius_tasks.schemas.evidence_enums import Severity
 from sirius_tasks.schemas.scanner import Artifact, Coverage, Finding, Manifest, PageEntry, Request, Summary, Unexamined
+from sirius_tasks.schemas.traits import encode
 
 MAX_HELP_BYTES = 2048
 MAX_DETAIL_BYTES = 8192
@@ -33,7 +34,6 @@ def seal(request: Request, examined: Examined, write: Write) -> Manifest:
     """Writes the pages and artifacts, and returns their manifest. Empties the list of findings."""
     findings, secrets = examined.collection.findings, examined.collection.secrets
     summary = _summarize(examined)
-    count_occurrences(findings)
     _redact(findings, secrets)
     findings.sort(key=protocol.order_key, reverse=True)
     pages = list(_write_pages(findings, write))
@@ -56,6 +56,7 @@ def seal(request: Request, examined: Examined, write: Write) -> Manifest:
         gaps=[clean(gap) for gap in gaps],
         notes=[clean(note) for note in coverage.notes],
         unexamined=_clean_unexamined(unexamined, secrets, clean),
+        outline=base64.b64encode(encode(examined.outline)).decode(),
         tools=[_clean_coverage(tool, clean) for tool in coverage.tools],
         summary=summary,
         pages=pages,
@@ -65,7 +66,8 @@ def seal(request: Request, examined: Examined, write: Write) -> Manifest:
 
 
 def _summarize(examined: Examined) -> Summary:
-    findings = examined.collection.findings
+    findings = [finding for finding in examined.collection.findings if not finding.marked]
+    marked = Counter(finding.severity.value for finding in examined.collection.findings if finding.marked)
     skipped: Counter[str] = sum((result.skipped for result in examined.results), Counter())
     counts = Counter(finding.severity for finding in findings)
     return Summary(
@@ -74,6 +76,8 @@ def _summarize(examined: Examined) -> Summary:
         secrets=sum(finding.secret for finding in findings),
         counts={severity: counts[severity] for severity in Severity},
         skipped=dict(skipped),
+        marked=dict(marked),
+        lowered=examined.lowered,
         files=examined.files,
         excluded_files=examined.excluded_files,
     )
@@ -129,7 +133,9 @@ def _fitted(finding: Finding) -> bytes:
     limit = protocol.MAX_FINDING_BYTES - 64
     while len(data := msgspec.json.encode(finding)) > limit:
         finding.truncated = True
-        if (extras := finding.extras) and len(msgspec.json.encode(extras)) > limit * 3 // 4:
+        if (extras := finding.extras) and len(msgspec.json.encode(extras)) > (
+            limit - len(finding.traits or "")
+        ) * 3 // 4:
             places = extras.other_locations
             finding.extras = replace(extras, other_locations=places[: len(places) * 3 // 4]) if places else None
             continue

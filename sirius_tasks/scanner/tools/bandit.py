@@ -41,10 +41,11 @@ TOOL = Tool(
         command=["bandit", "--recursive", ".", "--quiet", "--format", "json", "--output", "{output}"],
         languages=["python"],
         exit_codes=[0, 1],
-        inline_mark=r"#\s*nosec\b",
+        inline_mark=r"#\s*nosec",
     ),
     _python_files,
     read=read_bandit,
     package="bandit",
+    reads_files_alone=True,
     finish=_finish,
 )

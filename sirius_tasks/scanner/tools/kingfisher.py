@@ -124,5 +124,6 @@ TOOL = Tool(
     _all_files,
     read=_read,
     package="kingfisher-bin",
+    reads_files_alone=True,
     finish=_finish,
 )

@@ -45,6 +45,7 @@ TOOL = Tool(
     ),
     _workflows,
     package="zizmor",
+    reads_files_alone=True,
     finish=_report_skipped_files,
     # zizmor fails if none of its inputs is valid. With this one, each invalid file is a gap that a policy can skip.
     own_files={"valid/action.yml": "name: valid\ndescription: valid\nruns: {using: node24, main: index.js}\n"},

@@ -28,6 +28,15 @@ def list_findings(query: dict[str, Any], scan: str) -> Response:
     return Response(msgspec.json.encode(page), mimetype="application/json")
 
 
+@blueprint.get("/scans/<scan>/marks")
+@reads
+@blueprint.arguments(schemas.MarkQuerySchema, location="query")
+@blueprint.response(200, schemas.FindingPageSchema)
+def list_marks(query: dict[str, Any], scan: str) -> object:
+    """A page of the results that an inline mark keeps from being findings."""
+    return services.list_marks(db(), principal(), scan, **query)
+
+
 @blueprint.get("/scans/<scan>/groups")
 @reads
 @blueprint.arguments(schemas.GroupQuerySchema, location="query")

@@ -17,7 +17,7 @@ blueprint = Blueprint("tokens", __name__, url_prefix="/v1")
 @blueprint.response(201, CreatedTokenSchema)
 def create_token(body: dict[str, Any]) -> dict[str, Any]:
     """Make a token. Only this answer holds its secret."""
-    secret = tokens.create_token(db(), body["name"], body["scopes"], body["project"])
+    secret = tokens.create_token(db(), body["name"], body["scopes"], body["project"], body["refs"])
     return {**vars(tokens.verify_token(db(), secret)), "token": secret}
 
 

@@ -3,9 +3,11 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from sirius_tasks.core.trees import ABSOLUTE
 from sirius_tasks.schemas.scanner import Finding
+from sirius_tasks.schemas.traits import HASH_BYTES
 
 _LINE_NUMBERS = re.compile(r"(?i)\b(?:lines?|columns?|col)[ :=#]{0,3}\d+(?:[-:]\d+)*")
 _AFTER_FILE_NAME = re.compile(r"\0(?::\d+|\(\d+(?:, ?\d+)?\)|#L\d+)+")
@@ -25,6 +27,16 @@ class Fingerprinter:
         digest.update(f"{tool.casefold()}\0{rule}\0{path or ''}\0{code}".encode(errors="surrogatepass"))
         return digest.hexdigest()
 
+    def number(self, *parts: object) -> int:
+        """A keyed hash for `Traits`."""
+        digest = self._keyed.copy()
+        digest.update("\0".join(map(str, parts)).encode(errors="surrogatepass"))
+        return int.from_bytes(digest.digest()[:HASH_BYTES])
+
+    def content(self, file: Path) -> str:
+        with open(file, "rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+
 
 def stable_message(message: str, path: str | None) -> str:
     """The message without paths and line numbers. It identifies a finding whose report quotes no code."""
@@ -35,13 +47,20 @@ def stable_message(message: str, path: str | None) -> str:
     return _LINE_NUMBERS.sub("", message)
 
 
-def count_occurrences(findings: Iterable[Finding]) -> None:
-    """Appends ":N" to each hash. Identical findings are numbered in the file's order, whatever the report's."""
+def count_occurrences(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Turns identities into fingerprints by numbering identical findings. Returns the groups of more than one."""
     groups: dict[str, list[Finding]] = {}
     for finding in findings:
         groups.setdefault(finding.fingerprint, []).append(finding)
+    repeated = [group for group in groups.values() if len(group) > 1]
+    for group in repeated:
+        group.sort(key=lambda finding: (finding.marked, position(finding)))
     for identity, group in groups.items():
-        if len(group) > 1:
-            group.sort(key=lambda it: (it.path or "", it.line or 0, it.column or 0, it.severity, it.message))
         for occurrence, finding in enumerate(group, 1):
             finding.fingerprint = f"{identity}:{occurrence}"
+    return repeated
+
+
+def position(finding: Finding) -> tuple[str, int, int, str, str]:
+    """Orders identical findings from the top of the file, whatever their order in the report."""
+    return finding.path or "", finding.line or 0, finding.column or 0, finding.severity, finding.message

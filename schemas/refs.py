@@ -1,0 +1,20 @@
+"""One name for a git ref, however it is spelt."""
+
+import re
+
+ANCESTOR_DIGITS = 12  # of a commit's id: enough to tell the commits of one repository apart
+MAX_ANCESTORS = 1000
+
+_BRANCH = re.compile(r"(?:refs/)?(?:heads|remotes/[^/]+)/|origin/")
+_TAG = re.compile(r"(?:refs/)?tags/")
+
+
+def plain_ref(ref: str) -> str:
+    """`main` for refs/heads/main and origin/main, and `v1` for refs/tags/v1."""
+    while (prefix := _BRANCH.match(ref) or _TAG.match(ref)) and ref[prefix.end() :]:
+        ref = ref[prefix.end() :]
+    return ref
+
+
+def names_a_tag(ref: str) -> bool:
+    return bool(_TAG.match(ref))

@@ -1,0 +1,152 @@
+"""Reads what the matcher needs from PostgreSQL.
+
+The planner has no statistics on a new scan and takes it for one row. So each lookup is a LATERAL subquery with a LIMIT
+or an OFFSET, which PostgreSQL must run as one index probe per key.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import text
+from sqlalchemy.orm import Session
+
+from sirius_tasks.evidence.matching.candidates import Candidate
+from sirius_tasks.evidence.matching.verdicts import Decision
+from sirius_tasks.evidence.models import IDS_PER_SCAN, Scan
+from sirius_tasks.schemas.evidence_enums import Severity, TriageState
+from sirius_tasks.schemas.traits import Outline, decode_outline, decode_traits
+
+_COLUMNS = """
+    f.id, coalesce(f.tracked_id, f.id), f.fingerprint, f.path, f.line, f.traits, f.severity, f.secret,
+    f.exclusion IS NOT NULL, f.marked
+"""
+_IDS = "unnest(string_to_array(:ids, ' ')::bigint[]) AS wanted"
+
+_BY_FINGERPRINT = text(f"""
+    SELECT found.* FROM unnest(string_to_array(:fingerprints, ' ')) AS wanted, LATERAL (
+        SELECT {_COLUMNS} FROM sirius_tasks.findings f WHERE scan_number = :number AND fingerprint = wanted LIMIT 1
+    ) found
+""")
+_BY_ID = text(f"""
+    SELECT found.* FROM {_IDS}, LATERAL (SELECT {_COLUMNS} FROM sirius_tasks.findings f WHERE id = wanted LIMIT 1) found
+""")
+_MARKS = text(f"SELECT {_COLUMNS} FROM sirius_tasks.marked_results f WHERE id BETWEEN :first AND :last")
+_FINDINGS = "sirius_tasks.findings f WHERE id BETWEEN :first AND :last"
+_SAME_IN_OTHER = """(
+    SELECT other.path IS NOT DISTINCT FROM f.path AND other.traits IS NOT DISTINCT FROM f.traits
+    FROM sirius_tasks.findings other WHERE other.scan_number = :other AND other.fingerprint = f.fingerprint
+)"""
+_CHANGED = text(f"SELECT {_COLUMNS} FROM {_FINDINGS} AND {_SAME_IN_OTHER} IS NOT TRUE")
+_SAME_ROOT = text(f"SELECT EXISTS (SELECT FROM {_FINDINGS} AND path ~ '^([A-Za-z]:)?/' AND {_SAME_IN_OTHER})")
+_DECISIONS = text(f"""
+    SELECT found.* FROM {_IDS}, LATERAL (
+        SELECT id, tracked_id, traits, severity, secret, state, reason, path_filter, actor, at::text
+        FROM sirius_tasks.decisions WHERE tracked_id = wanted OFFSET 0
+    ) found
+""")
+# Identical findings share the part of their fingerprint before ":", and ";" is the next character.
+_DECIDED_ELSEWHERE = text("""
+    SELECT wanted.place FROM unnest(string_to_array(:identities, ' '), string_to_array(:ids, ' ')::bigint[])
+        WITH ORDINALITY AS wanted (identity, tracked, place), LATERAL (
+        SELECT FROM sirius_tasks.decisions
+        WHERE project = :project AND fingerprint > identity || ':' AND fingerprint < identity || ';'
+          AND tracked_id <> tracked
+        LIMIT 1
+    ) found
+""")
+_DECIDED = text("SELECT DISTINCT tracked_id FROM sirius_tasks.decisions WHERE project = :project")
+_LAST_SEEN = text(f"""
+    SELECT found.* FROM {_IDS}, LATERAL (
+        SELECT {_COLUMNS} FROM sirius_tasks.findings f
+        WHERE id = coalesce((SELECT max(id) FROM sirius_tasks.findings WHERE tracked_id = wanted), wanted) LIMIT 1
+    ) found
+""")
+_AS_DECIDED = text(f"""
+    SELECT found.* FROM {_IDS}, LATERAL (
+        SELECT tracked_id AS id, tracked_id, fingerprint, path, line, traits, severity, secret, false, false
+        FROM sirius_tasks.decisions d WHERE tracked_id = wanted ORDER BY d.id DESC LIMIT 1
+    ) found
+""")
+
+_SEVERITIES = {each.value: each for each in Severity}
+_STATES = {each.value: each for each in TriageState}
+
+
+def outline_of(scan: Scan) -> Outline:
+    return decode_outline(scan.outline)
+
+
+def by_fingerprint(session: Session, number: int, fingerprints: Iterable[str]) -> dict[str, Candidate]:
+    rows = session.execute(_BY_FINGERPRINT, {"number": number, "fingerprints": " ".join(fingerprints)})
+    return {each.fingerprint: each for each in _candidates(rows)}
+
+
+def by_id(session: Session, ids: Iterable[int]) -> list[Candidate]:
+    return _candidates(session.execute(_BY_ID, _ids(ids)))
+
+
+def marked_results(session: Session, scan: Scan) -> list[Candidate]:
+    return _candidates(session.execute(_MARKS, _range(scan)))
+
+
+def changed_findings(session: Session, scan: Scan, other: Scan) -> list[Candidate]:
+    """The findings of `scan` that `other` does not have with the same fingerprint, path and traits."""
+    return _candidates(session.execute(_CHANGED, _range(scan) | {"other": other.number}))
+
+
+def share_an_absolute_path(session: Session, scan: Scan, other: Scan) -> bool:
+    return bool(session.scalar(_SAME_ROOT, _range(scan) | {"other": other.number}))
+
+
+def decisions_on(session: Session, tracked: Collection[int]) -> dict[int, list[Decision]]:
+    found: dict[int, list[Decision]] = {}
+    rows = session.execute(_DECISIONS, _ids(tracked)).all() if tracked else ()
+    for row_id, tracked_id, traits, severity, secret, state, reason, path, actor, at in rows:
+        about = (decode_traits(traits), _SEVERITIES[severity], secret)
+        found.setdefault(tracked_id, []).append(
+            Decision(row_id, tracked_id, *about, _STATES[state], reason, path, actor, at)
+        )
+    return found
+
+
+def decided_elsewhere(session: Session, project: str, findings: Sequence[tuple[str, int]]) -> set[int]:
+    """Takes identities with their tracked ids. Gives the indexes of those with a decision under another id."""
+    wanted = {"project": project, "identities": " ".join([identity for identity, _ in findings])}
+    return {place - 1 for place in session.scalars(_DECIDED_ELSEWHERE, wanted | _ids(each for _, each in findings))}
+
+
+def decided_findings(session: Session, project: str) -> set[int]:
+    return set(session.scalars(_DECIDED, {"project": project}))
+
+
+def snapshots(session: Session, tracked: Collection[int]) -> Iterator[list[Candidate]]:
+    """The tracked findings as last seen, and then as last decided on, since a decision outlives its scan."""
+    for query in (_LAST_SEEN, _AS_DECIDED):
+        yield _candidates(session.execute(query, _ids(tracked)))
+
+
+def _ids(ids: Iterable[int]) -> dict[str, str]:
+    """One string is much faster to send than an array."""
+    return {"ids": " ".join(map(str, ids))}
+
+
+def _range(scan: Scan) -> dict[str, int]:
+    return {"first": scan.first_id, "last": scan.first_id + IDS_PER_SCAN - 1}
+
+
+def _candidates(rows: Iterable[Sequence[Any]]) -> list[Candidate]:
+    return [
+        Candidate(
+            row_id,
+            tracked,
+            fingerprint,
+            path,
+            line,
+            decode_traits(traits),
+            _SEVERITIES[severity],
+            secret,
+            excluded,
+            marked,
+        )
+        for row_id, tracked, fingerprint, path, line, traits, severity, secret, excluded, marked in rows
+    ]

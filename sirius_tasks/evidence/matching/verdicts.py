@@ -1,0 +1,173 @@
+"""What follows from a finding's matches: whether it is new, which decision it carries, and whether its mark holds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from sirius_tasks.evidence.findings.paths import path_filter
+from sirius_tasks.evidence.matching.candidates import Candidate, has_no_new_place
+from sirius_tasks.evidence.matching.matcher import Pair
+from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, InlineMarks, Severity, TriageState
+from sirius_tasks.schemas.scanner import POLICY_SOURCE, RANK, Finding
+from sirius_tasks.schemas.traits import Traits
+
+MARK_LAPSED = "The code that its inline mark rests on has changed."
+
+_NEVER_CARRIED = (TriageState.OPEN, TriageState.FIXED)
+
+
+class Decision(Struct, frozen=True, gc=False):
+    """A row of `decisions`. A higher id is a newer decision."""
+
+    id: int
+    tracked: int
+    traits: Traits  # this, severity and secret are those of the occurrence that it was given for
+    severity: Severity
+    secret: bool
+    state: TriageState
+    reason: str | None
+    path_filter: str | None  # if it was given for all findings under a path
+    actor: str
+    at: str
+
+    @property
+    def waives(self) -> bool:
+        return self.state not in COUNTING_STATES and self.state != TriageState.FIXED
+
+
+class Occurrence(Struct, frozen=True, gc=False):
+    """A finding of the scan that is being published."""
+
+    candidate: Candidate
+    tool: str
+    rule: str
+    other_paths: tuple[str | None, ...] = ()
+    is_package: bool = False
+    severity_by_policy: bool = False
+
+    @classmethod
+    def of(cls, candidate: Candidate, finding: Finding) -> "Occurrence":
+        extras = finding.extras
+        others = tuple(each.path for each in extras.other_locations) if extras else ()
+        by_policy = finding.severity_source.startswith(POLICY_SOURCE)
+        return cls(candidate, finding.tool, finding.rule, others, bool(extras and extras.package), by_policy)
+
+
+class Verdict(Struct, frozen=True, gc=False):
+    tracked: int | None = None  # None for a first occurrence
+    new: bool | None = None  # None without a baseline
+    state: TriageState = TriageState.OPEN
+    reason: str | None = None
+    decision: Decision | None = None  # that it carries, or that needs review
+    honoured: bool = False  # its inline mark holds, so it is no finding
+
+    @property
+    def carried(self) -> bool:
+        return self.decision is not None and self.decision.state == self.state
+
+
+@dataclass(frozen=True)
+class Baseline:
+    has_marks: bool  # false if release 0.1.0 stored it
+    # Whether newer advisories, rules, tools or policy severities explain a finding in an unchanged file, or its
+    # higher severity. It is told whether the baseline has the finding.
+    explains: Callable[[Occurrence, bool], bool]
+
+
+@dataclass(frozen=True)
+class Rules:
+    carry: bool
+    marks: InlineMarks
+    baseline: Baseline | None
+
+
+def inherits(pair: Pair, decisions: Mapping[int, Sequence[Decision]]) -> bool:
+    """Whether the new finding continues the old one. A guess does only if being wrong would make no difference."""
+    if not pair.rivals:
+        return True
+    if pair.grew or not decisions.get(pair.old.tracked):
+        return False
+    newest = (max(decisions.get(each.tracked, ()), key=_age, default=None) for each in pair.rivals)
+    return len({decision and decision.state for decision in newest}) == 1
+
+
+def judge(
+    occurrence: Occurrence,
+    tracked: int | None,
+    known: Pair | None,
+    decisions: Sequence[Decision],
+    rules: Rules,
+    *,
+    rival_is_waived: bool = False,
+) -> Verdict:
+    """`known` is its pair in the baseline, and `decisions` are all that were given for its tracked finding."""
+    finding = occurrence.candidate
+    decision, lapsed = _decision(occurrence, decisions) if decisions else (None, False)
+    new = None
+    if rules.baseline:
+        new = _is_new(occurrence, known, rules.baseline) or ((lapsed or rival_is_waived) and _was_edited(known, lapsed))
+    state, reason = TriageState.OPEN, None
+    if finding.marked and rules.marks != InlineMarks.IGNORE:
+        if rules.marks == InlineMarks.HONOUR or _mark_is_known(occurrence, known, rules.baseline):
+            return Verdict(tracked, new, honoured=True)
+        new = True
+        if known and known.old.marked and _basis_changed(known):
+            state, reason = TriageState.NEEDS_REVIEW, MARK_LAPSED
+    if decision and rules.carry:
+        return Verdict(tracked, new, TriageState.NEEDS_REVIEW if lapsed else decision.state, decision.reason, decision)
+    return Verdict(tracked, new, state, reason)
+
+
+def _decision(occurrence: Occurrence, decisions: Sequence[Decision]) -> tuple[Decision | None, bool]:
+    """The newest decision that was given for this code, or else the newest waiver, and whether it has lapsed."""
+    finding = occurrence.candidate
+    basis = finding.basis
+    decisions = [each for each in decisions if has_no_new_place(each.traits, finding.traits)]
+    same = [each for each in decisions if basis is None or not each.traits.code or each.traits.code.basis == basis]
+    decision = max(same or [each for each in decisions if each.waives], key=_age, default=None)
+    if decision is None or decision.state in _NEVER_CARRIED or (same and _is_worse(finding, decision)):
+        return None, False
+    if decision.path_filter and decision.waives and not path_filter(decision.path_filter)(finding.path):
+        return decision, True
+    return decision, not same
+
+
+def _is_new(occurrence: Occurrence, known: Pair | None, baseline: Baseline) -> bool:
+    finding = occurrence.candidate
+    if known is None:
+        return not baseline.explains(occurrence, False)
+    # Neither counted in the baseline, so neither was let through there.
+    if (known.old.excluded and not finding.excluded) or (known.old.marked and not finding.marked):
+        return True
+    return _is_worse(finding, known.old) and not baseline.explains(occurrence, True)
+
+
+def _mark_is_known(occurrence: Occurrence, known: Pair | None, baseline: Baseline | None) -> bool:
+    if baseline is None or not baseline.has_marks:
+        return True
+    if known and (not known.old.marked or _basis_changed(known)):
+        return False
+    return not _is_new(occurrence, known, baseline)
+
+
+def _was_edited(known: Pair | None, lapsed: bool) -> bool:
+    """A waiver that had already lapsed in the baseline is not this change's doing."""
+    if known is None:
+        return False
+    if lapsed and (known.old.path != known.new.path or known.old.traits.from_0_1_0):
+        return True
+    return _basis_changed(known)
+
+
+def _basis_changed(pair: Pair) -> bool:
+    bases = {each.basis for each in pair.rivals or (pair.old,)}
+    return pair.new.basis is not None and bases.isdisjoint((None, pair.new.basis))
+
+
+def _is_worse(finding: Candidate, before: Candidate | Decision) -> bool:
+    return RANK[finding.severity] < RANK[before.severity] or finding.secret > before.secret
+
+
+def _age(decision: Decision) -> int:
+    return decision.id

@@ -1,0 +1,211 @@
+"""The enclosing function of flagged Python code, and the statements that a decision on that code rests on.
+
+Statements are compared as `ast.unparse` writes them, so comments and formatting make no difference.
+"""
+
+import ast
+import warnings
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from sirius_tasks.scanner.identity.statements import Hasher, Statements
+from sirius_tasks.schemas.traits import Code
+
+MAX_SOURCE_BYTES = 4 << 20
+# A longer statement is a table of data, in which only the flagged lines count.
+_MAX_STATEMENT_LINES = 40
+# With more names to follow than this, the decision rests on all earlier statements.
+_MAX_NAMES = 200
+
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
+
+
+@dataclass(frozen=True)
+class _Statement:
+    """A simple statement, the header of a compound one, or a parameter."""
+
+    first: int
+    last: int
+    text: str
+    mentions: set[str]
+    assigns: set[str] = field(default_factory=set)
+    mutates: set[str] = field(default_factory=set)  # `parts` in `parts.append(x)`
+    called: set[str] = field(default_factory=set)  # names that only say which function is called
+    inside: tuple[tuple["_Statement", str], ...] = ()  # the headers around it, each with the block that holds it
+
+
+class PythonFile:
+    def __init__(self, source: bytes) -> None:
+        """Raises SyntaxError, ValueError, RecursionError or MemoryError for what it cannot parse."""
+        with warnings.catch_warnings(action="ignore"):
+            self._module = ast.parse(source)
+        self._imported: set[str] = set()
+        self._definitions = list(self._find_definitions(self._module, ""))
+
+    def functions(self) -> list[str]:
+        return [name for name, _ in self._definitions]
+
+    def describe(self, number: Hasher, ranges: Sequence[tuple[int, int]]) -> list[Code]:
+        """One `Code` for each range of lines."""
+        owners: dict[int, int] = {}
+        wanted = sorted({first for first, _ in ranges})
+        # Inner definitions come after the outer ones, so the innermost wins.
+        for index, (_, node) in enumerate(self._definitions):
+            lines = wanted[bisect_left(wanted, _first_line(node)) : bisect_right(wanted, node.end_lineno or 0)]
+            owners |= dict.fromkeys(lines, index)
+        by_owner: dict[int | None, list[tuple[int, int]]] = {}
+        for each in sorted(set(ranges)):
+            by_owner.setdefault(owners.get(each[0]), []).append(each)
+        found: dict[tuple[int, int], Code] = {}
+        for owner, inside in by_owner.items():
+            name, scope = ("", self._module) if owner is None else self._definitions[owner]
+            found.update(zip(inside, self._describe_function(number, name, scope, inside), strict=True))
+        return [found[each] for each in ranges]
+
+    def _find_definitions(self, node: ast.AST, prefix: str) -> Iterator[tuple[str, _Definition]]:
+        for block in _BLOCKS:
+            for child in getattr(node, block, ()):
+                if isinstance(child, _Definition):
+                    yield prefix + child.name, child
+                    yield from self._find_definitions(child, f"{prefix}{child.name}.")
+                elif isinstance(child, ast.Import | ast.ImportFrom):
+                    self._imported.update(map(_imported_name, child.names))
+                else:
+                    yield from self._find_definitions(child, prefix)
+
+    def _describe_function(
+        self, number: Hasher, name: str, node: ast.Module | _Definition, ranges: list[tuple[int, int]]
+    ) -> Iterator[Code]:
+        """`ranges` are sorted, so that one pass over the statements serves all of them."""
+        body = [each for child in node.body for each in self._flatten(child, ())]
+        statements = Statements(number, name, [each.text for each in body])
+        history = _History(number)
+        for parameter in _parameters(node):
+            history.add(parameter)
+        firsts, lasts = [each.first for each in body], list(accumulate((each.last for each in body), max))
+        done = 0
+        for first, last in ranges:
+            flagged = range(bisect_left(lasts, first), bisect_right(firsts, last))
+            for statement in body[done : flagged.start]:
+                history.add(statement)
+            done = flagged.start
+            yield statements.code(flagged, history.basis(body[flagged.start : flagged.stop]))
+
+    def _flatten(self, node: ast.AST, inside: tuple[tuple[_Statement, str], ...]) -> Iterator[_Statement]:
+        first = _first_line(node)
+        last = getattr(node, "end_lineno", first)
+        if isinstance(node, _Definition):
+            return
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                yield _Statement(first, last, f"{getattr(node, 'module', '')} {alias.name}", {_imported_name(alias)})
+            return
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            return  # a docstring
+        if isinstance(node, ast.AnnAssign) and node.value:
+            node = ast.Assign([node.target], node.value, lineno=first)
+        if not any(hasattr(node, block) for block in _BLOCKS):
+            yield self._statement(first, last, ast.unparse(node), [node], inside)
+            return
+        parts = [
+            part
+            for part in ast.iter_child_nodes(node)
+            if not isinstance(part, ast.stmt | ast.excepthandler | ast.match_case)
+        ]
+        last = max([first, *(getattr(each, "end_lineno", 0) for part in parts for each in ast.walk(part))])
+        header = self._statement(first, last, " ".join([type(node).__name__, *map(ast.unparse, parts)]), parts, inside)
+        yield header
+        for block in _BLOCKS:
+            for child in getattr(node, block, ()):
+                yield from self._flatten(child, (*inside, (header, block)))
+
+    def _statement(
+        self, first: int, last: int, text: str, parts: list[ast.AST], inside: tuple[tuple[_Statement, str], ...]
+    ) -> _Statement:
+        nodes = [each for part in parts for each in ast.walk(part)]
+        names = [each for each in nodes if isinstance(each, ast.Name)]
+        stored = (_root(each) for each in nodes if isinstance(getattr(each, "ctx", None), ast.Store))
+        calls = [(each.func, root) for each in nodes if isinstance(each, ast.Call) and (root := _root(each.func))]
+        callees = {root for function, root in calls if root is function or root.id in self._imported}
+        return _Statement(
+            first,
+            last,
+            text,
+            mentions={name.id for name in names},
+            assigns={root.id for root in stored if root},
+            mutates={root.id for _, root in calls if root not in callees},
+            called={root.id for root in callees} - {name.id for name in names if name not in callees},
+            inside=inside,
+        )
+
+
+class _History:
+    """What a function's statements so far have done with each name."""
+
+    def __init__(self, number: Hasher) -> None:
+        self._number = number
+        self._everything = 0
+        self._mentions: dict[str, int] = {}  # a running hash of the statements that mention the name
+        self._sources: dict[str, set[str]] = {}  # the names that its value was made from
+        self._assigned: set[str] = set()
+
+    def add(self, statement: _Statement) -> None:
+        text = self._number(statement.text)
+        self._everything = self._number(self._everything, text)
+        for name in statement.mentions:
+            self._mentions[name] = self._number(self._mentions.get(name, 0), text)
+        used = self._used(statement)
+        for name in statement.assigns | statement.mutates:
+            self._sources.setdefault(name, set()).update(used)
+        self._assigned |= statement.assigns
+
+    def basis(self, flagged: list[_Statement]) -> int:
+        texts = [each.text for each in flagged if each.last - each.first < _MAX_STATEMENT_LINES]
+        names: set[str] = set()
+        waiting = {name for each in flagged for name in self._used(each)}
+        while waiting and len(names) <= _MAX_NAMES:
+            names.add(name := waiting.pop())
+            waiting |= self._sources.get(name, set()) - names
+        if len(names) > _MAX_NAMES:
+            return self._number(*texts, self._everything)
+        # Moving the code out of `if name in ALLOWED:` changes no statement, only what encloses it.
+        guards = [
+            (header.text, block) for each in flagged[:1] for header, block in each.inside if header.mentions & names
+        ]
+        return self._number(*texts, *guards, *(self._mentions.get(name, 0) for name in sorted(names)))
+
+    def _used(self, statement: _Statement) -> set[str]:
+        """Another call of `subprocess.run` says nothing about this one, unless the function assigns to that name."""
+        return statement.mentions - (statement.called - self._assigned)
+
+
+def _parameters(node: ast.Module | _Definition) -> Iterator[_Statement]:
+    if isinstance(node, ast.Module | ast.ClassDef):
+        return
+    given = node.args
+    positional = [*given.posonlyargs, *given.args]
+    defaults = dict(zip(reversed(positional), reversed(given.defaults), strict=False))
+    defaults |= {name: value for name, value in zip(given.kwonlyargs, given.kw_defaults, strict=True) if value}
+    for each in filter(None, (*positional, given.vararg, *given.kwonlyargs, given.kwarg)):
+        default = ast.unparse(defaults[each]) if each in defaults else ""
+        yield _Statement(node.lineno, node.lineno, f"parameter {each.arg} {default}", {each.arg}, {each.arg})
+
+
+def _first_line(node: ast.AST) -> int:
+    if isinstance(node, ast.match_case):
+        return node.pattern.lineno
+    return min(getattr(each, "lineno", 1) for each in (node, *getattr(node, "decorator_list", ())))
+
+
+def _imported_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def _root(node: ast.AST) -> ast.Name | None:
+    """The `a` of `a.b[c].d`."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node if isinstance(node, ast.Name) else None
