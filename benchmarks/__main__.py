@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks import dependencies, engine, families
+from benchmarks import dependencies, engine, families, waiting
 from tests.support.servers import Postgres
 
 MEASURES = {
@@ -8,6 +8,8 @@ MEASURES = {
     "latency": engine.latency,
     "enqueue": engine.enqueue,
     "backlog": engine.backlog,
+    "waiting": waiting.waiting,
+    "batch": waiting.batch,
     "scaling": engine.scaling,
     "findings": families.findings,
     "advisories": dependencies.advisories,

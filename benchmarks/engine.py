@@ -113,6 +113,7 @@ def latency(postgres: Postgres, rounds: int) -> None:
 def enqueue(postgres: Postgres, rounds: int) -> None:
     rates = interleave(rounds, {name: partial(enqueue_rate, postgres, name) for name in SYSTEMS}, "jobs/s")
     judge("against Procrastinate", rates[OURS] / rates["Procrastinate"], at_least=0.7)
+    judge("against PGQueuer", rates[OURS] / rates["PGQueuer"], at_least=1)
 
 
 def backlog(postgres: Postgres, rounds: int) -> None:

@@ -6,7 +6,7 @@ from sqlalchemy import create_engine
 from sqlalchemy.orm import Session
 
 from benchmarks.probe import stamp
-from sirius_tasks import Run, enqueue, job
+from sirius_tasks import Limit, Run, enqueue, enqueue_many, job
 from sirius_tasks.core.database import driver_url
 
 WAIT_SECONDS = float(os.environ.get("BENCH_WAIT", 0))
@@ -19,14 +19,18 @@ def bench(run: Run) -> None:
         time.sleep(WAIT_SECONDS)
 
 
+@job("bench.limited", limit=Limit(2, key=lambda payload: payload["customer"]))
+def limited(run: Run) -> None:
+    stamp()
+
+
 def _session() -> Session:
     return Session(create_engine(driver_url(os.environ["SIRIUS_TASKS_DATABASE_URL"])))
 
 
 def fill(count: int) -> None:
     with _session() as session, session.begin():
-        for _ in range(count):
-            enqueue(session, "bench", client="bench")
+        enqueue_many(session, "bench", [{}] * count, client="bench")
 
 
 def connect() -> Callable[[], object]:

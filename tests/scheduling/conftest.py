@@ -5,12 +5,11 @@ from tests.support.engine import prepare
 KINDS = "tests.support.kinds,tests.scheduling.kinds"
 
 
-def start(site, workers, concurrency=2, web=True):
-    prepare(site, IMPORTS=KINDS)
+def start(site, workers, concurrency=2, imports=KINDS):
+    prepare(site, IMPORTS=imports)
     queues = ("-Q", "default,sirius_tasks.submit")
     site.workers = [site.worker(*queues, concurrency=concurrency, wait=False) for _ in range(workers)]
-    if web:
-        site.web()
+    site.web()
     for worker in site.workers:
         worker.wait_ready()
     return site

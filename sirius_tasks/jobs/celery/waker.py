@@ -22,6 +22,7 @@ from sirius_tasks.jobs.store.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.connection import Connection, Statement
 from sirius_tasks.jobs.store.stats import WORKER_SILENT_AFTER
 from sirius_tasks.jobs.store.transitions import CLAIM_ORDER, not_paused
+from sirius_tasks.jobs.store.waiting import limits
 from sirius_tasks.jobs.store.waiting.dependants import release_dependants
 from sirius_tasks.jobs.store.wakeups import CHANNEL, OUTBOX
 
@@ -30,6 +31,7 @@ ERRAND_HEADER = "sirius_tasks_errand"
 
 TURN_SECONDS = 0.05  # between one worker's look and the next one's
 RESEND_SECONDS = 0.25  # a job that is still due this long after its wake-up gets another
+RATE_SECONDS = 0.02  # the shortest wait for a rate to allow another start
 # Notifications get lost, so workers also poll: together every POLL_SECONDS, and each at least every MAX_POLL_SECONDS.
 POLL_SECONDS = 0.25
 MAX_POLL_SECONDS = 2.0
@@ -164,6 +166,9 @@ class Waker:
                 del self._backlog[kind]
                 continue
             self._plan_look(kind, RESEND_SECONDS)
+            if REGISTRY[kind].spec.is_limited and Work(kind) in due[kind]:
+                due[kind][Work(kind)], seconds = limits.startable(self._connection, REGISTRY[kind].spec, counts[kind])
+                self._plan_look(kind, max(seconds or RESEND_SECONDS, RATE_SECONDS))
             for work, items in due[kind].items():
                 free = max(self._allowance(Work(kind)) - promised, 0)
                 promised += self._wake(work, items[: min(free, self._allowance(work))])

@@ -7,6 +7,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from sirius_tasks.core.database import DATABASE_DOWN
+from sirius_tasks.jobs.kinds import Kind
+from sirius_tasks.jobs.running.limited_claim import lease_limited
 from sirius_tasks.jobs.running.owner import Owner
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.records import Started
@@ -29,27 +31,29 @@ class Lease(NamedTuple):
 class Leases:
     """The jobs of one kind that a runner has leased in this time slice and not yet started."""
 
-    def __init__(self, owner: Owner, kind: str, last_slice: "Leases | None" = None) -> None:
+    def __init__(self, owner: Owner, kind: Kind, last_slice: "Leases | None" = None) -> None:
         self._owner = owner
         self._kind = kind
         self._held: deque[Lease] = deque()
         self._wakes_others = True
         self._taken = 0
         self._taken_at = self._claim_seconds = 0.0
-        if last_slice and last_slice._kind == kind and last_slice._claim_seconds > BATCH_SECONDS / WORK_PER_CLAIM:
+        if last_slice and last_slice._kind is kind and last_slice._claim_seconds > BATCH_SECONDS / WORK_PER_CLAIM:
             # Starting again from one job would cost several slow claims in each slice.
             self._taken, self._taken_at = last_slice._taken, last_slice._taken_at
             self._claim_seconds = last_slice._claim_seconds
 
     def claim_next_job(self) -> Lease | None:
         """Highest priority first, then oldest. When nothing is due, it takes over jobs whose lease has expired."""
-        lease = self.next_due()
-        if lease is None and take_over_expired(self._owner.control, self._kind):
-            lease = self.next_due()
+        claim = self._next_within_limits if self._kind.spec.is_limited else self.next_due
+        lease = claim()
+        if lease is None and take_over_expired(self._owner.control, self._kind.spec.name):
+            lease = claim()
         return lease
 
     def next_due(self) -> Lease | None:
-        if not self._held:
+        """May be called before the running job has ended, so it gives nothing where that job takes up a place."""
+        if not self._held and not self._kind.spec.is_limited:
             self._lease_batch()
         return self._next_held()
 
@@ -58,7 +62,7 @@ class Leases:
         return self._taken > 1
 
     def start(self, lease: Lease) -> Started | None:
-        """None where the job was cancelled or taken over meanwhile."""
+        """None where the job was cancelled or taken over meanwhile, or its kind was paused."""
         owner = self._owner
         try:
             rows = owner.control.run(
@@ -67,6 +71,8 @@ class Leases:
         except DATABASE_DOWN:
             self.undo_start([lease])
             return None
+        if not rows:
+            owner.control.run(transitions.HAND_BACK, ids=[lease.id], worker=owner.name)
         return Started(*rows[0]) if rows else None
 
     def undo_start(self, leases: Sequence[Lease]) -> None:
@@ -90,6 +96,9 @@ class Leases:
             return self._held.popleft()
         return None
 
+    def _next_within_limits(self) -> Lease | None:
+        return next((Lease(row[2], row[3]) for row in lease_limited(self._owner, self._kind, 1)), None)
+
     def _lease_batch(self) -> None:
         began = time.monotonic()
         work_seconds = max(BATCH_SECONDS, WORK_PER_CLAIM * self._claim_seconds)
@@ -97,7 +106,7 @@ class Leases:
         most = min(self._taken * 4, USUAL_MAX_BATCH * work_seconds / BATCH_SECONDS, MAX_BATCH)
         rows = self._owner.control.run(
             transitions.LEASE,
-            kind=self._kind,
+            kind=self._kind.spec.name,
             count=max(1, int(min(fitting, most))),
             wake_others=self._wakes_others,
             **self._owner.lease_values,

@@ -1,7 +1,7 @@
 """What a handler is given."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +12,17 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.core import archives
 from sirius_tasks.core.database import DATABASE_DOWN
-from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.errors import PermanentError, Refused
 from sirius_tasks.jobs import json_limits
 from sirius_tasks.jobs.outcomes import WORKER_LOST, from_exception
 from sirius_tasks.jobs.running.attempt import ActiveAttempt, PlainAttempt
 from sirius_tasks.jobs.scratch import scratch_folder
-from sirius_tasks.jobs.store import transitions
-from sirius_tasks.jobs.store.connection import Statement
+from sirius_tasks.jobs.store import steps, transitions
+from sirius_tasks.jobs.store.connection import Statement, execute
 from sirius_tasks.jobs.store.inputs import read_input
+from sirius_tasks.jobs.store.records import Job
+from sirius_tasks.jobs.store.waiting.dependencies import job_dependencies
+from sirius_tasks.schemas.jobs import MAX_NAME_LENGTH, JobState
 
 _INPUT_CHUNK = Statement(
     "input_chunk",
@@ -85,6 +88,26 @@ class BaseRun:
         json_limits.encode((done, total), "progress")
         self._attempt.progress = (done, total, None if note is None else str(note))
 
+    def dependencies(self) -> Iterator[Job]:
+        """The jobs of `after=`, in that order, read a page at a time. For a retried one, its last successor."""
+        return job_dependencies(self._attempt.owner.control, self.id)
+
+    def results(self) -> Iterator[Any]:
+        """The result of each dependency that has completed. That is all of them, except with on_failure="run"."""
+        return (job.result for job in self.dependencies() if job.state is JobState.COMPLETED)
+
+    def _finished_step(self, name: str) -> list[Any]:
+        """A list with the step's stored result, or an empty one."""
+        if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
+            raise PermanentError(f"A step's name must be 1 to {MAX_NAME_LENGTH} printable characters.")
+        return [result for (result,) in self._attempt.owner.control.run(steps.READ, id=str(self.id), name=name)]
+
+    def _store_step(self, session: Session, name: str, result: Any) -> Any:
+        """Returns the result as a later attempt would read it. The caller commits."""
+        encoded = json_limits.encode(result, "result")
+        execute(session, steps.STORE, id=str(self.id), name=name, result=encoded)
+        return json.loads(encoded)
+
     def _checkpoint_values(self, checkpoint: Mapping[str, Any] | None, protect: bool) -> dict[str, Any]:
         encoded = json_limits.encode(dict(self.checkpoint if checkpoint is None else checkpoint), "checkpoint")
         return self._attempt.fence_values | {"checkpoint": encoded, "protect": protect}
@@ -125,3 +148,23 @@ class Run(BaseRun):
                     attempt.watch.abort(from_exception(error))
                 transaction.reconnect()
             self._note_commit(values, checkpoint is not None)
+
+    def step(self, name: str, function: Callable[[], Any]) -> Any:
+        """Calls `function()` and commits its result together with the session's writes, as `commit` does.
+
+        If a step of this name has finished, in any attempt or before a `jobs retry`, its result is returned instead.
+        """
+        for result in self._finished_step(name):
+            return result
+        if self._attempt.transaction:
+            self.session.commit()  # stores nothing yet, but keeps earlier writes out of the rollback below
+        try:
+            returned = function()
+            result = self._store_step(self.session, name, returned)
+        except Exception:
+            # The handler may catch this and go on. The writes of an unfinished step must not commit then.
+            if self._attempt.transaction:
+                self.session.rollback()
+            raise
+        self.commit()
+        return result

@@ -56,7 +56,7 @@ class Runner:
 
     def drain(self, kind: Kind) -> None:
         with self._slice(kind):
-            leases = self._leases = self._heartbeat.leases = Leases(self._owner, kind.spec.name, self._leases)
+            leases = self._leases = self._heartbeat.leases = Leases(self._owner, kind, self._leases)
             if self._run_jobs(kind, leases):
                 self._owner.control.run(WAKE, kind=kind.spec.name)
             leases.hand_back()

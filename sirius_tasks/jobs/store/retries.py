@@ -3,23 +3,18 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.jobs import json_limits
 from sirius_tasks.jobs.kinds import KindSpec, find_kind
+from sirius_tasks.jobs.store import steps
+from sirius_tasks.jobs.store.connection import execute
 from sirius_tasks.jobs.store.inputs import retain_input
 from sirius_tasks.jobs.store.insertion import NewJob, insert_jobs, new_ids, run_submit_hooks
 from sirius_tasks.jobs.store.records import Job, get_job
 from sirius_tasks.jobs.store.search import RETRYABLE, successors
 from sirius_tasks.jobs.store.waiting import dependencies
-
-_INHERIT_STEPS = text("""
-INSERT INTO sirius_tasks.job_steps (job_id, name, result)
-SELECT id, name, job_steps.result FROM sirius_tasks.jobs JOIN sirius_tasks.job_steps ON job_id = retry_of
-WHERE id = ANY (CAST(:ids AS uuid[]))
-""")
 
 
 def retry_job(session: Session, id: UUID | str) -> Job:
@@ -64,7 +59,7 @@ def add_successors(session: Session, spec: KindSpec, ended: Sequence[Job]) -> li
             if job.input_id and not retain_input(session, job.input_id):
                 raise Conflict(f"The input of job {job.retry_of} is gone. Submit the command again.", code="input_gone")
         ids = [job.id for job in made]
-        session.execute(_INHERIT_STEPS, {"ids": ids})
+        execute(session, steps.INHERIT, successors=ids)
         dependencies.pass_to_successors(session, ids, spec.deadline)
         run_submit_hooks(session, spec, made)
     return made

@@ -86,18 +86,23 @@ CLAIMABLE = f"kind = :kind AND lane = 'ready' AND (deadline_at <= now()) IS NOT 
 
 _NEXT_DUE = unlocked(CLAIMABLE, f"{CLAIM_ORDER} LIMIT :count")
 
-# The commit does not wait for the disk: a lease that a crash forgets leaves the job queued, and cannot be started.
+
+def lease(chosen: str) -> str:
+    """The commit does not wait for the disk: a lease that a crash forgets leaves the job queued, and cannot start."""
+    return f"""
+        UPDATE sirius_tasks.jobs SET
+            state = 'leased', lane = 'owned', revision = revision + 1, worker = :worker, {_NEW_LEASE}
+        WHERE {may_become(JobState.LEASED)} AND {chosen}
+        RETURNING priority, position, id, attempt, set_config('synchronous_commit', 'off', true)
+    """
+
+
 # If wake_others is set and due jobs remain, wake one more process. Each woken process repeats this.
 LEASE = Statement(
     "lease",
     f"""
-    WITH taken AS (
-        UPDATE sirius_tasks.jobs SET
-            state = 'leased', lane = 'owned', revision = revision + 1, worker = :worker, {_NEW_LEASE}
-        WHERE {may_become(JobState.LEASED)} AND {_NEXT_DUE}
-        RETURNING priority, position, id, attempt
-    )
-    SELECT priority, position, id, attempt, set_config('synchronous_commit', 'off', true), CASE WHEN :wake_others AND (
+    WITH taken AS ({lease(_NEXT_DUE)})
+    SELECT priority, position, id, attempt, CASE WHEN :wake_others AND (
         SELECT true FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'ready'
         {CLAIM_ORDER} OFFSET :count LIMIT 1
     ) THEN {wake(":kind")} END FROM taken
@@ -127,7 +132,7 @@ def _start(fence: str) -> str:
         UPDATE sirius_tasks.jobs SET
             state = 'running', attempt = attempt + 1, revision = revision + 1, progress = NULL,
             started_at = clock_timestamp(), {_NEW_LEASE}
-        WHERE {may_become(JobState.RUNNING)} AND {fence}
+        WHERE {may_become(JobState.RUNNING)} AND {fence} AND {not_paused("jobs.kind")}
         RETURNING {_STARTED_FIELDS}
     """
 

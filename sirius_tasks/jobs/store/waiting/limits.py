@@ -12,14 +12,14 @@ from typing import Any
 from sirius_tasks.jobs.kinds import KindSpec
 from sirius_tasks.jobs.store.connection import Connection, Database, Statement, execute
 from sirius_tasks.jobs.store.stats import WORKER_SILENT_AFTER
-from sirius_tasks.jobs.store.transitions import CLAIM_ORDER, CLAIMABLE, not_paused, unlocked
+from sirius_tasks.jobs.store.transitions import CLAIM_ORDER, CLAIMABLE, lease, not_paused, unlocked
 from sirius_tasks.jobs.store.wakeups import wake
 
 # A claim compares the priorities of this many keys, from the one whose turn it is.
 KEYS_COMPARED = 50
 KEYS_COMPUTED_AT_ONCE = 2000
 
-TYPES = {
+_TYPES = {
     "kind": "text",
     "count": "int",
     "limit_name": "text",
@@ -30,19 +30,19 @@ TYPES = {
 }
 
 
-def values_of(spec: KindSpec, count: int = 1) -> dict[str, Any]:
+def _values(spec: KindSpec, count: int = 1) -> dict[str, Any]:
     """The parameters that all statements here take."""
-    return {name: getattr(spec, name) for name in list(TYPES)[2:]} | {"kind": spec.name, "count": count}
+    return {name: getattr(spec, name) for name in list(_TYPES)[2:]} | {"kind": spec.name, "count": count}
 
 
 # A statement of its own, so that the claim after it sees all that the lock's last holder has committed.
-LOCK = Statement(
+_LOCK = Statement(
     "lock_limits",
     """
     SELECT pg_advisory_xact_lock(hashtext('sirius_tasks.limit'), hashtext(:limit_name)),
         pg_advisory_xact_lock(hashtext('sirius_tasks.rate'), hashtext(:rate_name))
     """,
-    **TYPES,
+    **_TYPES,
 )
 
 _WINDOW = "make_interval(secs => :rate_seconds)"
@@ -52,7 +52,7 @@ _LONGEST = f"({_WINDOW} + make_interval(secs => least(:rate_seconds / 10, 1)))"
 
 # A leased job counts until it has started, however long its worker is frozen. The last condition only holds after the
 # clock has been set back.
-SETTLE_STARTS = Statement(
+_SETTLE_STARTS = Statement(
     "settle_starts",
     f"""
     WITH settled AS (
@@ -71,7 +71,7 @@ SETTLE_STARTS = Statement(
     UPDATE sirius_tasks.job_rate_starts SET expires_at = clock_timestamp() + {_WINDOW}
     WHERE name = :rate_name AND job_id IS NULL AND expires_at > (SELECT clock_timestamp() + 2 * {_WINDOW})
     """,
-    **TYPES,
+    **_TYPES,
 )
 
 _STARTS_COUNTED = """(
@@ -127,13 +127,9 @@ def _candidates(has_key: bool, room: str) -> str:
     """
 
 
-def choose(has_key: bool) -> str:
-    """SQL for a WITH RECURSIVE clause. Its query `chosen` has the ids of up to :count jobs, locked and counted.
-
-    Run LOCK and SETTLE_STARTS before it in the same transaction, and lease exactly those jobs.
-    """
-    return f"""
-        {_candidates(has_key, f"least(:count, :rate_count - {_STARTS_COUNTED})")},
+def _lease(has_key: bool) -> Statement:
+    sql = f"""
+        WITH RECURSIVE {_candidates(has_key, f"least(:count, :rate_count - {_STARTS_COUNTED})")},
         chosen AS MATERIALIZED (
             SELECT * FROM (SELECT * FROM candidates OFFSET 0) candidate WHERE (
                 SELECT true FROM sirius_tasks.jobs WHERE id = candidate.id AND (lane = 'ready') IS TRUE
@@ -147,7 +143,18 @@ def choose(has_key: bool) -> str:
             SELECT :kind, limit_key, clock_timestamp() FROM chosen ORDER BY turn DESC LIMIT 1
             ON CONFLICT (kind) DO UPDATE SET last_key = excluded.last_key, served_at = excluded.served_at
         )
+        {lease("id = ANY (ARRAY(SELECT id FROM chosen))")}
     """
+    return Statement(f"lease_within_limits_{has_key}", sql, worker="text", lease="float8", **_TYPES)
+
+
+_LEASE = {has_key: _lease(has_key) for has_key in (False, True)}
+
+
+def lease_within_limits(connection: Connection, spec: KindSpec, count: int, **owner: Any) -> list[tuple[Any, ...]]:
+    """As transitions.LEASE, for a kind with a limit or a rate."""
+    statements = (_LOCK, *([_SETTLE_STARTS] if spec.rate_name else ()), _LEASE[spec.limit_has_key])
+    return connection.run(*statements, **_values(spec, count), **owner)
 
 
 _WITHOUT_KEY = f"FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'ready' AND limit_key IS NULL {CLAIM_ORDER}"
@@ -160,7 +167,7 @@ _WITH_A_PLACE = {
         (SELECT id, revision FROM candidates LIMIT (TABLE room))
         UNION ALL (SELECT id, revision {_WITHOUT_KEY} LIMIT CASE WHEN {has_key} AND {not_paused()} THEN 1 ELSE 0 END)
         """,
-        **TYPES,
+        **_TYPES,
     )
     for has_key in (False, True)
 }
@@ -172,26 +179,28 @@ _RATE_ROOM = Statement(
     FROM sirius_tasks.job_rate_starts
     WHERE name = :rate_name AND expires_at BETWEEN (SELECT clock_timestamp()) AND clock_timestamp() + 2 * {_WINDOW}
     """,
-    **TYPES,
+    **_TYPES,
 )
 
-_HELD = Statement("held_by_key", _HOLDERS, **TYPES)
+_HELD = Statement("held_by_key", _HOLDERS, **_TYPES)
 
 
 def held_by_key(database: Database, spec: KindSpec) -> dict[str | None, int]:
     """How many jobs under the kind's limit hold a lease."""
-    return {row[0]: row[1] for row in execute(database, _HELD, **values_of(spec))}
+    return {row[0]: row[1] for row in execute(database, _HELD, **_values(spec))}
 
 
 def rate_room(database: Database, spec: KindSpec) -> tuple[int, float]:
     """How many starts the kind's rate allows now, and in how many seconds it allows one more."""
-    [(room, seconds)] = execute(database, _RATE_ROOM, **values_of(spec))
+    [(room, seconds)] = execute(database, _RATE_ROOM, **_values(spec))
     return max(room, 0), seconds or 0.0
 
 
-def with_a_place(connection: Connection, spec: KindSpec, count: int) -> list[tuple[Any, ...]]:
-    """The id and revision of about `count` jobs for which the limit has room. It locks nothing."""
-    return connection.run(_WITH_A_PLACE[spec.limit_has_key], **values_of(spec, count))
+def startable(connection: Connection, spec: KindSpec, count: int) -> tuple[list[str], float | None]:
+    """Names about `count` jobs that may start now, without locking them, and says when the rate allows more."""
+    room, seconds = rate_room(connection, spec) if spec.rate_name else (count, 0.0)
+    rows = connection.run(_WITH_A_PLACE[spec.limit_has_key], **_values(spec, min(count, room))) if room else []
+    return [f"{id} {revision}" for id, revision in rows], seconds if room < count and seconds else None
 
 
 _KEYLESS = Statement("keyless_jobs", f"SELECT id, payload {_WITHOUT_KEY} LIMIT {KEYS_COMPUTED_AT_ONCE}", kind="text")
@@ -236,10 +245,10 @@ _YIELD = Statement(
     ON CONFLICT (kind) DO UPDATE SET served_at = excluded.served_at
     RETURNING {wake("kind")}
     """,
-    **TYPES,
+    **_TYPES,
 )
 
 
 def yield_to_sharing_kind(connection: Connection, spec: KindSpec) -> bool:
     """Wakes a kind that shares this one's limit or rate and has had no turn for a second. True if there was one."""
-    return bool(connection.run(_YIELD, **values_of(spec)))
+    return bool(connection.run(_YIELD, **_values(spec)))

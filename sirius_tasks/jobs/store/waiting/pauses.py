@@ -1,4 +1,4 @@
-"""Pausing a kind. Claims and the expiry of deadlines look at the table of pauses, so no job has to be changed."""
+"""Pausing a kind. Claims, starts and the expiry of deadlines read the table of pauses, so no job is changed."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,15 +11,7 @@ from sirius_tasks.core.redaction import redact
 from sirius_tasks.core.text import storable
 from sirius_tasks.jobs.kinds import find_kind
 from sirius_tasks.jobs.store.models import pauses
-from sirius_tasks.jobs.store.transitions import unlocked
 from sirius_tasks.jobs.store.wakeups import wake
-
-# A worker leases a few short jobs ahead. They must not start either.
-_TAKE_BACK_LEASES = text(f"""
-UPDATE sirius_tasks.jobs SET
-    state = 'queued', lane = 'ready', revision = revision + 1, worker = NULL, lease_expires_at = NULL
-WHERE {unlocked("kind = :kind AND lane = 'owned' AND state = 'leased'")}
-""")
 
 _OWNED = text("SELECT id FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'owned'")
 
@@ -52,7 +44,6 @@ def pause_kind(session: Session, kind: str, *, reason: str, by: str) -> Pause:
     given = {"reason": redact(storable(reason)), "paused_by": by}
     statement = insert(pauses).values(kind=kind, paused_at=func.clock_timestamp(), **given)
     row = session.execute(statement.on_conflict_do_update(index_elements=["kind"], set_=given).returning(pauses)).one()
-    session.execute(_TAKE_BACK_LEASES, {"kind": kind})
     return Pause(**row._mapping)
 
 
