@@ -19,7 +19,7 @@ _TAIL = re.compile(r"[!@#$%^&]|\d[a-z]\d")  # what a random value has and an exp
 _PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _UNSPEAKABLE = re.compile(r"(?i)^[^aeiouy]+$|[^aeiouy]{5}|[aeiou]{4}|q[^ul]|j[^aeiousw]|[^aeinos]x|[vz][^aeiouyz]")
 _STOCK_PASSWORDS = re.compile(
-    r"(?i)pass|p[a@4]ssw|pwd|secret|token|test|user|admin|guest|root|foo|hunter2|tiger|postgres|mysql|redis|rabbit"
+    r"(?i)p[a@4]ss(?:w[o0]?r?d)?|pwd|secret|token|test|user|admin|guest|root|foo|hunter2|tiger|postgres|mysql|redis|rabbit"
 )
 _COMMON_PASSWORDS = frozenset({"admin", "changeme", "letmein", "qwerty", "welcome", "toor"})
 _TECHNICAL = re.compile(
@@ -30,6 +30,12 @@ _TECHNICAL = re.compile(
 
 def is_placeholder(value: str) -> bool:
     return bool(_PLACEHOLDER.search(value) or _REFERENCE.search(value))
+
+
+def is_stock_password(value: str) -> bool:
+    """Whether it is hardly more than a word that examples and tests use, like "test1234" or "P@ssw0rd"."""
+    rest, stock_words = _STOCK_PASSWORDS.subn("", value)
+    return stock_words > 0 and sum(map(str.isalpha, rest)) < 4
 
 
 def is_code(value: str, *, likely: bool) -> bool:
@@ -54,11 +60,9 @@ def looks_random(value: str) -> bool:
 
 
 def could_be_a_password(value: str) -> bool:
-    """For a place that can only hold a password, such as a URL. A chosen password counts, and a stock one does not."""
-    if _share_of_words(value, 4) < 0.5 and looks_random(value) and not _STOCK_PASSWORDS.match(value):
-        return True
+    """For a place that can only hold a password, such as a URL. There, one that a person chose counts too."""
     chosen = len(value) >= 8 and re.search(r"[A-Za-z]", value) and re.search(r"[\d!#$&*?^]", value)
-    return bool(chosen) and value.isascii() and not _STOCK_PASSWORDS.search(value)
+    return looks_random(value) or (bool(chosen) and value.isascii())
 
 
 def is_ordinary_text(value: str) -> bool:

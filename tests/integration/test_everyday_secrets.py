@@ -21,6 +21,8 @@ def sealed(tmp_path_factory):
     files = {name: text for name, (text, _) in SECRETS.items()}
     files |= {f"clean/{name}": text for name, text in with_placeholders().items()}
     files |= {"clean/code.py": CODE, "clean/README.md": "![badge](https://ci.example/badge.svg?token=F676tOSaLF)"}
+    files["clean/a.csproj"] = '<Reference Include="System, PublicKeyToken=b77a5c561934e089"/>'
+    files["clean/test.env"] = "DB_PASSWORD=test1234\nURL=postgresql+psycopg2://scott:tiger@localhost/test"
     files["shaped/.env"] = f"GITHUB_TOKEN={github_token(1)}\n"
     with running_scanner(tmp_path_factory.mktemp("scanner")) as scanner:
         return scanner.scan({f"tree/{name}": text for name, text in files.items()}, tools=["kingfisher"])

@@ -82,7 +82,7 @@ def _without_false_alarms(results: list[dict[str, Any]]) -> list[dict[str, Any]]
 
 
 def _is_secret(rule: str, value: str, path: str) -> bool:
-    if secret_values.is_placeholder(value):
+    if secret_values.is_placeholder(value) or secret_values.is_stock_password(value):
         return False
     in_source_code = rule.endswith("unquoted") and language_by_name(path) not in _TAKE_BARE_VALUES
     if "named" in rule and secret_values.is_code(value, likely=in_source_code):

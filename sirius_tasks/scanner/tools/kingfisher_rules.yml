@@ -1,6 +1,7 @@
 # Rules for secrets that have no shape of their own, added to those that Kingfisher ships.
 # They match candidates. Kingfisher's patterns can't look around, so secret_values.py then drops placeholders and words.
 # A pattern's one group is the secret. Where two rules match one secret, the first in this file reports it.
+# "token" never matches after "key", since the PublicKeyToken of a .NET assembly is public.
 rules:
   - id: sirius.aws-key-id
     name: An AWS access key id.
@@ -55,10 +56,10 @@ rules:
     name: A random value under a name such as PASSWORD or API_KEY.
     pattern: |
       (?x)
-      (?i: pass(?:word|wd|phrase) | [_.-](?:pass|pwd|pw) | \bpwd | secret | token | credentials?
+      (?i: pass(?:word|wd|phrase) | [_.-](?:pass|pwd|pw) | \bpwd | secret | (?:^|[^y]|[^e]y)token | credentials?
          | (?:api|app|access|account|auth|client|private|signing|encryption|master|secret|hmac|jwt) [_.-]? key )
       (?i: [_.-]? (?:\d{1,2}|base|value|prod|production|live|staging|dev) )?
-      (?: \\?["']? \]? [\ \t]{0,40} (?: :\ ?\w{1,20}\ ?= | =>? | :=? ) [\ \t]{0,40} (?:\(\s{0,40})?
+      (?: \\?["']? \]? [\ \t]{0,40} (?: :\ ?&?\w{1,20}\ ?= | =>? | :=? ) [\ \t]{0,40} (?:\(\s{0,40})?
         | ["']? ,? \s{1,40} ["']? (?i:value) ["']? [=:]\ ?
         | ["']? [)\]]? \ (?:\|\||or|\?\?)\ )
       [bru@]? \\?["'`] ([^\s"'`\\]{8,256}) \\?["'`]
@@ -82,7 +83,7 @@ rules:
     name: A random value under a name such as PASSWORD or API_KEY.
     pattern: |
       (?x)
-      (?: (?i: pass(?:word|wd|phrase) | [_.-](?:pass|pwd|pw) | secret | (?:^|[^?&])token | credentials?
+      (?: (?i: pass(?:word|wd|phrase) | [_.-](?:pass|pwd|pw) | secret | (?:^|[^?&y]|[^e]y)token | credentials?
              | (?:api|app|access|account|auth|client|private|signing|encryption|master|secret|hmac|jwt) [_.-]? key )
           (?i: [_.-]? (?:\d{1,2}|base|value|prod|production|live|staging|dev) )?
           (?: [\ \t]{0,40} = [\ \t]{0,40} | :[\ \t]{1,40} | :- | ["']? \s{1,40} value:\ )
