@@ -66,7 +66,8 @@ class SyncSchema(_ChangeSchema):
 
 class RollbackSchema(_ChangeSchema):
     generation = fields.Integer(strict=True, validate=validate.Range(1, MAX_GENERATION))
-    overwrite = _flag("Also remove what others have written since.")
+    undo = _flag("Revert only that generation's changes. Without it, go back to that generation.")
+    overwrite = _flag("Also replace what others have written since.")
 
 
 class RemoveSourceSchema(_ChangeSchema):
@@ -94,6 +95,11 @@ class TemplateFilterSchema(_FilterSchema):
     platform = fields.String()
     type = fields.String()
     custom = fields.Boolean()
+    shadowed = fields.Boolean(metadata={"description": "Include standard templates that a custom one shadows."})
+
+
+class TemplateQuerySchema(Schema):
+    standard = _flag("Show the standard template, even if a custom one shadows it.")
 
 
 class ScriptFilterSchema(_FilterSchema):
@@ -105,7 +111,23 @@ class HistoryQuerySchema(Schema):
     limit = fields.Integer(load_default=100, validate=validate.Range(1, 10_000))
 
 
-class _EntrySchema(Schema):
+class ChangesQuerySchema(Schema):
+    after = fields.Integer(load_default=0, validate=validate.Range(0, MAX_GENERATION))
+    limit = fields.Integer(load_default=1000, validate=validate.Range(1, 10_000))
+
+
+class StaleSchema(Schema):
+    generation = fields.Integer()
+    reason = fields.String()
+
+
+class _FromValkeySchema(Schema):
+    stale = fields.Nested(
+        StaleSchema, allow_none=True, metadata={"description": "Set if the last generation stands in for Valkey."}
+    )
+
+
+class _EntrySchema(_FromValkeySchema):
     id = fields.String()
     name = fields.String()
     description = fields.String()
@@ -114,6 +136,7 @@ class _EntrySchema(Schema):
     checksum = fields.String()
     source = fields.String(allow_none=True)
     edited = fields.Boolean(metadata={"description": "Someone changed it after its source gave it."})
+    unusable = fields.String(allow_none=True, metadata={"description": "Why agents or Nmap can't use it."})
     content = fields.String(metadata={"description": "Left out of lists."})
 
 
@@ -129,12 +152,14 @@ class TemplateEntrySchema(_EntrySchema):
     updated = fields.String()
     is_custom = fields.Boolean()
     shadows_standard = fields.Boolean()
+    shadowed = fields.Boolean(metadata={"description": "Agents get a custom template in its place."})
 
 
 class ScriptEntryViewSchema(_EntrySchema):
     path = fields.String()
     protocol = fields.String()
     updated_at = fields.Integer()
+    listed = fields.Boolean(metadata={"description": "Whether nse:manifest names it."})
 
 
 class UnreadableSchema(Schema):
@@ -142,16 +167,23 @@ class UnreadableSchema(Schema):
     reason = fields.String()
 
 
-class _WithUnreadableSchema(Schema):
+class TagSchema(Schema):
+    tag = fields.String()
+    count = fields.Integer()
+
+
+class _WithUnreadableSchema(_FromValkeySchema):
     unreadable = fields.List(fields.Nested(UnreadableSchema))
 
 
 class TemplateListSchema(_WithUnreadableSchema):
     entries = fields.List(fields.Nested(TemplateEntrySchema))
+    tags = fields.List(fields.Nested(TagSchema))
 
 
 class ScriptListSchema(_WithUnreadableSchema):
     entries = fields.List(fields.Nested(ScriptEntryViewSchema))
+    tags = fields.List(fields.Nested(TagSchema))
 
 
 class ScriptExportSchema(_WithUnreadableSchema):
@@ -169,11 +201,55 @@ class GenerationSchema(Schema):
     updated = fields.Integer()
     removed = fields.Integer()
     created_at = fields.DateTime()
+    commit = fields.String(allow_none=True)
+    author = fields.String(metadata={"description": "Who made the change. `client` is whose job recorded it."})
+    target = fields.Integer(allow_none=True, metadata={"description": "The generation that a rollback went back to."})
+    undone = fields.Integer(allow_none=True, metadata={"description": "The one generation that a rollback reverted."})
+    rollback_command = fields.String(metadata={"description": "Goes back to this generation."})
+    undo_command = fields.String(allow_none=True, metadata={"description": "Reverts this generation alone."})
+    schedule_would_redo = fields.Boolean()
 
 
-class KeptSchema(Schema):
+class ChangedEntrySchema(Schema):
+    id = fields.String()
+    is_custom = fields.Boolean()
+    change = fields.String(metadata={"description": "added, updated, removed, listed, unlisted or put back."})
+    diff = fields.String()
+
+
+class GenerationDetailsSchema(GenerationSchema):
+    changes = fields.List(fields.Nested(ChangedEntrySchema))
+    total = fields.Integer()
+    next = fields.Integer(allow_none=True, metadata={"description": "The value of `after` for the next page."})
+
+
+class RemarkSchema(Schema):
     id = fields.String()
     reason = fields.String()
+
+
+class KeptSchema(RemarkSchema):
+    source_changed = fields.Boolean(
+        dump_default=False, metadata={"description": "The source has changed or dropped the entry since the edit."}
+    )
+
+
+class KeptEditSchema(KeptSchema, _FromValkeySchema):
+    catalog = fields.String()
+    source = fields.String()
+    stored = fields.String(allow_none=True)
+    upstream = fields.String(allow_none=True)
+    diff = fields.String(metadata={"description": "From the source's version to the stored one."})
+
+
+class RejectedFileSchema(Schema):
+    path = fields.String()
+    line = fields.Integer(allow_none=True)
+    reason = fields.String()
+
+
+class CorrectionSchema(RejectedFileSchema):
+    id = fields.String()
 
 
 class CatalogSourceSchema(Schema):
@@ -187,13 +263,12 @@ class CatalogSourceSchema(Schema):
     entries = fields.Integer()
     kept = fields.List(fields.Nested(KeptSchema))
     rejected = fields.Integer()
-    synced_at = fields.DateTime()
-
-
-class RejectedFileSchema(Schema):
-    path = fields.String()
-    line = fields.Integer(allow_none=True)
-    reason = fields.String()
+    rejected_files = fields.List(fields.Nested(RejectedFileSchema))
+    synced_at = fields.DateTime(metadata={"description": "The last sync that succeeded."})
+    changed_at = fields.DateTime(allow_none=True, metadata={"description": "When its entries last changed."})
+    error = fields.String(allow_none=True, metadata={"description": "Why the last sync failed, if it did."})
+    failed_at = fields.DateTime(allow_none=True)
+    rolled_back_to = fields.Integer(allow_none=True, metadata={"description": "Set from a rollback to the next sync."})
 
 
 class ChangeReportSchema(Schema):
@@ -202,10 +277,19 @@ class ChangeReportSchema(Schema):
     source = fields.String(allow_none=True)
     dry_run = fields.Boolean()
     generation = fields.Integer()
+    new_generation = fields.Boolean()
     added = fields.Integer()
     updated = fields.Integer()
     removed = fields.Integer()
     unchanged = fields.Integer()
-    kept = fields.List(fields.Nested(KeptSchema))
+    kept = fields.List(fields.Nested(RemarkSchema))
     rejected = fields.List(fields.Nested(RejectedFileSchema))
     changes = fields.Dict(keys=fields.String(), values=fields.List(fields.String()))
+    corrected = fields.List(fields.Nested(CorrectionSchema))
+    unusable = fields.List(fields.Nested(RemarkSchema))
+    relisted = fields.List(fields.String())
+    unlisted = fields.List(fields.String())
+    files_written = fields.Integer()
+    target = fields.Integer(allow_none=True)
+    undone = fields.Integer(allow_none=True)
+    notes = fields.List(fields.String())

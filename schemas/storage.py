@@ -317,6 +317,14 @@ class ScriptRecordAsReadSchema(_AsRead, ScriptRecordSchema):
         others = {name: value for name, value in data.items() if name != "updated_at"}
         return others | {"updatedAt": data.get("updatedAt") or data["updated_at"]}
 
+    @post_load
+    def _build(self, data: dict[str, Any], **options: Any) -> Record:
+        # The contract says seconds, and Sirius's UI writes milliseconds. As seconds, these would be past the year 5000.
+        if (data.get("updated_at") or 0) >= 10**11:
+            data["updated_at"] //= 1000
+        record: Record = super()._build(data, **options)
+        return record
+
 
 class ScriptEntryAsReadSchema(_AsRead, ScriptEntrySchema):
     pass

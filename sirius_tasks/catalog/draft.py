@@ -11,6 +11,9 @@ from sirius_tasks.catalog import keys
 from sirius_tasks.catalog.errors import UnreadableRecord
 from sirius_tasks.schemas.storage import from_json
 
+# Raise this when parsing finds something new. The audit then parses the stored envelopes again.
+INFO_VERSION = 1
+
 
 @dataclass(frozen=True)
 class RecordInfo:
@@ -21,6 +24,9 @@ class RecordInfo:
     label: str | None = None  # the source that the record names
     listing: dict[str, Any] = field(default_factory=dict)  # the fields that lists show
     problem: str | None = None  # why the envelope can't be decoded
+    fault: str | None = None  # why agents or Nmap can't use the content
+    corrected: str | None = None  # the checksum of the content's corrected form, if it has one
+    version: int = INFO_VERSION
 
 
 Examine = Callable[[str, bytes], RecordInfo]
@@ -50,6 +56,7 @@ class Draft:
         self._examine = examine
         self._infos = dict(infos)
         self._touched: set[str] = set()
+        self.attachments: dict[str, bytes] = {}  # by digest: contents to keep in the history, and not in Valkey
 
     def get(self, key: str) -> bytes | None:
         return self.values.get(key)

@@ -5,6 +5,7 @@ TEMPLATE_REPO_MANIFEST = "template:repo-manifest"
 NSE_MANIFEST = "nse:manifest"
 NSE_REPO_MANIFEST = "nse:repo-manifest"
 SIRIUS_REPOSITORIES = "sirius:agent-templates:repositories"
+PROBE = "sirius-tasks:probe"
 
 _STANDARD = "template:standard:"
 _CUSTOM = "template:custom:"

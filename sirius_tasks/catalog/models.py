@@ -1,4 +1,4 @@
-"""The catalog's tables. The migration says what each is for."""
+"""The catalog's tables. The migrations say what each is for."""
 
 from datetime import datetime
 from typing import Any
@@ -22,6 +22,9 @@ class Generation(Base):
     old_marker: Mapped[str | None]
     action: Mapped[str]
     source: Mapped[str | None]
+    commit: Mapped[str | None]
+    target: Mapped[int | None]
+    undone: Mapped[int | None]
     client: Mapped[str]
     job_id: Mapped[UUID]
     added: Mapped[int]
@@ -47,6 +50,7 @@ class KeyValue(Base):
     since: Mapped[int] = mapped_column(primary_key=True)
     until: Mapped[int | None]
     digest: Mapped[str]
+    by_us: Mapped[bool]
     facts: Mapped[
         str | None
     ]  # an envelope's RecordInfo. JSON as text, since jsonb refuses the NUL that a record may hold
@@ -65,6 +69,7 @@ class KeyOwner(Base):
     checksum: Mapped[str]
     given: Mapped[str]
     fingerprint: Mapped[str]
+    checked: Mapped[bool]
 
 
 class Source(Base):
@@ -77,10 +82,27 @@ class Source(Base):
     commit: Mapped[str | None]
     every: Mapped[int | None]
     manifest_digest: Mapped[str | None]
-    kept: Mapped[list[dict[str, str]]] = mapped_column(JSONB)
+    kept: Mapped[list[dict[str, Any]]] = mapped_column(JSONB)
     rejected: Mapped[int]
     removed: Mapped[bool]
+    rejected_files: Mapped[list[dict[str, Any]]] = mapped_column(JSONB)
     synced_at: Mapped[datetime]
+    changed_at: Mapped[datetime | None]
+    error: Mapped[str | None]
+    failed_at: Mapped[datetime | None]
+    rolled_back_to: Mapped[int | None]
+
+
+class PastSource(Base):
+    __tablename__ = "catalog_source_states"
+
+    catalog: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    generation: Mapped[int] = mapped_column(primary_key=True)
+    commit: Mapped[str | None]
+    kept: Mapped[list[dict[str, Any]]] = mapped_column(JSONB)
+    rejected: Mapped[int]
+    rejected_files: Mapped[list[dict[str, Any]]] = mapped_column(JSONB)
 
 
 class LongReport(Base):
@@ -104,3 +126,4 @@ class Watch(Base):
     canary: Mapped[UUID] = mapped_column(primary_key=True)
     notified: Mapped[bool]
     seen_empty: Mapped[str | None]
+    lacks_nse_folder: Mapped[bool]

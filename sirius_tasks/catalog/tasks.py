@@ -13,13 +13,15 @@ from sirius_tasks.catalog.generations.plans import Action, Change, SourceState
 from sirius_tasks.catalog.generations.rollback import choose_target, plan_rollback
 from sirius_tasks.catalog.layouts import NSE, TEMPLATES, Layout
 from sirius_tasks.catalog.notifications import sending as notifications
+from sirius_tasks.catalog.nse.repairing import record_lack_of_folder
 from sirius_tasks.catalog.sources import remembered
 from sirius_tasks.catalog.sources.fetching import read_source, refuse_if_sirius_syncs
 from sirius_tasks.catalog.sources.syncing import plan_removal, plan_sync, refuse_if_unusable
 from sirius_tasks.catalog.templates import syncing as template_syncing
 from sirius_tasks.catalog.templates.uploading import plan_deletion, plan_upload
-from sirius_tasks.core.errors import NotFound, Refused
+from sirius_tasks.core.errors import NotFound, Refused, TaskError
 from sirius_tasks.core.git import check_allowed
+from sirius_tasks.core.redaction import redact
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.jobs import Job, Run, chore, job
 from sirius_tasks.schemas import catalog as payloads
@@ -37,7 +39,8 @@ def _needs_content_or_input(_session: Session, submitted: Job) -> None:
 
 def _needs_url_or_input(_session: Session, submitted: Job) -> None:
     _needs_field_or_input(submitted, "url")
-    if submitted.payload and submitted.payload.get("url"):
+    # A schedule's URL is checked when it is cloned, where a refusal shows on its source.
+    if submitted.payload and submitted.payload.get("url") and not submitted.payload.get("scheduled"):
         check_allowed(submitted.payload["url"], submitted.payload.get("branch"))
 
 
@@ -58,7 +61,7 @@ def delete_template(run: Run) -> Result:
 
 @job("templates.sync", payload=payloads.SyncSchema, on_submit=_needs_url_or_input, **_TEMPLATES)
 def sync_templates(run: Run) -> Result:
-    return change_catalog(run, TEMPLATES, _prepare_sync)
+    return _sync(run, TEMPLATES)
 
 
 @job("templates.rollback", payload=payloads.RollbackSchema, **_TEMPLATES)
@@ -79,7 +82,7 @@ def audit_templates(run: Run) -> Result:
 
 @job("nse.ingest", payload=payloads.SyncSchema, on_submit=_needs_url_or_input, **_NSE)
 def ingest_scripts(run: Run) -> Result:
-    return change_catalog(run, NSE, _prepare_sync)
+    return _sync(run, NSE)
 
 
 @job("nse.rollback", payload=payloads.RollbackSchema, **_NSE)
@@ -120,6 +123,11 @@ def watch_scripts(session: Session) -> None:
     watch.look(session, NSE)
 
 
+@chore("nse.folder", every=5)
+def check_folder_setting(session: Session) -> None:
+    record_lack_of_folder(session)
+
+
 @chore("templates.canary", every=10)
 def check_canary(session: Session) -> None:
     notifications.repeat_if_dropped(session)
@@ -138,19 +146,38 @@ def _prepare_upload(run: Run, layout: Layout) -> Planner:
     files = read_source(run, layout.name).files if text is None else {"content": text.encode(errors="surrogatepass")}
     contents = template_syncing.read_entries(files, [], {}, run.progress, source=None, detection_type=detection_type)
     refuse_if_unusable(contents, "The upload", layout.noun)
-    return lambda draft: plan_upload(draft, contents, detection_type)
+    return lambda draft, _owners: plan_upload(draft, contents, detection_type)
 
 
 def _prepare_deletion(run: Run, layout: Layout) -> Planner:
-    return lambda draft: plan_deletion(draft, run.payload["id"], history.owners(run.session, layout.name))
+    return lambda draft, owners: plan_deletion(draft, run.payload["id"], owners)
+
+
+def _sync(run: Run, layout: Layout) -> Result:
+    """A failed attempt is noted on its source at once, so that the source does not look healthy during the retries."""
+    try:
+        return change_catalog(run, layout, _prepare_sync)
+    except TaskError as error:
+        if not run.payload["dry_run"]:
+            run.session.rollback()
+            remembered.record_failure(run.session, layout.name, _source_of(run), redact(error.detail))
+            run.commit()
+        raise
+
+
+def _source_of(run: Run) -> SourceState:
+    url = run.payload.get("url")
+    return SourceState(run.payload.get("name") or url or f"input of {run.client}", url, run.payload.get("branch"))
 
 
 def _prepare_sync(run: Run, layout: Layout) -> Planner:
-    url, branch = run.payload.get("url"), run.payload.get("branch")
-    name = run.payload.get("name") or url or f"input of {run.client}"
+    wanted = _source_of(run)
+    name, url, branch = wanted.name, wanted.url, wanted.branch
     old = remembered.find(run.session, layout.name, name) or SourceState(name)
     if run.payload["scheduled"] and not (old.every and (old.url, old.branch) == (url, branch)):
-        return lambda _draft: Change(Action.UNCHANGED)  # the schedule was changed or ended while this job waited
+        return lambda _draft, _owners: Change(
+            Action.UNCHANGED
+        )  # the schedule was changed or ended while this job waited
     if url and layout is TEMPLATES:
         with valkey.connect() as client:
             refuse_if_sirius_syncs(client, url)
@@ -160,7 +187,7 @@ def _prepare_sync(run: Run, layout: Layout) -> Planner:
     refuse_if_unusable(contents, name, layout.noun)
     every = run.payload.get("every", old.every) if url else None
     source = replace(old, url=url, branch=branch, commit=read.commit, every=every or None, removed=False)
-    return lambda draft: plan_sync(
+    return lambda draft, owners: plan_sync(
         run.session, draft, layout, source, contents, owners, overwrite=run.payload["overwrite"]
     )
 
@@ -170,7 +197,7 @@ def _prepare_removal(run: Run, layout: Layout) -> Planner:
     source = remembered.find(run.session, layout.name, name)
     if (source is None or source.removed) and not any(owner.source == name for owner in owners.values()):
         raise NotFound(f"There is no source {name}. See: sirius-tasks sources list")
-    return lambda draft: plan_removal(
+    return lambda draft, owners: plan_removal(
         run.session, draft, layout, name, owners, keep_entries=run.payload["keep_entries"]
     )
 
@@ -179,6 +206,8 @@ def _prepare_rollback(run: Run, layout: Layout) -> Planner:
     # Checkpointed before this job's audit, which may add a generation that the user has not seen.
     seen = run.checkpoint.get("seen", history.head(run.session, layout.name)[0])
     overwrite = run.payload["overwrite"]
-    target = choose_target(run.session, layout.name, run.payload.get("generation"), seen, overwrite=overwrite)
+    target = choose_target(
+        run.session, layout.name, run.payload.get("generation"), seen, undo=run.payload["undo"], overwrite=overwrite
+    )
     run.commit(checkpoint={"seen": seen})
-    return lambda draft: plan_rollback(run.session, draft, layout, target, seen, overwrite=overwrite)
+    return lambda draft, owners: plan_rollback(run.session, draft, layout, target, owners, overwrite=overwrite)

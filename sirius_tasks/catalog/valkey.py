@@ -21,6 +21,9 @@ from sirius_tasks.core.text import printable, storable
 _BATCH = 2000
 _MAX_KEY_BYTES = 1024
 _PERMIT_SECONDS = 600
+# A replica, a server at its memory limit, one that can't save or lacks replicas, and one that is stuck in a script.
+_NO_WRITES = (redis.ReadOnlyError, redis.exceptions.OutOfMemoryError, redis.exceptions.MasterDownError)
+_BUSY = re.compile(r"\b(READONLY|OOM|MISCONF|NOREPLICAS|MASTERDOWN|BUSY)\b")
 
 # KEYS: marker, permit, then the guarded keys. ARGV: new marker, old marker, permit, then three for each guarded key:
 # the digest that it must have ("" for none), what to do, and the value. WATCH would take quadratic time.
@@ -68,19 +71,29 @@ def connect(url: str | None = None, timeout: float = 30) -> Iterator[redis.Redis
     url = re.sub("^valkey", "redis", url or get_settings().require("valkey_url"))
     try:
         with redis.Redis.from_url(
-            url, socket_connect_timeout=5, socket_timeout=timeout, retry=Retry(NoBackoff(), 0)
+            url, socket_connect_timeout=min(timeout, 5), socket_timeout=timeout, retry=Retry(NoBackoff(), 0)
         ) as client:
             yield client
     except redis.AuthenticationError as error:
         raise Unavailable(f"Valkey refuses us: {error} Check SIRIUS_TASKS_VALKEY_URL.", code="valkey_refused") from None
     except (redis.ConnectionError, redis.TimeoutError) as error:
         raise ValkeyDown(f"Valkey is out of reach: {redact(str(error))}") from None
+    except redis.ResponseError as error:
+        if isinstance(error, _NO_WRITES) or _BUSY.search(str(error)):
+            raise ValkeyDown(f"Valkey takes no writes: {redact(str(error))}") from None
+        raise
 
 
 def get(client: redis.Redis, *names: str | bytes) -> list[bytes | None]:
     """Reads the keys atomically. A key that holds no string reads as None."""
     values: Any = client.mget(names)
     return list(values)
+
+
+def check_writable(url: str, timeout: float) -> None:
+    """Raises unless Valkey would take a write. It stores nothing, because XX sets only a key that exists."""
+    with connect(url, timeout) as client:
+        client.set(keys.PROBE, "", xx=True)
 
 
 def read_snapshot(client: redis.Redis, catalog: str, only: Collection[str] | None = None) -> Snapshot:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sirius_tasks.cli.connection import connect
-from sirius_tasks.cli.output import ExitCode, ago, emit, note, say, table
+from sirius_tasks.cli.output import ExitCode, emit, note, say
 from sirius_tasks.cli.waiting import Key, NoWait, finish
+from sirius_tasks.core.text import first_few, some
 
 if TYPE_CHECKING:
     from sirius_tasks.client import RemoteJob
@@ -61,12 +62,19 @@ def whole_report(job: "RemoteJob") -> dict[str, Any]:
 
 
 def show_report(report: dict[str, Any]) -> None:
+    # A job that release 0.1.0 ran can come back for its key, without the newer fields.
+    lists = {name: report.get(name, []) for name in ("kept", "rejected", "corrected", "relisted")}
+    lists["corrected"] = list({each["id"] for each in lists["corrected"]})
     counts = ", ".join(f"{report[name]:,} {name}" for name in ("added", "updated", "removed", "unchanged"))
-    counts += "".join(f", {len(report[name]):,} {name}" for name in ("kept", "rejected") if report[name])
+    counts += "".join(f", {len(found):,} {name}" for name, found in lists.items() if found)
     if report["dry_run"]:
         say(f"Dry run, nothing was written: {counts}.")
-    else:
+    elif report.get("new_generation", True):
         say(f"Generation {report['generation']}: {counts}.")
+    else:
+        say(f"No new generation: {counts}.")
+    if report.get("target") is not None:
+        say(f"  {describe_rollback(report)}")
     for verb, ids in report["changes"].items():
         if report["dry_run"] or len(ids) <= _SHOWN:
             for entry_id in ids:
@@ -74,39 +82,62 @@ def show_report(report: dict[str, Any]) -> None:
     for entry in report["kept"]:
         say(f"  kept     {entry['id']}: {entry['reason']}", "yellow")
     for file in report["rejected"]:
-        line = f":{file['line']}" if file["line"] else ""
-        say(f"  rejected {file['path']}{line}: {file['reason']}", "red")
-    if report["kept"] and report["action"] != "remove_source":
+        say(f"  rejected {describe_file(file)}", "red")
+    show_findings(report)
+    if report["kept"] and report.get("undone"):
+        command = f"sirius-tasks {report['catalog']} rollback {report['target']} --overwrite"
+        if report["target"]:
+            note(f"To go back to generation {report['target']} entirely, others' changes included: {command}")
+    elif report["kept"] and report["action"] != "remove_source":
         note("To replace what was kept, add --overwrite. A rollback can bring it back.")
 
 
-def history_command(catalog: str) -> Callable[..., None]:
-    def history(limit: Annotated[int, typer.Option(help="How many, from the newest.")] = 100) -> None:
-        """List the generations, newest first."""
-        rows = connect().get(f"/v1/catalog/{catalog}/generations", limit=limit)
-        columns = ("generation", "action", "added", "updated", "removed", "client", "source")
-        emit(rows, lambda: table(rows, *columns, when=lambda row: ago(row["created_at"]), empty="No generation yet."))
+def show_findings(report: dict[str, Any]) -> None:
+    """What a change or an audit corrected, and what is still wrong."""
+    for each in report.get("corrected", []):
+        say(f"  corrected {describe_file(each)}", "yellow")
+    for each in report.get("unusable", []):
+        say(f"  unusable {each['id']}: {each['reason']}", "red")
+    for name, style in (("relisted", ""), ("unlisted", "yellow")):
+        if report.get(name):
+            say(f"  {name} {first_few(report[name], _SHOWN)}", style)
+    if count := report.get("files_written"):
+        say(f"  {some(count, 'file')} {'to write' if report['dry_run'] else 'written'} to the scanner's folder")
+    for sentence in report.get("notes", []):
+        say(sentence, "yellow")
 
-    return history
+
+def describe_file(file: dict[str, Any]) -> str:
+    line = f":{file['line']}" if file["line"] else ""
+    return f"{file['path']}{line}: {file['reason']}"
+
+
+def describe_rollback(row: dict[str, Any]) -> str:
+    if row["target"] is None:
+        return ""
+    target = f"generation {row['target']}" if row["target"] else "an empty catalog"
+    return f"undoes generation {row['undone']}, back to {target}" if row["undone"] else f"back to {target}"
 
 
 def rollback_command(catalog: str) -> Callable[..., None]:
     def rollback(
-        generation: Annotated[int | None, typer.Argument(help="From the history. Default: the previous one.")] = None,
+        generation: Annotated[
+            int | None, typer.Argument(help="The generation to go back to. Default: undo our last change.")
+        ] = None,
+        undo: Annotated[
+            bool, typer.Option("--undo", help="Revert that generation alone, and keep later changes.")
+        ] = False,
         overwrite: Overwrite = False,
         dry_run: DryRun = False,
         key: Key = None,
         no_wait: NoWait = False,
     ) -> None:
-        """Make a new generation out of an earlier one."""
-        submit(f"{catalog}.rollback", key, no_wait, generation=generation, overwrite=overwrite, dry_run=dry_run)
+        """Undo a change, or go back to an earlier generation. Either makes a new generation."""
+        submit(
+            f"{catalog}.rollback", key, no_wait, generation=generation, undo=undo, overwrite=overwrite, dry_run=dry_run
+        )
 
     return rollback
-
-
-def note_unreadable(answer: dict[str, Any]) -> None:
-    for record in answer["unreadable"]:
-        note(f"Left out {record['key']}: {record['reason']}")
 
 
 def duration(seconds: int | None) -> str:

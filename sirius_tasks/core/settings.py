@@ -30,6 +30,7 @@ class Settings:
     broker_url: str | None = None
     valkey_url: str | None = None
     notify_url: str | None = None
+    nse_folder: Path | None = None
     scanner_url: str | None = None
     scanner_token: str | None = None
     scanner_config: Path | None = None
@@ -128,6 +129,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "broker_url": _url("redis", "rediss", "amqp", "amqps"),
     "valkey_url": _url("redis", "rediss", "valkey", "valkeys", "unix"),
     "notify_url": _url("amqp", "amqps", "redis", "rediss"),
+    "nse_folder": _path,
     "scanner_url": _url("http", "https"),
     "scanner_token": _secret,
     "scanner_config": _path,

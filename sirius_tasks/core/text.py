@@ -32,3 +32,9 @@ def wildcard_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
 def like_pattern(pattern: str) -> str:
     """The same pattern for SQL's LIKE."""
     return re.sub(r"[\\%_]", r"\\\g<0>", pattern).replace("*", "%")
+
+
+def first_few(names: Iterable[str], shown: int = 5) -> str:
+    """The names as "a, b, c and 7 more"."""
+    listed = list(names)
+    return ", ".join(listed[:shown]) + (f" and {len(listed) - shown:,} more" if len(listed) > shown else "")

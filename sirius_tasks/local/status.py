@@ -38,12 +38,14 @@ def local_status() -> dict[str, Any]:
 
 def _diagnose(home: Home, state: State, pids: Mapping[str, int]) -> dict[str, Any]:
     settings = read_settings(state.exports(home))
-    down = {} if _ask(settings.require("url"), "/readyz").get("status") == "ok" else _find_causes(settings)
+    ready = _ask(settings.require("url"), "/readyz")
+    down = {} if ready.get("status") == "ok" else _find_causes(settings)
     problems = [f"{name}: {problem}" for name, problem in down.items()]
     problems += [f"{name} is not running. Its log is {home.log(name)}" for name in state.names if name not in pids]
     if SUPERVISOR not in pids:
         problems.append("The supervisor is gone, so nothing is restarted. Run: sirius-tasks up")
     notes = [f"{PREFIX}{name} names a server of yours." for name in state.given if name.endswith("_URL")]
+    notes += ready.get("notes", [])
     scanner = {} if "scanner" in down else _ask(settings.require("scanner_url"), "/healthz")
     if scanner and not scanner["spool"]["tmpfs"]:
         notes.append("The scanner's spool is not on tmpfs, so scanned files touch the disk.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +12,8 @@ import redis
 from sqlalchemy import NullPool, exists, select
 from sqlalchemy.orm import Session
 
+from sirius_tasks.catalog import valkey
+from sirius_tasks.catalog.services import status_notes
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.errors import TaskError, Unavailable
 from sirius_tasks.core.redaction import redact
@@ -39,6 +42,13 @@ def check_installation(settings: Settings) -> list[Check]:
     return checks
 
 
+def installation_notes(settings: Settings) -> list[str]:
+    """What an operator should know although nothing is down. It names no host or user."""
+    with suppress(Exception), open_session(settings.require("database_url")) as session:
+        return status_notes(session)
+    return []  # the database's own check says what is wrong
+
+
 def check_all(probes: Mapping[str, Probe]) -> list[Check]:
     with ThreadPoolExecutor() as pool:
         return list(pool.map(check, probes, probes.values()))
@@ -62,7 +72,7 @@ def dependencies(settings: Settings) -> dict[str, Probe]:
     servers: dict[str, tuple[Callable[[str], object], str | None]] = {
         "database": (probe_database, settings.database_url),
         "broker": (probe_server, settings.broker_url),
-        "valkey": (probe_server, settings.valkey_url),
+        "valkey": (partial(valkey.check_writable, timeout=TIMEOUT_SECONDS), settings.valkey_url),
         "notify": (probe_server, settings.notify_url),
         "scanner": (ask_service, settings.scanner_url),
     }

@@ -17,4 +17,4 @@ def server_status() -> dict[str, Any]:
             answer = {"status": "unavailable", "down": ["database"]}
     problems = [f"{name}: down. The server's log has the cause." for name in answer["down"]]
     summary = {"status": answer["status"], "url": client.url, "down": answer["down"]}
-    return {**summary, "processes": [], "problems": problems, "notes": []}
+    return {**summary, "processes": [], "problems": problems, "notes": answer.get("notes", [])}

@@ -13,6 +13,7 @@ from sirius_tasks.operations.binaries import free_port
 from sirius_tasks.web.console.pages.scans import GROUPED_UP_TO
 from tests.support import web
 from tests.support.browser import first_finding, follow, press, states_of
+from tests.support.catalog import scripts
 from tests.support.docs import blocks
 from tests.support.site import open_site
 from tests.support.web import result
@@ -171,7 +172,7 @@ def test_a_jobs_page_shows_no_password_of_its_payload_or_result(site):
 
 def test_the_catalog_shows_entries_generations_kept_edits_and_waiting_notifications(site, visit):
     def ingest(version):
-        files = {f"{name}.nse": f'description = "{name} v{version}"\ncategories = {{"safe"}}'.encode() for name in "ab"}
+        files = scripts(a=version, b=version)
         assert site.client().submit("nse.ingest", {"name": "ours"}, input=files).wait(120).state == "completed"
 
     ingest(1)
@@ -193,7 +194,7 @@ def test_the_catalog_shows_entries_generations_kept_edits_and_waiting_notificati
     expect(page.get_by_role("row", name="Generation").last).to_contain_text("Connection refused")
     follow(page, "Sources and kept edits 1")
     follow(page, "a")
-    follow(page, "a")
+    follow(page, "In Valkey")
     expect(page.locator("pre")).to_have_text("-- by hand")
 
 
@@ -237,7 +238,12 @@ def test_hostile_text_stays_text_on_every_page(site, visit):
     check(re.compile("^fail "))
     check("Catalog")
     check("hostile")
-    for path in ("/catalog/sources", "/catalog/templates/generations", f"/scans/{scan}?search={HOSTILE[:40]}"):
+    for path in (
+        "/catalog/templates/generations/1",
+        "/catalog/sources",
+        "/catalog/templates/generations",
+        f"/scans/{scan}?search={HOSTILE[:40]}",
+    ):
         page.goto(path)
         check()
 

@@ -66,8 +66,9 @@ def test_no_secret_has_a_default_and_the_scanner_is_shut_in(secrets):
 def test_the_override_moves_only_the_catalog_and_its_notifications():
     text = interpolate((DOCKER / "compose.sirius.yaml").read_text(), {"SIRIUS_RABBITMQ_URL": "amqp://theirs"})
     override = yaml.safe_load(text)
-    for name in ("web", "worker"):
-        assert override["services"][name]["environment"] == {
+    assert override["services"]["worker"]["volumes"] == ["sirius-nse:/sirius-nse"]
+    for name, more in {"web": {}, "worker": {"SIRIUS_TASKS_NSE_FOLDER": "/sirius-nse/scripts"}}.items():
+        assert override["services"][name]["environment"] == more | {
             "SIRIUS_TASKS_VALKEY_URL": "redis://sirius-valkey:6379/0",
             "SIRIUS_TASKS_NOTIFY_URL": "amqp://theirs",
         }

@@ -12,6 +12,7 @@ from sirius_tasks.jobs import ACTIVE, find_jobs
 from tests.support.waiting import wait_until
 
 NMAP_SCRIPTS = Path("/usr/share/nmap/scripts")
+CASES = Path(__file__).parents[1] / "fixtures" / "catalog"
 SYNC_QUEUE = "agent.template.sync.jobs"
 needs_nmap = pytest.mark.skipif(not NMAP_SCRIPTS.is_dir(), reason="Nmap's scripts are not in /usr/share/nmap")
 
@@ -71,7 +72,7 @@ class Catalog:
         self.site.sql("DELETE FROM sirius_tasks.job_schedules WHERE kind IS NOT NULL")
         self.notifications()
         self.valkey.flushdb()
-        for table in ("generations", "blobs", "values", "claims", "sources"):
+        for table in ("generations", "blobs", "values", "claims", "sources", "source_states"):
             self.site.sql(f"DELETE FROM sirius_tasks.catalog_{table}")
         self.site.sql("UPDATE sirius_tasks.catalog_watch SET notified = false, seen_empty = NULL")
         return self
@@ -122,6 +123,16 @@ class Catalog:
 
     def edit(self, key, **fields):
         self.valkey.set(key, json.dumps(self.record(key) | fields))
+
+    def listed(self):
+        """The scripts that Sirius's UI and scanner see."""
+        return self.record("nse:manifest")["scripts"]
+
+    def restart_scanner(self, *own, **more):
+        """Sirius's scanner replaces the manifest with its own scripts. Gives their entries."""
+        theirs = {name: {"name": name, "path": f"scripts/{name}.nse", "protocol": "http"} for name in own}
+        self.valkey.set("nse:manifest", json.dumps({"name": "sirius-nse", "scripts": theirs, **more}))
+        return theirs
 
     def agent_view(self):
         """Each template's YAML, found as an agent finds it."""

@@ -100,7 +100,9 @@ class Stack:
 def run_the_three_jobs(stack, folder, **settings):
     """Uploads a template, ingests a script and scans the examples. Returns the scan."""
     (folder / "scripts").mkdir()
-    (folder / "scripts" / "hello.nse").write_text('description = "Greets."\ncategories = {"safe"}\naction = print\n')
+    (folder / "scripts" / "hello.nse").write_text(
+        'description = "Greets."\ncategories = {"safe"}\naction = print\nprerule = print\n'
+    )
     assert stack.json("templates", "upload", TEMPLATE, **settings)["added"] == 1
     assert stack.json("nse", "ingest", folder / "scripts", **settings)["added"] == 1
     scan = stack.json("scan", ROOT / "examples" / "app", "--tool", "bandit", exit_code=1, **settings)

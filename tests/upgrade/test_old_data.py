@@ -159,6 +159,20 @@ def test_old_scans_export_and_take_new_decisions(upgraded, api):
         assert api.get(f"/v1/scans/{scan['id']}/gate")["status"] == gate
 
 
+def test_a_template_that_agents_could_not_read_is_corrected_and_they_are_told(upgraded, api):
+    wait_for_catalogs(api)
+    assert "cve: CVE-2020-1234" in RECORDED["answers"]["/v1/templates/V-cve"]["content"]
+    wait_until(lambda: "cve: [CVE-2020-1234]" in api.get("/v1/templates/V-cve")["content"], 120)
+    api.submit("templates.audit").wait(120)
+    newest = api.get("/v1/catalog/templates/generations")[0]
+    assert newest["author"] == "the audit"
+    (told,) = [
+        job for job in api.get("/v1/jobs", kind="templates.notify") if job["payload"] == {"generation": newest["id"]}
+    ]
+    assert api.job(told["id"]).wait(120).result["action"] == "notify_agents"
+    assert not any(each["edited"] or each["unusable"] for each in api.get("/v1/templates")["entries"])
+
+
 def test_catalogs_hold_their_entries_and_roll_back_through_the_old_history(upgraded, api):
     wait_for_catalogs(api)
     for path, old in RECORDED["answers"].items():

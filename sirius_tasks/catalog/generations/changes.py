@@ -2,7 +2,8 @@
 
 import json
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -21,12 +22,13 @@ from sirius_tasks.catalog.layouts import LAYOUTS, Layout
 from sirius_tasks.catalog.models import Generation
 from sirius_tasks.catalog.notifications import sending as notifications
 from sirius_tasks.catalog.sources import remembered
+from sirius_tasks.catalog.sources.merge import Ownership
 from sirius_tasks.core.text import storable
 from sirius_tasks.jobs import Defer, Run, enqueue
 
 _ROUNDS = 10
 
-Planner = Callable[[Draft], Change]
+Planner = Callable[[Draft, Mapping[str, Ownership]], Change]
 
 
 def change_catalog(run: Run, layout: Layout, prepare: Callable[[Run, Layout], Planner] | None = None) -> dict[str, Any]:
@@ -49,11 +51,21 @@ def change_catalog(run: Run, layout: Layout, prepare: Callable[[Run, Layout], Pl
     raise Defer(1, "Others keep changing the keys that this change would replace.")
 
 
+@dataclass
+class _Position:
+    """The state on which the next step builds."""
+
+    draft: Draft
+    known: State
+    marker: str | None  # the one that Valkey holds
+    owners: dict[str, Ownership]
+
+
 class _Steps:
     def __init__(self, run: Run, layout: Layout, client: Redis) -> None:
         self.run, self.session, self.layout, self.catalog, self.client = run, run.session, layout, layout.name, client
         self.dry_run = bool(run.payload.get("dry_run"))
-        self.found: Change | None = None  # what this job's audit found
+        self.audited: list[Change] = []  # the generations that this job's audit has made
         self.valkey = identity.identify(self.session, client)
         run.commit()  # releases the rows that identify() wrote, which other workers would wait for
 
@@ -75,8 +87,9 @@ class _Steps:
             return None
         number = self._record(plan, row.marker)
         if own:
-            return self._report(plan.change, number)
-        self.found = plan.change if plan.run_id == self.run.run_id else None
+            return self._report(plan.change, number, new=True)
+        if plan.run_id == self.run.run_id:
+            self.audited.append(plan.change)
         self.run.commit()
         return None
 
@@ -96,35 +109,76 @@ class _Steps:
         if self._apply(found, draft, known, snapshot.marker, final=False) is None:
             return False
         self.run.commit()
-        self.found = found
+        self.audited.append(found)
         return True
 
     def attempt(self, planner: Planner | None) -> Report | None:
         """Audits, plans and applies the change. Returns None if someone wrote to Valkey in between."""
         snapshot = valkey.read_snapshot(self.client, self.catalog)
         known = history.state(self.session, self.catalog)
-        draft, marker = open_draft(self.layout, snapshot, known), snapshot.marker
-        if found := audit(self.session, self.layout, self.valkey.id, snapshot, known, draft):
-            if not self.dry_run:
-                if self._apply(found, draft, known, marker, final=False) is None:
-                    return None
-                self.run.commit()
-                known = history.state(self.session, self.catalog)
-                marker = known.marker
-            self.found, draft = found, draft.next_draft()
+        now = _Position(
+            open_draft(self.layout, snapshot, known), known, snapshot.marker, history.owners(self.session, self.catalog)
+        )
+        if found := audit(self.session, self.layout, self.valkey.id, snapshot, known, now.draft):
+            if found.action is Action.RESTORED:
+                self._repair(found, now)  # in the same step, so that nothing unusable is put back even for a moment
+            if not self._advance(found, now):
+                return None
+        if now.known.outdated and not self.dry_run:
+            history.replace_infos(self.session, self.catalog, {key: now.draft.info(key) for key in now.known.outdated})
+        repairs = Change(Action.REPAIRED)
+        self._repair(repairs, now)
+        if now.draft.writes() and not self._advance(repairs, now):
+            return None
         if planner is None:
-            return self._report(self.found or Change(Action.UNCHANGED), known.number)
-        change = planner(draft)
+            self.layout.clean_up(now.draft)
+            return self._report(self._summary(repairs), now.known.number, new=bool(self.audited))
+        change = planner(now.draft, now.owners)
+        self._repair(change, now)
+        change.relisted = sorted({*change.relisted, *(each for step in self.audited for each in step.relisted)})
         if self.dry_run:
-            return self._report(change, known.number)
-        if not draft.writes():
-            self._record_ownership(change, known.number)
-            return self._report(change, known.number)
-        number = self._apply(change, draft, known, marker, final=True)
-        return None if number is None else self._report(change, number)
+            return self._report(change, now.known.number, new=False)
+        history.store_blobs(self.session, self.catalog, now.draft.attachments)
+        if not now.draft.writes():
+            self._record_ownership(change, now.known.number)
+            return self._report(change, now.known.number, new=False)
+        if (number := self._apply(change, now.draft, now.known, now.marker, final=True)) is None:
+            return None
+        self.layout.clean_up(now.draft)
+        return self._report(change, number, new=True)
 
-    def _report(self, change: Change, generation: int) -> Report:
-        return make_report(self.catalog, change, generation, dry_run=self.dry_run)
+    def _repair(self, change: Change, now: _Position) -> None:
+        fence = None if self.dry_run else self.run.commit
+        self.layout.repair(self.session, now.draft, change, change.owners_after(now.owners), fence)
+
+    def _advance(self, change: Change, now: _Position) -> bool:
+        """Applies one of the audit's changes, and moves `now` past it. False if Valkey changed in between."""
+        if not self.dry_run:
+            if self._apply(change, now.draft, now.known, now.marker, final=False) is None:
+                return False
+            self.run.commit()
+            now.known = history.state(self.session, self.catalog)
+            now.marker = now.known.marker
+        now.draft, now.owners = now.draft.next_draft(), change.owners_after(now.owners)
+        self.audited.append(change)
+        return True
+
+    def _summary(self, repairs: Change) -> Change:
+        """An audit job's changes as one. `repairs` is its last look, which knows what is still wrong."""
+        steps = [step for step in self.audited if step is not repairs] + [repairs]
+        action = self.audited[0].action if self.audited else Action.UNCHANGED
+        summary = Change(action, unusable=repairs.unusable, unlisted=repairs.unlisted, notes=repairs.notes)
+        for step in steps:
+            summary.added += step.added
+            summary.updated += sorted(set(step.updated).difference(summary.ids))
+            summary.removed += step.removed
+            summary.corrected += step.corrected
+            summary.relisted += step.relisted
+            summary.files_written += step.files_written
+        return summary
+
+    def _report(self, change: Change, generation: int, *, new: bool) -> Report:
+        return make_report(self.catalog, change, generation, new=new, dry_run=self.dry_run)
 
     def _apply(self, change: Change, draft: Draft, known: State, old_marker: str | None, final: bool) -> int | None:
         marker = secrets.token_hex(16)
@@ -136,7 +190,11 @@ class _Steps:
         # An audit records every key. Any other change follows an audit, so only the keys that it writes can differ.
         moving = draft.values.keys() | known.digests.keys() if change.action in AUDIT_ACTIONS else writes.keys()
         digests = {key: _digest(draft.get(key)) for key in moving | writes.keys()}
-        versions = {key: _version(draft, key, new) for key, new in digests.items() if new != known.digests.get(key)}
+        versions = {
+            key: _version(draft, key, new, by_us=key in writes or change.action not in AUDIT_ACTIONS)
+            for key, new in digests.items()
+            if new != known.digests.get(key)
+        }
         guarded = {
             *writes,
             *(other for key in writes if not keys.is_manifest(key) for other in keys.keys_of_entry(key)),
@@ -159,6 +217,9 @@ class _Steps:
                 old_marker=old_marker and storable(old_marker),
                 action=change.action,
                 source=change.source and change.source.name,
+                commit=change.source and change.source.commit,
+                target=change.target and change.target.generation,
+                undone=change.target.base if change.target and change.target.undo else None,
                 client=self.run.client,
                 job_id=self.run.id,
                 added=len(change.added),
@@ -199,7 +260,11 @@ class _Steps:
         number = history.head(self.session, self.catalog)[0] + 1
         active = update(Generation).where(Generation.marker == marker).values(number=number, plan=None)
         client = self.session.execute(active.returning(Generation.client)).scalar_one()
-        history.store_versions(self.session, self.catalog, number, plan.versions)
+        by_us = plan.change.action not in AUDIT_ACTIONS
+        versions = {
+            key: replace(new, by_us=by_us) if new and new.by_us is None else new for key, new in plan.versions.items()
+        }
+        history.store_versions(self.session, self.catalog, number, versions)
         self._record_ownership(plan.change, number)
         if plan.change.switch:
             remembered.detach_all(self.session, self.catalog)
@@ -211,13 +276,13 @@ class _Steps:
 
     def _record_ownership(self, change: Change, number: int) -> None:
         history.store_owners(self.session, self.catalog, number, change.owners)
-        remembered.record(self.session, self.catalog, change, self.run.client)
+        remembered.record(self.session, self.catalog, change, number, self.run.client)
 
 
 def _digest(value: bytes | None) -> str | None:
     return None if value is None else valkey.digest_of(value)
 
 
-def _version(draft: Draft, key: str, digest: str | None) -> Version | None:
+def _version(draft: Draft, key: str, digest: str | None, *, by_us: bool) -> Version | None:
     info = draft.info(key) if keys.is_envelope(key) else None
-    return Version(digest, json.dumps(vars(info)) if info else None) if digest else None
+    return Version(digest, json.dumps(vars(info)) if info else None, by_us) if digest else None

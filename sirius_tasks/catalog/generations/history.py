@@ -1,7 +1,7 @@
 """The last known state of a catalog, and every state before it, in PostgreSQL."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +10,8 @@ from sqlalchemy import ARRAY, ColumnElement, Text, any_, delete, func, literal, 
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from sirius_tasks.catalog import keys
-from sirius_tasks.catalog.draft import RecordInfo
-from sirius_tasks.catalog.generations.plans import AUDIT_ACTIONS, Version
+from sirius_tasks.catalog.draft import INFO_VERSION, RecordInfo
+from sirius_tasks.catalog.generations.plans import Version
 from sirius_tasks.catalog.models import Blob, Generation, KeyOwner, KeyValue
 from sirius_tasks.catalog.sources.merge import Ownership
 from sirius_tasks.core.database import SCHEMA
@@ -24,7 +24,12 @@ class State:
     number: int  # 0 before the first generation
     marker: str | None
     digests: dict[str, str]
-    infos: dict[str, RecordInfo]
+    infos: dict[str, RecordInfo]  # of the envelopes, but not those that an older release parsed
+
+    @property
+    def outdated(self) -> list[str]:
+        """The envelopes that must be parsed again."""
+        return [key for key in self.digests if key not in self.infos and keys.is_envelope(key)]
 
 
 def head(session: Session, catalog: str) -> tuple[int, str | None]:
@@ -49,15 +54,22 @@ def state(session: Session, catalog: str, at: int | None = None) -> State:
     found = State(number, marker, {}, {})
     for key, digest, info in rows:
         found.digests[key] = digest
-        if info:
-            found.infos[key] = RecordInfo(**json.loads(info))
+        if info and (fields := json.loads(info)).get("version") == INFO_VERSION:
+            found.infos[key] = RecordInfo(**fields)
     return found
 
 
 def owners(session: Session, catalog: str, at: int | None = None) -> dict[str, Ownership]:
-    columns = (KeyOwner.source, KeyOwner.path, KeyOwner.checksum, KeyOwner.given, KeyOwner.fingerprint)
+    columns = (
+        KeyOwner.source,
+        KeyOwner.path,
+        KeyOwner.checksum,
+        KeyOwner.given,
+        KeyOwner.fingerprint,
+        KeyOwner.checked,
+    )
     rows = session.execute(select(KeyOwner.key, *columns).where(*_at(KeyOwner, catalog, at)))
-    return {key: Ownership(*owner) for key, *owner in rows}
+    return {row.key: Ownership(*row[1:]) for row in rows}
 
 
 def values(session: Session, catalog: str, digests: Mapping[str, str]) -> dict[str, bytes]:
@@ -85,8 +97,43 @@ def had_value_before(session: Session, catalog: str, digests: Mapping[str, str])
 
 def written_by_others(session: Session, catalog: str) -> set[str]:
     """The keys whose current value was found by an audit, and so was not written by us."""
-    audits = select(Generation.number).where(Generation.catalog == catalog, Generation.action.in_(AUDIT_ACTIONS))
-    return set(session.scalars(select(KeyValue.key).where(*_at(KeyValue, catalog), KeyValue.since.in_(audits))))
+    return set(session.scalars(select(KeyValue.key).where(*_at(KeyValue, catalog), ~KeyValue.by_us)))
+
+
+def written_by_us(session: Session, catalog: str, among: Iterable[str]) -> dict[str, str]:
+    """The digests of those keys whose current value we wrote."""
+    ours = select(KeyValue.key, KeyValue.digest).where(*_at(KeyValue, catalog), KeyValue.by_us)
+    return dict(session.execute(ours.where(_among(KeyValue.key, among))).all())
+
+
+def past_values(session: Session, catalog: str, key: str) -> Iterator[bytes]:
+    """Every value that the key has had, newest first. Each is fetched when it is asked for."""
+    versions = select(KeyValue.digest).where(KeyValue.catalog == catalog, KeyValue.key == key)
+    for digest in dict.fromkeys(session.scalars(versions.order_by(KeyValue.since.desc()))):
+        yield values(session, catalog, {key: digest})[key]
+
+
+def changed_in(session: Session, catalog: str, number: int) -> tuple[dict[str, str], dict[str, str]]:
+    """The digests before and after a generation, of the keys that it changed."""
+
+    def digests(column: InstrumentedAttribute[Any]) -> dict[str, str]:
+        rows = session.execute(
+            select(KeyValue.key, KeyValue.digest).where(KeyValue.catalog == catalog, column == number)
+        )
+        return dict(rows.all())
+
+    return digests(KeyValue.until), digests(KeyValue.since)
+
+
+def replace_infos(session: Session, catalog: str, infos: Mapping[str, RecordInfo | None]) -> None:
+    """Stores what parsing the current envelopes again has found."""
+    rows = [(catalog, key, json.dumps(vars(info))) for key, info in infos.items() if info]
+    statement = f"""
+        UPDATE {SCHEMA}.catalog_values AS old SET facts = new.facts FROM (VALUES %s) AS new (catalog, key, facts)
+        WHERE (old.catalog, old.key) = (new.catalog, new.key) AND old.until IS NULL
+    """
+    cursor: Any = session.connection().connection.cursor()
+    execute_values(cursor, statement, rows, page_size=1000)
 
 
 def store_blobs(session: Session, catalog: str, blobs: Mapping[str, bytes]) -> None:

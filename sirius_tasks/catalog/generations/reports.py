@@ -10,9 +10,9 @@ import msgspec
 from sqlalchemy import delete, func
 from sqlalchemy.orm import Session
 
-from sirius_tasks.catalog.generations.plans import Action, Change, Kept
+from sirius_tasks.catalog.generations.plans import Action, Change, Remark
 from sirius_tasks.catalog.models import LongReport
-from sirius_tasks.catalog.sources.contents import Rejection
+from sirius_tasks.catalog.sources.contents import Corrected, Rejection
 from sirius_tasks.core.errors import NotFound
 from sirius_tasks.jobs import Run
 
@@ -32,31 +32,49 @@ class Report:
     catalog: str
     dry_run: bool
     generation: int
+    new_generation: bool  # False if `generation` was there before, and this job changed nothing in Valkey
     action: Action
     source: str | None
     added: int
     updated: int
     removed: int
     unchanged: int
-    kept: list[Kept]
+    kept: list[Remark]
     rejected: list[Rejection]
     changes: ChangedIds
+    corrected: list[Corrected]
+    unusable: list[Remark]
+    relisted: list[str]
+    unlisted: list[str]
+    files_written: int
+    target: int | None
+    undone: int | None
+    notes: list[str]
 
 
-def make_report(catalog: str, change: Change, generation: int, *, dry_run: bool) -> Report:
+def make_report(catalog: str, change: Change, generation: int, *, new: bool, dry_run: bool) -> Report:
     return Report(
         catalog=catalog,
         dry_run=dry_run,
         generation=generation,
+        new_generation=new,
         action=change.action,
         source=change.source.name if change.source else None,
         added=len(change.added),
         updated=len(change.updated),
         removed=len(change.removed),
         unchanged=change.unchanged,
-        kept=change.kept,
+        kept=[Remark(each.id, each.reason) for each in change.kept],
         rejected=sorted(change.rejected, key=lambda each: each.path),
         changes=ChangedIds(sorted(change.added), sorted(change.updated), sorted(change.removed)),
+        corrected=change.corrected,
+        unusable=change.unusable,
+        relisted=change.relisted,
+        unlisted=change.unlisted,
+        files_written=change.files_written,
+        target=change.target.generation if change.target else None,
+        undone=change.target.base if change.target and change.target.undo else None,
+        notes=change.notes,
     )
 
 

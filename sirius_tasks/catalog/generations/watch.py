@@ -5,7 +5,8 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.catalog import identity, valkey
 from sirius_tasks.catalog.generations import history
-from sirius_tasks.catalog.generations.audit import differs
+from sirius_tasks.catalog.generations.audit import differs, open_draft
+from sirius_tasks.catalog.generations.plans import Action, Change
 from sirius_tasks.catalog.layouts import Layout
 from sirius_tasks.catalog.models import Generation, Watch
 from sirius_tasks.catalog.notifications.sending import AUDIT_CLIENT
@@ -27,7 +28,20 @@ def look(session: Session, layout: Layout) -> None:
         return  # a change is under way
     if history.head(session, layout.name)[0] != known.number:
         return  # a change was made while we read, and it began with its own audit
-    if planner or identity.is_switch(session, layout.name, found) or differs(session, layout, snapshot, known):
+    if (
+        planner
+        or identity.is_switch(session, layout.name, found)
+        or differs(session, layout, snapshot, known)
+        or _needs_repair(session, layout, snapshot, known)
+    ):
         enqueue(session, kind, client=AUDIT_CLIENT)
     elif layout.notifies and not known.number:
         session.execute(update(Watch).where(Watch.seen_empty.is_distinct_from(found.id)).values(seen_empty=found.id))
+
+
+def _needs_repair(session: Session, layout: Layout, snapshot: valkey.Snapshot, known: history.State) -> bool:
+    if known.outdated:
+        return True
+    draft, repairs = open_draft(layout, snapshot, known), Change(Action.REPAIRED)
+    layout.repair(session, draft, repairs, history.owners(session, layout.name), None)
+    return bool(draft.writes() or repairs.files_written)

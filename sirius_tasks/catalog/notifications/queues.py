@@ -2,18 +2,22 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import kombu
+from amqp.exceptions import AMQPError, ConnectionForced
 from amqp.exceptions import NotFound as NoSuchQueue
 from kombu.exceptions import ChannelError
 
 from sirius_tasks.core.errors import Unavailable
+from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.core.tls import verified_tls
 
 _TIMEOUT = 5
+
+log = get_logger(__name__)
 
 
 class BrokerDown(Unavailable):
@@ -29,7 +33,8 @@ def connect(url: str) -> Iterator[kombu.Connection]:
     try:
         connection.ensure_connection(max_retries=0)
         yield connection
-        connection.release()
+        with suppress(OSError, AMQPError):  # all is confirmed, and a refused canary may have closed the connection
+            connection.release()
     except (kombu.exceptions.OperationalError, *connection.connection_errors, *connection.channel_errors) as error:
         cause = redact(str(error)) or "timed out"
         raise BrokerDown(f"The agents' broker (SIRIUS_TASKS_NOTIFY_URL) fails: {cause}") from None
@@ -82,8 +87,18 @@ def has_consumer(connection: kombu.Connection, queue: str) -> bool:
     return is_amqp and bool(connection.default_channel.queue_declare(queue, passive=True).consumer_count)
 
 
-def plant_canary(connection: kombu.Connection, queue: str) -> None:
-    """Creates a queue that, like the agents' queues, does not survive a restart of the broker."""
-    declare(connection, queue)
-    if not exists(connection, queue):  # on Redis, a queue exists only while it holds a message
-        publish(connection, queue, [{}])
+def plant_canary(connection: kombu.Connection, queue: str) -> bool:
+    """Creates a queue that does not survive a restart of the broker. Returns False if the broker refuses that.
+
+    A broken connection still raises, because the broker may have restarted and dropped what was published before.
+    """
+    try:
+        declare(connection, queue)
+        if not exists(connection, queue):  # on Redis, a queue exists only while it holds a message
+            publish(connection, queue, [{}])
+    except ConnectionForced:
+        raise
+    except (AMQPError, TimeoutError) as error:
+        log.warning("Without a canary queue, a restart of the agents' broker goes unnoticed", error=redact(str(error)))
+        return False
+    return True

@@ -44,13 +44,13 @@ def send(run: Run) -> dict[str, Any]:
         }
     )
     with queues.connect(get_settings().require("notify_url")) as connection:
-        # The canary comes first, so any restart that drops the message also drops the canary.
-        queues.plant_canary(connection, _canary(run.session))
         queues.publish(connection, SYNC_QUEUE, [message])
         if command := generation and LEGACY_COMMANDS.get(generation.action):
             mirrored = [{"command": command, "template_id": each, "timestamp": now} for each in ids]
             queues.publish(connection, LEGACY_QUEUE, EngineCommandSchema(many=True).dump(mirrored))
-    run.session.execute(update(Watch).where(~Watch.notified).values(notified=True))
+        # Last, so that it can't hold up a message. A restart in between breaks this connection, and we send again.
+        planted = queues.plant_canary(connection, _canary(run.session))
+    run.session.execute(update(Watch).where(Watch.notified != planted).values(notified=planted))
     return message
 
 

@@ -1,7 +1,7 @@
 """Scripts as Valkey holds them: the envelope, and the meta record and manifest entry that go with it."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,9 @@ from marshmallow import ValidationError
 
 from sirius_tasks.catalog import keys
 from sirius_tasks.catalog.draft import Draft, RecordInfo, as_document
-from sirius_tasks.catalog.errors import UnreadableRecord, decode
+from sirius_tasks.catalog.errors import BadFile, UnreadableRecord, decode
+from sirius_tasks.catalog.nse.parsing import parse_script, script_text
+from sirius_tasks.core.text import storable
 from sirius_tasks.schemas.storage import (
     REPOSITORY_LIST,
     SCRIPT,
@@ -35,7 +37,21 @@ def checksum_of(text: str) -> str:
 
 
 def examine(key: str, value: bytes) -> RecordInfo:
-    return _info(decode(SCRIPT, key, value))
+    record = decode(SCRIPT, key, value)
+    try:
+        parse_script(script_text(file_content(record.content)))
+    except BadFile as error:
+        return replace(_info(record), fault=storable(f"line {error.line or 1}: {error.reason}"))
+    return _info(record)
+
+
+def text_of(key: str, value: bytes) -> str:
+    return decode(SCRIPT, key, value).content
+
+
+def file_content(text: str) -> bytes:
+    """A stored script as a file. Nmap can't load one that starts with a BOM."""
+    return text.removeprefix("\ufeff").encode(errors="replace")
 
 
 def put_script(draft: Draft, script_id: str, text: str, meta: ScriptMeta) -> None:
@@ -85,6 +101,19 @@ def update_index(
             scripts[script_id] = entry | (old if isinstance(old, dict) else {}) | dict(entries.get(script_id, {}))
             if isinstance(deleted, dict):
                 deleted.pop(script_id, None)
+    _put_manifest(draft, manifest, head)
+
+
+def set_listed(draft: Draft, add: Mapping[str, dict[str, Any]], drop: Collection[str]) -> None:
+    """Adds entries to the manifest and drops others, by id. It changes nothing else."""
+    manifest = draft.document(keys.NSE_MANIFEST)
+    old = manifest["scripts"] if isinstance(manifest.get("scripts"), dict) else {}
+    leaving = {*add, *drop}
+    staying = {name: entry for name, entry in old.items() if keys.canonical_script_id(name) not in leaving}
+    _put_manifest(draft, manifest | {"scripts": staying | dict(add)}, {})
+
+
+def _put_manifest(draft: Draft, manifest: dict[str, Any], head: Mapping[str, str]) -> None:
     defaults = {"name": "sirius-tasks", "version": "1.0.0", "description": "NSE scripts", **head}
     if (manifest := defaults | manifest) != draft.document(keys.NSE_MANIFEST):
         draft.put(keys.NSE_MANIFEST, to_json(manifest))

@@ -40,7 +40,7 @@ def read_entries(
         listed = _listed_scripts(files[SCRIPT_MANIFEST], contents)
     else:
         listed = [(name[:-4] + ".nse", ScriptEntry(path=name)) for name in entry_names("nse", [*files, *links])]
-    known = {owner.checksum for owner in owners.values()}
+    known = {owner.checksum for owner in owners.values() if owner.checked}
     parse = cache(parse_script)
 
     def write(script_id: str, text: str, draft: Draft) -> None:
@@ -66,7 +66,9 @@ def read_entries(
         contents.script_entries[script_id] = entry_document(listing)
         given = checksum_of(f"{checksum} {contents.script_entries[script_id]}")
         entries.append(
-            SourceEntry(keys.script_key(name), listing.path, checksum, given, partial(write, script_id, text))
+            SourceEntry(
+                keys.script_key(name), listing.path, checksum, given, text.encode(), partial(write, script_id, text)
+            )
         )
     contents.add_unique(entries)
     return contents

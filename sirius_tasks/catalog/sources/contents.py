@@ -24,11 +24,22 @@ class Rejection:
 
 
 @dataclass(frozen=True)
+class Corrected:
+    """One change that made a template readable for agents."""
+
+    id: str
+    path: str  # the file, or the key of a stored template
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True)
 class SourceEntry:
     key: str
     path: str
     checksum: str  # of the content
     given: str  # a hash of the content and, for a script, of its manifest entry
+    content: bytes
     write: Callable[[Draft], None]
 
 
@@ -36,6 +47,7 @@ class SourceEntry:
 class SourceContents:
     entries: dict[str, SourceEntry] = field(default_factory=dict)
     rejected: list[Rejection] = field(default_factory=list)
+    corrected: list[Corrected] = field(default_factory=list)
     protected: set[str] = field(default_factory=set)  # the keys of rejected files, whose stored versions stay
     repository_manifest: bytes | None = None
     script_entries: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -54,6 +66,7 @@ class SourceContents:
             if len(same_id) == 1:
                 self.entries[key] = same_id[0]
                 continue
+            self.corrected = [each for each in self.corrected if each.id != keys.id_of(key)]
             for entry in same_id:
                 other = same_id[1] if entry is same_id[0] else same_id[0]
                 self.reject(entry.path, BadFile(f'duplicate id "{keys.id_of(key)}": {other.path} has it too'), key)

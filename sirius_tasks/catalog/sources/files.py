@@ -68,7 +68,7 @@ def inside_source(path: str) -> str | None:
     return None if parsed.is_absolute() or ".." in parsed.parts else str(parsed)
 
 
-def replace_file(path: Path, content: bytes) -> bool:
+def replace_file(path: Path, content: bytes, mode: int | None = None) -> bool:
     """Writes the file atomically, and never through a link. Returns False if it had this content already."""
     if path.is_file() and not path.is_symlink() and path.read_bytes() == content:
         return False
@@ -76,6 +76,8 @@ def replace_file(path: Path, content: bytes) -> bool:
     partial = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
         partial.write_bytes(content)
+        if mode:
+            partial.chmod(mode)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

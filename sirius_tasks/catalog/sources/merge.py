@@ -15,6 +15,7 @@ class Ownership:
     checksum: str  # of the content
     given: str  # a hash of the content and, for a script, of its manifest entry
     fingerprint: str  # of the record, to tell whether anyone has edited it since
+    checked: bool = False  # whether the source's file passed this release's checks
 
 
 class Verdict(Enum):

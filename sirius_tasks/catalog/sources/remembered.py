@@ -6,11 +6,15 @@ from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from sirius_tasks.catalog.generations.plans import Change, SourceState
-from sirius_tasks.catalog.models import KeyOwner, Source
+from sirius_tasks.catalog import keys
+from sirius_tasks.catalog.generations import history
+from sirius_tasks.catalog.generations.plans import Change, Kept, RollbackTarget, SourceState
+from sirius_tasks.catalog.models import Generation, KeyOwner, PastSource, Source
+from sirius_tasks.core.text import storable
 from sirius_tasks.jobs import schedule, unschedule
 
 SYNC_KINDS = {"templates": "templates.sync", "nse": "nse.ingest"}
+MAX_REJECTED_FILES = 1000  # that a source remembers by name
 
 
 def find(session: Session, catalog: str, name: str) -> SourceState | None:
@@ -19,17 +23,25 @@ def find(session: Session, catalog: str, name: str) -> SourceState | None:
     return SourceState(name, *row) if row else None
 
 
-def record(session: Session, catalog: str, change: Change, client: str) -> None:
+def record(session: Session, catalog: str, change: Change, generation: int, client: str) -> None:
+    """Stores what a change means for its sources. `generation` is the newest one, whether or not it made that."""
+    if change.target:
+        for source_name, edits in change.rolled_back.items():
+            _roll_back(session, catalog, source_name, change.target, edits, generation)
     if (source := change.source) is None:
         return
     old = find(session, catalog, source.name) or SourceState(source.name)
-    kept = [] if source.removed else [vars(each) for each in change.kept]
-    row = vars(source) | {"kept": kept, "rejected": len(change.rejected), "synced_at": func.clock_timestamp()}
+    now = func.clock_timestamp()
+    outcome = _outcome(source.commit, [] if source.removed else change.kept, list(map(vars, change.rejected)))
+    row = vars(source) | outcome | {"synced_at": now, "error": None, "failed_at": None, "rolled_back_to": None}
+    if change.ids:
+        row["changed_at"] = now
     session.execute(
         insert(Source)
         .values(catalog=catalog, **row)
         .on_conflict_do_update(index_elements=["catalog", "name"], set_=row)
     )
+    _remember(session, catalog, source.name, generation, outcome)
     if (old.every, old.url, old.branch) == (source.every, source.url, source.branch):
         return
     name = _schedule_name(catalog, source.name)
@@ -38,6 +50,43 @@ def record(session: Session, catalog: str, change: Change, client: str) -> None:
         schedule(session, name, SYNC_KINDS[catalog], payload, every=source.every, client=client)
     elif old.every:
         unschedule(session, name)
+
+
+def record_failure(session: Session, catalog: str, source: SourceState, cause: str) -> None:
+    """A sync of another URL or branch under the same name says nothing about the remembered one."""
+    same = (Source.url.is_not_distinct_from(source.url), Source.branch.is_not_distinct_from(source.branch))
+    failed = update(Source).where(Source.catalog == catalog, Source.name == source.name, *same)
+    session.execute(failed.values(error=storable(cause[:2000]), failed_at=func.clock_timestamp()))
+
+
+def _roll_back(
+    session: Session, catalog: str, name: str, target: RollbackTarget, edits: list[Kept], generation: int
+) -> None:
+    """Gives a source the commit and the rejected files that it had at the target, and the edits that are stored."""
+    states = select(PastSource).where(PastSource.catalog == catalog, PastSource.name == name)
+    then = session.scalar(
+        states.where(PastSource.generation <= target.generation).order_by(PastSource.generation.desc()).limit(1)
+    )
+    owned = set(map(keys.id_of, history.owners(session, catalog)))
+    known = {each["id"]: Kept(**each) for each in (then.kept if then else [])}
+    kept = [known.get(each.id, each) for each in edits] + [each for each in known.values() if each.id not in owned]
+    # After undoing a change that later syncs have built on, the entries are those of no single commit.
+    is_mixed = target.undo and history.last_generation(session, catalog, Generation.source == name) > target.base
+    outcome = _outcome(then.commit if then and not is_mixed else None, kept, then.rejected_files if then else [])
+    outcome["rejected"] = then.rejected if then else 0
+    changed = {"changed_at": func.clock_timestamp(), "rolled_back_to": target.generation, "manifest_digest": None}
+    session.execute(update(Source).where(Source.catalog == catalog, Source.name == name).values(outcome | changed))
+    _remember(session, catalog, name, generation, outcome)
+
+
+def _outcome(commit: str | None, kept: list[Kept], rejected: list[dict[str, Any]]) -> dict[str, Any]:
+    files = sorted(rejected, key=lambda each: each["path"])[:MAX_REJECTED_FILES]
+    return {"commit": commit, "kept": list(map(vars, kept)), "rejected": len(rejected), "rejected_files": files}
+
+
+def _remember(session: Session, catalog: str, name: str, generation: int, outcome: dict[str, Any]) -> None:
+    state = insert(PastSource).values(catalog=catalog, name=name, generation=generation, **outcome)
+    session.execute(state.on_conflict_do_update(index_elements=["catalog", "name", "generation"], set_=outcome))
 
 
 def detach_all(session: Session, catalog: str) -> None:
@@ -60,15 +109,16 @@ def list_sources(session: Session) -> list[dict[str, Any]]:
         .where(KeyOwner.catalog == Source.catalog, KeyOwner.source == Source.name, KeyOwner.until.is_(None))
         .scalar_subquery()
     )
-    shown = ("catalog", "name", "url", "branch", "commit", "every", "kept", "rejected", "synced_at")
+    shown = ("catalog", "name", "url", "branch", "commit", "every", "kept", "rejected", "rejected_files")
+    history_of = ("synced_at", "changed_at", "error", "failed_at", "rolled_back_to")
     return [
-        {"id": source.name, "entries": entries, **{name: getattr(source, name) for name in shown}}
+        {"id": source.name, "entries": entries, **{name: getattr(source, name) for name in shown + history_of}}
         for source, entries in session.execute(select(Source, owned).order_by(Source.catalog, Source.name))
         if entries or not source.removed
     ]
 
 
-def kept_edits(session: Session) -> list[dict[str, str]]:
+def kept_edits(session: Session) -> list[dict[str, Any]]:
     """The entries that the last sync of their source left as someone else had them: catalog, source, id, reason."""
     rows = session.execute(select(Source.catalog, Source.name, Source.kept).order_by(Source.catalog, Source.name))
     return [{"catalog": catalog, "source": name, **entry} for catalog, name, kept in rows for entry in kept]

@@ -6,11 +6,12 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.catalog import keys
 from sirius_tasks.catalog.draft import Draft, RecordInfo
-from sirius_tasks.catalog.generations.plans import Action, Change, SourceState
+from sirius_tasks.catalog.generations.plans import Action, Change, Kept, SourceState
 from sirius_tasks.catalog.layouts import Layout
 from sirius_tasks.catalog.nse import records as script_records
 from sirius_tasks.catalog.sources.contents import Rejection, SourceContents, SourceEntry
 from sirius_tasks.catalog.sources.merge import Ownership, Verdict, merge_offered, merge_withdrawn
+from sirius_tasks.catalog.valkey import digest_of
 from sirius_tasks.core.errors import Conflict, Refused
 
 
@@ -30,19 +31,23 @@ def plan_sync(
     *,
     overwrite: bool,
 ) -> Change:
-    change = Change(layout.sync_action, source, rejected=list(contents.rejected))
+    change = Change(layout.sync_action, source, rejected=list(contents.rejected), corrected=contents.corrected)
     deleted = script_records.deleted_in_ui(draft)
     touched, conflicts = [], []
     for key, entry in contents.entries.items():
         owner, stored = owners.get(key), draft.info(key)
         verdict = merge_offered(source.name, entry.checksum, entry.given, owner, stored, overwrite=overwrite)
+        if verdict in (Verdict.KEEP_FOREIGN, Verdict.KEEP_EDITED) and stored and stored.corrected == entry.checksum:
+            verdict = Verdict.WRITE  # Valkey has the same template, uncorrected
         if verdict is Verdict.WRITE and key in deleted and not overwrite:
             verdict = Verdict.KEEP_DELETED
         if verdict is Verdict.CONFLICT:
             reason = f'id "{keys.id_of(key)}" belongs to the source {owners[key].source}'
             conflicts.append(Rejection(entry.path, None, f"{reason}: give that as --name, or take it with --overwrite"))
         elif verdict.keeps:
-            change.keep(key, verdict.value)
+            draft.attachments[digest := digest_of(entry.content)] = entry.content
+            source_changed = owner is not None and owner.given != entry.given
+            change.kept.append(Kept(keys.id_of(key), verdict.value, digest, source_changed))
         else:
             if verdict is Verdict.WRITE:
                 entry.write(draft)
@@ -82,7 +87,12 @@ def plan_removal(
 
 def _take_ownership(change: Change, draft: Draft, source: str, entry: SourceEntry, old: Ownership | None) -> None:
     owner = Ownership(
-        source, entry.path, entry.checksum, entry.given, (draft.info(entry.key) or RecordInfo()).fingerprint
+        source,
+        entry.path,
+        entry.checksum,
+        entry.given,
+        (draft.info(entry.key) or RecordInfo()).fingerprint,
+        checked=True,
     )
     if owner != old:
         change.owners[entry.key] = owner
@@ -93,7 +103,7 @@ def _withdraw(change: Change, draft: Draft, withdrawn: Mapping[str, Ownership], 
     for key, owner in withdrawn.items():
         verdict = merge_withdrawn(owner, draft.info(key), overwrite=overwrite)
         if verdict.keeps:
-            change.keep(key, f"{verdict.value}, and gone from the source")
+            change.kept.append(Kept(keys.id_of(key), f"{verdict.value}, and gone from the source", None, True))
             continue
         change.owners[key] = None
         if verdict is Verdict.REMOVE:

@@ -1,4 +1,4 @@
-"""A stand-in for an agent, on the private stack: it keeps a folder equal to the catalog's templates."""
+"""Keeps a folder equal to the catalog's templates, on the local stack. Unlike a real agent, it also deletes files."""
 
 import hashlib
 import json
@@ -11,11 +11,12 @@ from typing import Any
 
 from marshmallow import ValidationError
 
-from sirius_tasks.catalog import store, valkey
+from sirius_tasks.catalog import keys, store, valkey
 from sirius_tasks.catalog.draft import as_document
 from sirius_tasks.catalog.errors import UnreadableRecord
 from sirius_tasks.catalog.notifications import queues
 from sirius_tasks.catalog.sources.files import replace_file
+from sirius_tasks.catalog.templates.records import read_envelope
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.settings import Settings
 from sirius_tasks.schemas.messages import SYNC_QUEUE
@@ -84,8 +85,10 @@ class _Mirror:
             for template_id in store.template_ids(client):
                 try:
                     TEMPLATE_ID(template_id)
-                    if record := store.read_template(client, template_id):
-                        wanted[template_id] = record.content
+                    names = [keys.template_key(template_id, is_custom) for is_custom in (True, False)]
+                    for key, value in zip(names, valkey.get(client, *names), strict=True):
+                        if value and template_id not in wanted:
+                            wanted[template_id] = read_envelope(key, value).content
                 except (ValidationError, UnreadableRecord):
                     skipped.append(template_id)
         return wanted, skipped

@@ -1,14 +1,23 @@
-"""Reading and checking one agent template."""
+"""Reads one agent template, and corrects it where agents could not read it and its meaning is plain."""
 
+import codecs
+import json
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from sirius_tasks.catalog.errors import BadFile, check_id
-from sirius_tasks.catalog.templates.yaml_tree import Node, parse_yaml
+from sirius_tasks.catalog.templates import edits
+from sirius_tasks.catalog.templates.fields import Correction, Notes, Section
+from sirius_tasks.catalog.templates.yaml_tree import parse_yaml
 from sirius_tasks.schemas.storage import SEVERITIES, TEMPLATE_ID
 
 MAX_TEMPLATE_BYTES = 1 << 20
 ALL_PLATFORMS = ("linux", "windows", "darwin")
+
+_PLATFORM_SYNONYMS = dict.fromkeys(("macos", "mac", "osx", "macosx", "mac os", "os x", "mac os x"), "darwin")
+_YAML_VERSION = re.compile(r"(?m)^%YAML[ \t]+([0-9.]+)")
+_MAX_ROUNDS = 6
 
 
 @dataclass(frozen=True)
@@ -23,106 +32,140 @@ class Template:
     platforms: list[str]
     vulnerability_ids: list[str]
     step_type: str
+    content: bytes = field(default=b"", compare=False)  # what to store: the file itself, unless it was corrected
+    corrections: list[Correction] = field(default_factory=list, compare=False)
 
 
 def parse_template(content: bytes) -> Template:
     if len(content) > MAX_TEMPLATE_BYTES:
         raise BadFile("larger than the limit of 1 MB")
-    root = _Section(parse_yaml(content), "")
-    info, detection = root.section("info"), root.section("detection")
+    text, corrections = _decode(content)
+    template, notes = _read(text)
+    if corrections := corrections + sorted(dict.fromkeys(notes.corrections), key=lambda each: each.line):
+        bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+        content = bom + _corrected(text, notes).encode()
+        if len(content) > MAX_TEMPLATE_BYTES:
+            raise BadFile("larger than the limit of 1 MB, once corrected")
+    return replace(template, content=content, corrections=corrections)
 
-    def described(name: str) -> _Section:
-        """Older templates describe themselves at the top level."""
-        return root if root.has(name) and not info.has(name) else info
 
-    template_id = check_id(TEMPLATE_ID, root.required("id"), root.line("id"))
-    name = described("name").required("name")
-    described("severity").required("severity")
-    severity = described("severity").choice("severity", SEVERITIES)
-    detection.choice("logic", ("all", "any"))
-    steps = _steps(detection)
-    advisories = [each for each in info.texts("vulnerability_id") if not each.upper().startswith("CWE-")]
-    platforms = [platform.lower() for step in steps for platform in step.texts("platforms")]
-    return Template(
-        id=template_id,
-        name=name,
-        severity=severity,
-        version=described("version").text("version") or "1.0.0",
-        author=", ".join(described("author").texts("author")),
-        description=described("description").text("description"),
-        tags=described("tags").texts("tags"),
-        platforms=list(dict.fromkeys(platforms or ALL_PLATFORMS)),
-        vulnerability_ids=list(dict.fromkeys(info.texts("cve") + advisories)),
-        step_type=steps[0].text("type"),
-    )
+def usable_form(content: bytes) -> tuple[bytes, list[Correction]]:
+    """A stored template, corrected. One that can't be is at least made UTF-8, so that agents get the others."""
+    with suppress(BadFile):
+        template = parse_template(content)
+        return template.content, template.corrections
+    with suppress(BadFile):
+        text, corrections = _decode(content)
+        if corrections:
+            return text.encode(), corrections
+    return content, []
+
+
+def _decode(content: bytes) -> tuple[str, list[Correction]]:
+    """The file's text without a BOM, and a correction if it is not UTF-8. Only UTF-8 can be sent to an agent."""
+    encoding = json.detect_encoding(content)
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise BadFile("not valid text: save it as UTF-8", content.count(b"\n", 0, error.start) + 1) from None
+    return text, [] if encoding.startswith("utf-8") else [
+        Correction(1, f"the file must be UTF-8, not {encoding[:6].upper()}")
+    ]
+
+
+def as_text(content: bytes) -> str:
+    """Any stored template, for display."""
+    return content.decode(json.detect_encoding(content), errors="replace")
 
 
 def apparent_id(content: bytes) -> str | None:
     """Finds the id without parsing, so that a broken file's stored version is kept even if the file has moved."""
-    match = re.search(rb"""(?m)^(?:\xef\xbb\xbf)?id: *["']?([\w.+@-]+)""", content)
-    return match and match[1].decode()
+    match = re.search(r"""(?m)^id: *["']?([\w.+@-]+)""", as_text(content), re.ASCII)
+    return match and match[1]
 
 
-def _steps(detection: "_Section") -> list["_Section"]:
+def _corrected(text: str, first: Notes) -> str:
+    """Applies the edits, and reads the result again to prove that agents can read it and that it means the same."""
+    notes = first
+    for _ in range(_MAX_ROUNDS):
+        if not notes.corrections:
+            return text
+        text = edits.apply(text, notes.edits)
+        try:
+            again = _read(text)[1]
+        except BadFile:
+            break
+        if again.values != first.values:
+            break
+        notes = again
+    stuck = first.corrections[0]
+    raise BadFile(f"agents can't read this, and aliases or layout prevent the correction ({stuck.reason})", stuck.line)
+
+
+def _read(text: str) -> tuple[Template, Notes]:
+    document, notes = parse_yaml(text), Notes(text)
+    root = Section(document.root, "", notes, required=("id", "info", "detection"))
+    info, detection = root.section("info", ("name", "severity")), root.section("detection", ("steps",))
+    misplaced = [name for name in ("name", "severity") if root.has(name) and not info.has(name)]
+
+    template_id = check_id(TEMPLATE_ID, root.required("id"), root.line("id"))
+    name = (root if "name" in misplaced else info).required("name")
+    if not (severity := (root if "severity" in misplaced else info).choice("severity", SEVERITIES)):
+        raise BadFile("info.severity is missing", info.line("severity"))
+    detection.choice("logic", ("all", "any"))
+    step_types, platforms = _read_steps(detection)
+    advisory = info.text("vulnerability_id")
+    advisories = [advisory] if advisory and not advisory.upper().startswith("CWE-") else []
+    template = Template(
+        id=template_id,
+        name=name,
+        severity=severity,
+        version=info.text("version") or ", ".join(_top_level(root, "version")) or "1.0.0",
+        author=info.text("author", join=True) or ", ".join(_top_level(root, "author")),
+        description=info.text("description") or ", ".join(_top_level(root, "description")),
+        tags=info.texts("tags") or _top_level(root, "tags"),
+        platforms=list(dict.fromkeys(platforms or ALL_PLATFORMS)),
+        vulnerability_ids=list(dict.fromkeys(info.texts("cve") + advisories)),
+        step_type=step_types[0],
+    )
+    # We have no use for these, but a wrong type makes the agent drop the template.
+    info.text("cvss_vector")
+    info.text("remediation")
+    info.texts("references")
+    info.texts("cwe")
+    info.number("risk_score")
+    info.number("cvss_score")
+
+    for node in document.too_modern:
+        notes.correct(
+            node, edits.quote(str(node.value)), f"{str(node.value)[:80]} must be in quotes, with no \\/ in it"
+        )
+    if document.version not in (None, (1, 1)) and (version := _YAML_VERSION.search(text)):
+        notes.corrections.append(Correction(text.count("\n", 0, version.start()) + 1, "the %YAML version must be 1.1"))
+        notes.edits.append(edits.Edit(*version.span(1), "1.1"))
+    notes.corrections += [Correction(root.line(each), f"{each} must be under info") for each in misplaced]
+    # Fields move one at a time, after all other edits. Each goes first in `info`, so severity moves before name.
+    if misplaced and not notes.edits:
+        notes.edits = notes.editor.move_under_info(document.root, misplaced[-1])
+    return template, notes
+
+
+def _top_level(root: Section, name: str) -> list[str]:
+    """Older templates describe themselves at the top level. Agents ignore that, so any type will do."""
+    value = root.get(name).plain()
+    return [each for each in (value if isinstance(value, list) else [value]) if each and isinstance(each, str)]
+
+
+def _read_steps(detection: Section) -> tuple[list[str], list[str]]:
+    """The steps' types, and all their platforms."""
     listed = detection.get("steps").value
     if not isinstance(listed, list) or not listed:
         raise BadFile("detection.steps must list one or more steps", detection.line("steps"))
-    steps = [_Section(node, f"detection.steps[{index}].") for index, node in enumerate(listed)]
-    for step in steps:
-        step.required("type")
-        weight = step.text("weight")
-        if weight and not _is_weight(weight):
-            raise BadFile(f'weight "{weight[:80]}" is not a number from 0 to 1', step.line("weight"))
-    return steps
-
-
-def _is_weight(text: str) -> bool:
-    try:
-        return 0 <= float(text) <= 1
-    except ValueError:
-        return False
-
-
-class _Section:
-    """A mapping whose faults are reported by field and line."""
-
-    def __init__(self, node: Node, prefix: str) -> None:
-        if not isinstance(node.value, dict | None):
-            raise BadFile(f"{prefix.rstrip('.') or 'a template'} must be a mapping of fields", node.line)
-        self.fields, self.prefix, self.absent = node.value or {}, prefix, Node(None, node.line)
-
-    def get(self, name: str) -> Node:
-        return self.fields.get(name, self.absent)
-
-    def has(self, name: str) -> bool:
-        return bool(self.get(name).value)
-
-    def line(self, name: str) -> int:
-        return self.get(name).line
-
-    def section(self, name: str) -> "_Section":
-        return _Section(self.get(name), f"{self.prefix}{name}.")
-
-    def text(self, name: str) -> str:
-        value = self.get(name).value
-        if not isinstance(value, str | None):
-            raise BadFile(f"{self.prefix}{name} must be text", self.line(name))
-        return value or ""
-
-    def required(self, name: str) -> str:
-        if not self.text(name).strip():
-            raise BadFile(f"{self.prefix}{name} is missing", self.line(name))
-        return self.text(name)
-
-    def choice(self, name: str, choices: tuple[str, ...]) -> str:
-        value = self.text(name)
-        if value and value.lower() not in choices:
-            raise BadFile(f'{name} "{value[:80]}" is not one of {", ".join(choices)}', self.line(name))
-        return value.lower()
-
-    def texts(self, name: str) -> list[str]:
-        node = self.get(name)
-        values = [item.value for item in (node.value if isinstance(node.value, list) else [node])]
-        if not all(isinstance(value, str | None) for value in values):
-            raise BadFile(f"{self.prefix}{name} must be a list of texts", node.line)
-        return [value for value in values if isinstance(value, str) and value]
+    types, platforms = [], []
+    for index, node in enumerate(listed):
+        step = Section(node, f"detection.steps[{index}].", detection.notes, required=("type",))
+        types.append(step.required("type"))
+        platforms += step.choices("platforms", "platform", ALL_PLATFORMS, _PLATFORM_SYNONYMS)
+        step.number("weight", "a number from 0 to 1", most=1)
+        step.notes.values.append(step.section("config").node.plain())
+    return types, platforms

@@ -12,7 +12,8 @@ from marshmallow import ValidationError
 from sirius_tasks.catalog import keys
 from sirius_tasks.catalog.draft import Draft, RecordInfo
 from sirius_tasks.catalog.errors import BadFile, UnreadableRecord, decode
-from sirius_tasks.catalog.templates.parsing import Template, parse_template
+from sirius_tasks.catalog.templates.fields import Correction
+from sirius_tasks.catalog.templates.parsing import Template, apparent_id, as_text, parse_template, usable_form
 from sirius_tasks.core.text import storable
 from sirius_tasks.schemas.storage import (
     TEMPLATE,
@@ -30,22 +31,44 @@ _SOURCE_LABEL = "repository_id"
 
 
 def read_envelope(key: str, value: bytes) -> TemplateRecord:
+    if _is_bare_yaml(key, value):
+        return _record_of_bare_yaml(key, value)
     return replace(decode(TEMPLATE, key, value), is_custom=keys.is_custom(key))
 
 
 def examine(key: str, value: bytes) -> RecordInfo:
     record = read_envelope(key, value)
+    template = None
     try:
-        return _info(record, parse_template(record.content))
-    except BadFile:  # the UI takes templates that we would reject
-        return _info(record, None)
+        template = parse_template(record.content)
+        faults = [f"line {each.line}: {each.reason}" for each in template.corrections[:1]]
+        better = template.content
+    except BadFile as error:  # the UI takes templates that we would reject
+        faults = [f"line {error.line or 1}: {error.reason}"]
+        better = usable_form(record.content)[0]
+    corrected = None if better == record.content else hashlib.sha256(better).hexdigest()
+    return replace(_info(record, template), fault=storable(faults[0]) if faults else None, corrected=corrected)
 
 
-def put_template(
-    draft: Draft, template: Template, content: bytes, *, source: str | None, detection_type: str = "agent"
-) -> None:
+def text_of(key: str, value: bytes) -> str:
+    return as_text(read_envelope(key, value).content)
+
+
+def correct(draft: Draft, key: str) -> list[Correction]:
+    """Replaces a stored template's content with its corrected form."""
+    record = read_envelope(key, draft.values[key])
+    content, corrections = usable_form(record.content)
+    record = replace(record, content=content, checksum=hashlib.sha256(content).hexdigest(), size=len(content))
+    with suppress(BadFile):
+        template = parse_template(content)
+        record = replace(record, severity=template.severity, platforms=template.platforms)
+    draft.put(key, to_json(TEMPLATE.read.dump(replace(record, updated=draft.now))))
+    return corrections
+
+
+def put_template(draft: Draft, template: Template, *, source: str | None, detection_type: str = "agent") -> None:
     """Stores a source's template as a standard one, and one without a source as custom."""
-    key = keys.template_key(template.id, is_custom=source is None)
+    key, content = keys.template_key(template.id, is_custom=source is None), template.content
     old = read_envelope(key, draft.values[key]) if draft.readable(key) else None
     record = TemplateRecord(
         id=template.id,
@@ -118,6 +141,21 @@ def _info(record: TemplateRecord, template: Template | None) -> RecordInfo:
     return RecordInfo(checksum, checksum, storable(record.metadata.get(_SOURCE_LABEL, "")) or None, listing)
 
 
+def _is_bare_yaml(key: str, value: bytes) -> bool:
+    """An older Sirius stores a custom template's YAML without an envelope."""
+    return keys.is_custom(key) and not value.lstrip().startswith(b"{") and apparent_id(value) is not None
+
+
+def _record_of_bare_yaml(key: str, value: bytes) -> TemplateRecord:
+    checksum = hashlib.sha256(value).hexdigest()
+    record = TemplateRecord(id=keys.id_of(key), checksum=checksum, size=len(value), is_custom=True, content=value)
+    with suppress(BadFile):
+        read = parse_template(value)
+        names = ("version", "severity", "platforms", "author", "vulnerability_ids")
+        record = replace(record, **{name: getattr(read, name) for name in names})
+    return record
+
+
 def _unknown(document: Any, schema_fields: Iterable[str]) -> dict[str, Any]:
     known = {*schema_fields, "content"}
     return {name: value for name, value in document.items() if name not in known} if isinstance(document, dict) else {}
@@ -129,12 +167,13 @@ def _update_meta(draft: Draft, template_id: str) -> None:
     key, meta = effective_key(draft, template_id), draft.document(meta_key)
     describes_custom = meta.get("is_custom", draft.info(custom) is not None or custom in draft.before)
     if key != custom and meta and describes_custom and draft.info(custom):
-        return  # an older Sirius stores a custom template as bare YAML, which still shadows
+        return  # a custom template that we can't read still shadows the standard one
     if key is None:
         draft.put(meta_key, None)
         draft.put(version_key, None)
     elif draft.changed(key) or draft.changed(version_key) or not meta or describes_custom != (key == custom):
-        envelope = from_json(draft.values[key])
+        value = draft.values[key]
+        envelope = TEMPLATE.read.dump(read_envelope(key, value)) if _is_bare_yaml(key, value) else from_json(value)
         envelope.pop("content", None)
         kept = _unknown(meta, TEMPLATE.read.fields) if describes_custom == (key == custom) else {}
         draft.put(meta_key, to_json(kept | envelope | {"is_custom": key == custom}))

@@ -13,7 +13,7 @@ from sirius_tasks.catalog import keys
 from sirius_tasks.catalog.draft import Draft
 from sirius_tasks.catalog.errors import BadFile
 from sirius_tasks.catalog.generations.plans import Change
-from sirius_tasks.catalog.sources.contents import LEADS_OUT, Progress, SourceContents, SourceEntry
+from sirius_tasks.catalog.sources.contents import LEADS_OUT, Corrected, Progress, SourceContents, SourceEntry
 from sirius_tasks.catalog.sources.files import REPOSITORY_MANIFEST, entry_names
 from sirius_tasks.catalog.sources.merge import Ownership
 from sirius_tasks.catalog.templates import records
@@ -40,11 +40,11 @@ def read_entries(
     contents = SourceContents()
     lone = len(files) == 1 and REPOSITORY_MANIFEST not in files
     names = sorted(files) if lone or source is None else entry_names("templates", files)
-    known = {owner.checksum: key for key, owner in owners.items()}
+    known = {owner.checksum: key for key, owner in owners.items() if owner.checked}
     parse = cache(parse_template)
 
     def write(content: bytes, draft: Draft) -> None:
-        put_template(draft, parse(content), content, source=source, detection_type=detection_type)
+        put_template(draft, parse(content), source=source, detection_type=detection_type)
 
     entries = []
     for done, name in enumerate(names, 1):
@@ -52,8 +52,16 @@ def read_entries(
         content = files[name]
         checksum = hashlib.sha256(content).hexdigest()
         try:
-            key = known.get(checksum) or keys.template_key(parse(content).id, is_custom=source is None)
-            entries.append(SourceEntry(key, storable(name), checksum, checksum, partial(write, content)))
+            if not (key := known.get(checksum)):
+                template = parse(content)
+                key = keys.template_key(template.id, is_custom=source is None)
+                if template.corrections:
+                    checksum = hashlib.sha256(content := template.content).hexdigest()
+                    contents.corrected += [
+                        Corrected(template.id, storable(name), each.line, storable(each.reason))
+                        for each in template.corrections
+                    ]
+            entries.append(SourceEntry(key, storable(name), checksum, checksum, content, partial(write, content)))
         except BadFile as fault:
             template_id = apparent_id(content)
             contents.reject(name, fault, template_id and keys.template_key(template_id, is_custom=source is None))

@@ -12,7 +12,7 @@ from sirius_tasks.core.errors import Conflict, NotFound
 
 
 def plan_upload(draft: Draft, contents: SourceContents, detection_type: str) -> Change:
-    change = Change(Action.UPLOAD, rejected=list(contents.rejected), notify=True)
+    change = Change(Action.UPLOAD, rejected=list(contents.rejected), corrected=contents.corrected, notify=True)
     for key, entry in contents.entries.items():
         stored = draft.info(key)
         listed = draft.document(keys.template_meta_key(keys.id_of(key))).get("is_custom")

@@ -1,7 +1,7 @@
-"""YAML as a tree that keeps each value's line and spelling, so that `1.10` is not read as a number."""
+"""YAML as a tree that keeps each value's place and spelling, so that `1.10` stays text and a value can be edited."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import yaml
@@ -13,20 +13,62 @@ MAX_VALUES = 200_000  # with aliases expanded, as the agent's parser will expand
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _STANDARD_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|binary|timestamp|seq|map)")
+_TAGGED_VALUES = {
+    "int": r"[-+]?[0-9]{1,18}",
+    "float": r"[-+]?([0-9]{1,18}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "null": "|".join(_NULLS),
+    "binary": r"(?:[A-Za-z0-9+/]{4}\n?)*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?\n?",
+    "timestamp": r"[0-9]{4}-[0-9]{2}-[0-9]{2}([Tt ][0-9:.]+(Z|[-+][0-9:]+)?)?",
+}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Node:
     value: "str | list[Node] | dict[str, Node] | None"
     line: int
-    size: int = 1
+    event: Any = None  # the parser's event that starts it, with its anchor, tag and style
+    end: int = 0  # the offset after its last character
+    quoted: bool = False  # whether quotes or a tag make it text, even if it looks like a number
+    size: int = 1  # how many values it holds
+    keys: "dict[str, Node] | None" = None  # a mapping's own keys, without those that `<<` brings
+
+    @property
+    def start(self) -> int:
+        return int(self.event.start_mark.index)
+
+    @property
+    def column(self) -> int:
+        return int(self.event.start_mark.column)
+
+    @property
+    def is_flow(self) -> bool:
+        """Whether it is a list or mapping in brackets."""
+        return bool(getattr(self.event, "flow_style", False))
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {name: each.plain() for name, each in self.value.items()}
+        return [each.plain() for each in self.value] if isinstance(self.value, list) else self.value
 
 
-def parse_yaml(content: bytes) -> Node:
+@dataclass
+class Document:
+    root: Node
+    version: tuple[int, int] | None  # from a %YAML line
+    # Scalars that we can read and the agent's YAML library can't: it ends an unquoted one in brackets at a `?`,
+    # and does not know the escape `\/`.
+    too_modern: list[Node] = field(default_factory=list)
+
+
+def parse_yaml(text: str) -> Document:
     """The file's one document. It is built from events: PyYAML's own composer has no limit on depth or aliases."""
-    parser = yaml.CBaseLoader(content)
+    # Joining files leaves these behind. YAML libraries disagree on whether one counts as indentation.
+    if bom := re.search(r"(?:^|[\r\n])\ufeff", text):
+        raise BadFile("a stray byte order mark starts this line: remove it", text.count("\n", 0, bom.end()) + 1)
+    content = text.encode()
     try:
-        documents = _Composer(parser).documents()
+        return _Composer(text, yaml.CBaseLoader(content)).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         tabs = mark and content.split(b"\n", mark.line)[-1].lstrip(b" ").startswith(b"\t")
@@ -35,52 +77,70 @@ def parse_yaml(content: bytes) -> Node:
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise BadFile(f"not valid YAML text ({error.reason}): save it as UTF-8", line) from None
-    if not documents:
-        raise BadFile("the file is empty", 1)
-    return documents[0]
 
 
 class _Composer:
-    def __init__(self, parser: Any) -> None:
-        self.next_event = parser.get_event
+    def __init__(self, text: str, parser: Any) -> None:
+        self.text, self.next_event = text, parser.get_event
         self.anchors: dict[str, Node] = {}
         self.values = 0
+        self.too_modern: list[Node] = []
 
-    def documents(self) -> list[Node]:
-        found: list[Node] = []
+    def document(self) -> Document:
+        found, seen_empty = None, False
         while not isinstance(event := self.next_event(), yaml.StreamEndEvent):
-            if (
-                isinstance(event, yaml.DocumentStartEvent)
-                and (node := self.node(self.next_event(), 0)).value is not None
-            ):
-                if found:
-                    raise BadFile("a second YAML document: put each template in a file of its own", node.line)
-                found.append(node)
+            if not isinstance(event, yaml.DocumentStartEvent):
+                continue
+            if (node := self.node(self.next_event(), 0, False)).value is None:
+                seen_empty = True
+            elif found or seen_empty:
+                advice = "put each template in a file of its own" if found else "remove the --- before this one"
+                raise BadFile(f"a second YAML document: {advice}", node.line)
+            else:
+                found = Document(node, event.version, self.too_modern)
+        if found is None:
+            raise BadFile("the file is empty", 1)
         return found
 
-    def node(self, event: Any, depth: int) -> Node:
-        line, before = event.start_mark.line + 1, self.values
+    def node(self, event: Any, depth: int, in_flow: bool) -> Node:
+        line, end, before = event.start_mark.line + 1, event.end_mark.index, self.values
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise BadFile(f"the alias *{str(event.anchor)[:80]} names no value that ends before it", line)
-            return self.counted(self.anchors[event.anchor], line)
+            return self.counted(replace(self.anchors[event.anchor], event=event, end=end), line)
         if event.tag and not _STANDARD_TAG.fullmatch(event.tag):
             raise BadFile(f"the YAML tag {event.tag[:80]} is not supported", line)
         if depth > MAX_DEPTH:
             raise BadFile(f"nested more than the limit of {MAX_DEPTH} levels deep", line)
+        node = self.counted(Node(None, line, event, end), line)
         if isinstance(event, yaml.ScalarEvent):
-            node = Node(None if not event.style and event.value in _NULLS else event.value, line)
-            self.counted(node, line)
+            self.scalar(node, in_flow)
         else:
-            self.counted(Node(None, line), line)
             items = []
             while not isinstance(inner := self.next_event(), yaml.CollectionEndEvent):
-                items.append(self.node(inner, depth + 1))
-            is_list = isinstance(event, yaml.SequenceStartEvent)
-            node = Node(items if is_list else self.mapping(items), line, self.values - before)
+                items.append(self.node(inner, depth + 1, bool(event.flow_style)))
+            node.end = inner.end_mark.index if event.flow_style and inner.end_mark else items[-1].end
+            node.size = self.values - before
+            if isinstance(event, yaml.SequenceStartEvent):
+                node.value = items
+            else:
+                node.value = self.mapping(items)
+                node.keys = {str(key.value): key for key in items[::2]}
         if event.anchor:
             self.anchors[event.anchor] = node
         return node
+
+    def scalar(self, node: Node, in_flow: bool) -> None:
+        text, style, tag = node.event.value, node.event.style, node.event.tag
+        node.quoted = not tag.endswith((":int", ":float")) if tag and tag != "!" else bool(style)
+        kind = (tag or "").rpartition(":")[2]
+        if kind in _TAGGED_VALUES and not re.fullmatch(_TAGGED_VALUES[kind], text):
+            raise BadFile(f'"{text[:80]}" is not what its tag !!{kind} says: remove the tag', node.line)
+        node.value = None if text in _NULLS and (kind == "null" or not (style or kind == "str")) else text
+        if (in_flow and not style and "?" in text) or (
+            style == '"' and "\\/" in self.text[node.start : node.end].replace("\\\\", "")
+        ):
+            self.too_modern.append(node)
 
     def counted(self, node: Node, line: int) -> Node:
         self.values += node.size

@@ -1,11 +1,12 @@
 """`nse`: Nmap's scripts."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from sirius_tasks.cli import catalog_changes as changes
+from sirius_tasks.cli import catalog_views as views
 from sirius_tasks.cli.catalog_changes import Branch, DryRun, Every, Name, Overwrite, Search, Source
 from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.connection import connect
@@ -21,7 +22,9 @@ def register(app: typer.Typer) -> None:
         ingest=ingest,
         list=list_scripts,
         show=show,
-        history=changes.history_command("nse"),
+        tags=views.tags_command("nse"),
+        diff=views.diff_command("nse"),
+        history=views.history_command("nse"),
         rollback=changes.rollback_command("nse"),
         export=export,
     )
@@ -50,9 +53,9 @@ def list_scripts(
     """List the scripts."""
     answer = connect().get("/v1/nse", search=search, tag=tag, protocol=protocol, source=source)
     rows = answer["entries"]
-    computed = {"edited": lambda row: "yes" if row["edited"] else "", "about": lambda row: _start(row["description"])}
+    computed = {"state": _state, "about": lambda row: _start(row["description"])}
     emit(rows, lambda: table(rows, "id", "tags", "protocol", empty="No scripts.", **computed))
-    changes.note_unreadable(answer)
+    views.note_problems(answer)
 
 
 def show(script_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
@@ -63,10 +66,11 @@ def show(script_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
 
     def text() -> None:
         shown = {name: script[name] for name in ("id", "author", "tags", "protocol", "source", "path")}
-        details(shown | {"edited": "yes" if script["edited"] else None})
+        details(shown | {"state": _state(script), "unusable": script["unusable"]})
         say("\n" + script["content"].replace("\r\n", "\n").rstrip())
 
     emit(script, text)
+    views.note_problems(script)
 
 
 def export(folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False)]) -> None:
@@ -88,7 +92,12 @@ def export(folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False
             say(f"Not in the catalog, and left in place: {', '.join(others)}")
 
     emit(result, text)
-    changes.note_unreadable(answer)
+    views.note_problems(answer)
+
+
+def _state(script: dict[str, Any]) -> list[str]:
+    marks = {"edited": script["edited"], "unlisted": not script["listed"], "unusable": script["unusable"]}
+    return [name for name, applies in marks.items() if applies]
 
 
 def _start(description: str) -> str:

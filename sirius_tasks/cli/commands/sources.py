@@ -1,7 +1,7 @@
 """`sources`: where the catalogs' entries come from."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,7 +9,7 @@ from sirius_tasks.cli import catalog_changes as changes
 from sirius_tasks.cli.catalog_changes import DryRun
 from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.connection import connect
-from sirius_tasks.cli.output import ago, emit, table
+from sirius_tasks.cli.output import ago, emit, say, table
 from sirius_tasks.cli.waiting import Key, NoWait
 
 
@@ -18,23 +18,42 @@ def register(app: typer.Typer) -> None:
 
 
 def list_sources() -> None:
-    """List the sources, with their schedules and what their last sync kept and rejected."""
+    """List the sources, with their schedules, what their last sync kept and rejected, and why it failed."""
     rows = connect().get("/v1/catalog/sources")
-    emit(
-        rows,
-        lambda: table(
+
+    def text() -> None:
+        table(
             rows,
-            "name",
-            "catalog",
-            "branch",
-            "entries",
-            "rejected",
+            *("name", "catalog", "branch", "entries", "rejected"),
             kept=lambda row: len(row["kept"]),
+            commit=lambda row: (row["commit"] or "")[:7],
             every=lambda row: changes.duration(row["every"]),
-            synced=lambda row: ago(row["synced_at"]),
+            last_sync=lambda row: "failed" if row["error"] else ago(row["synced_at"]),
+            last_change=lambda row: ago(row["changed_at"]),
             empty="No sources.",
-        ),
-    )
+        )
+        for row in rows:
+            _show_problems(row)
+
+    emit(rows, text)
+
+
+def _show_problems(source: dict[str, Any]) -> None:
+    if not (source["error"] or source["rejected_files"] or source["kept"] or source["rolled_back_to"] is not None):
+        return
+    say(f"\n{source['name']} ({source['catalog']})")
+    if source["error"]:
+        say(f"  last sync failed {ago(source['failed_at'])}: {source['error']}", "red")
+        say(f"  last good sync {ago(source['synced_at'])}")
+    if source["rolled_back_to"] is not None:
+        say(f"  rolled back to generation {source['rolled_back_to']} since its last sync")
+    for file in source["rejected_files"]:
+        say(f"  rejected {changes.describe_file(file)}", "red")
+    for edit in source["kept"]:
+        changed = ", and changed upstream" if edit["source_changed"] else ""
+        say(f"  kept     {edit['id']}: {edit['reason']}{changed}", "yellow")
+    if source["kept"]:
+        say(f"  To compare both versions: sirius-tasks {source['catalog']} diff ID")
 
 
 def remove(

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sirius_tasks.cli import catalog_changes as changes
+from sirius_tasks.cli import catalog_views as views
 from sirius_tasks.cli.catalog_changes import Branch, DryRun, Every, Name, Overwrite, Search, Source
 from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import details, emit, note, say, table
 from sirius_tasks.cli.waiting import Key, NoWait
+from sirius_tasks.core.text import first_few
 
 if TYPE_CHECKING:
     from sirius_tasks.core.settings import Settings
@@ -32,7 +34,9 @@ def register(app: typer.Typer) -> None:
         sync=sync,
         list=list_templates,
         show=show,
-        history=changes.history_command("templates"),
+        tags=views.tags_command("templates"),
+        diff=views.diff_command("templates"),
+        history=views.history_command("templates"),
         rollback=changes.rollback_command("templates"),
         follow=follow,
     )
@@ -54,7 +58,7 @@ def upload(
 
 
 def delete(template_id: TemplateId, dry_run: DryRun = False, key: Key = None, no_wait: NoWait = False) -> None:
-    """Delete a custom template. A standard one of the same id comes back."""
+    """Delete a custom template. Agents keep their cached copy."""
     changes.submit("templates.delete", key, no_wait, id=template_id, dry_run=dry_run)
 
 
@@ -82,34 +86,50 @@ def list_templates(
     type: Annotated[str | None, typer.Option(help="The first step's type, such as file_hash.")] = None,
     source: Annotated[str | None, typer.Option(help="A source's name.")] = None,
     custom: Annotated[bool | None, typer.Option("--custom/--standard", help="Only one kind.")] = None,
+    shadowed: Annotated[
+        bool, typer.Option("--shadowed", help="Include standard ones that a custom one shadows.")
+    ] = False,
 ) -> None:
     """List the templates as agents get them."""
     filters = {"severity": severity and severity.lower(), "platform": platform, "tag": tag, "type": type}
-    answer = connect().get("/v1/templates", search=search, source=source, custom=custom, **filters)
+    answer = connect().get(
+        "/v1/templates", search=search, source=source, custom=custom, shadowed=shadowed or None, **filters
+    )
     rows = answer["entries"]
     emit(rows, lambda: table(rows, "id", "severity", "version", "platforms", "name", kind=_kind, empty="No templates."))
-    changes.note_unreadable(answer)
+    views.note_problems(answer)
 
 
-def show(template_id: TemplateId) -> None:
+def show(
+    template_id: TemplateId,
+    standard: Annotated[
+        bool, typer.Option("--standard", help="The standard one, even if a custom one shadows it.")
+    ] = False,
+) -> None:
     """Show a template and its YAML."""
     from sirius_tasks.client import segment
 
-    template = connect().get(f"/v1/templates/{segment(template_id)}")
+    template = connect().get(f"/v1/templates/{segment(template_id)}", standard=standard or None)
 
     def text() -> None:
         shown = ("id", "name", "severity", "version", "platforms", "vulnerability_ids", "source", "updated", "checksum")
-        details({"kind": _kind(template)} | {name.replace("_", " "): template[name] for name in shown})
+        details(
+            {"kind": _kind(template), "unusable": template["unusable"]}
+            | {name.replace("_", " "): template[name] for name in shown}
+        )
         say("\n" + template["content"].replace("\r\n", "\n").rstrip())
 
     emit(template, text)
+    views.note_problems(template)
+    if template["shadows_standard"]:
+        note("To see the standard template that this one shadows, add --standard.")
 
 
 def follow(
     folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False)],
     once: Annotated[bool, typer.Option("--once", help="Stop after the first notification.")] = False,
 ) -> None:
-    """Keep a folder equal to the catalog, as an agent does. For the private stack alone."""
+    """Keep a folder equal to the catalog, on the local stack. Unlike an agent, this also deletes files."""
     from sirius_tasks.catalog.templates import follow as following
 
     settings = _private_settings()
@@ -146,12 +166,13 @@ def _show_update(update: dict[str, Any], folder: Path) -> None:
         say(f"Notified: {json.dumps(update['notification'])}")
     written, removed = len(update["written"]), len(update["removed"])
     say(f"{folder}: {update['templates']:,} in all, {written:,} written, {removed:,} removed.")
+    if removed:
+        say(f"A real agent would keep running {first_few(update['removed'])}: it never deletes a cached template.")
     for template_id in update["skipped"]:
         note(f"Left out {template_id}: its record can't be read, or its id is no safe file name.")
     sys.stdout.flush()
 
 
 def _kind(template: dict[str, Any]) -> str:
-    if template["is_custom"]:
-        return "custom, shadows standard" if template["shadows_standard"] else "custom"
-    return "standard, edited" if template["edited"] else "standard"
+    marks = {name.replace("_", " "): template[name] for name in ("shadows_standard", "shadowed", "edited", "unusable")}
+    return ", ".join(["custom" if template["is_custom"] else "standard", *(name for name in marks if marks[name])])

@@ -25,10 +25,11 @@ def list_templates(filters: dict[str, Any]) -> dict[str, Any]:
 
 @blueprint.get("/templates/<path:template_id>")
 @requires("read", "catalog")
+@blueprint.arguments(schemas.TemplateQuerySchema, location="query")
 @blueprint.response(200, schemas.TemplateEntrySchema)
-def show_template(template_id: str) -> dict[str, Any]:
+def show_template(query: dict[str, Any], template_id: str) -> dict[str, Any]:
     """Show a template with its YAML: the custom one, else the standard one."""
-    return services.show_template(db(), template_id)
+    return services.show_template(db(), template_id, **query)
 
 
 @blueprint.get("/nse")
@@ -65,11 +66,28 @@ def list_generations(query: dict[str, Any], catalog: str) -> list[dict[str, Any]
     return services.generations(db(), catalog, **query)
 
 
+@blueprint.get("/catalog/<any(templates, nse):catalog>/generations/<int:number>")
+@requires("read", "catalog")
+@blueprint.arguments(schemas.ChangesQuerySchema, location="query")
+@blueprint.response(200, schemas.GenerationDetailsSchema)
+def show_generation(query: dict[str, Any], catalog: str, number: int) -> dict[str, Any]:
+    """One generation, with a diff of each entry that it changed."""
+    return services.generation(db(), catalog, number, **query)
+
+
+@blueprint.get("/catalog/<any(templates, nse):catalog>/kept/<path:entry_id>")
+@requires("read", "catalog")
+@blueprint.response(200, schemas.KeptEditSchema)
+def show_kept_edit(catalog: str, entry_id: str) -> dict[str, Any]:
+    """An edit that a sync kept, with the source's version beside it."""
+    return services.show_kept_edit(db(), catalog, entry_id)
+
+
 @blueprint.get("/catalog/sources")
 @requires("read", "catalog")
 @blueprint.response(200, schemas.CatalogSourceSchema(many=True))
 def list_sources() -> list[dict[str, Any]]:
-    """List the sources of both catalogs, with the edits that each one's last sync kept."""
+    """List the sources of both catalogs, with what each one's last sync kept and rejected, or why it failed."""
     return services.list_sources(db())
 
 

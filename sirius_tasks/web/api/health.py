@@ -23,6 +23,7 @@ class _Rounds:
     def __init__(self) -> None:
         self._lock = Lock()
         self._checks: list[probes.Check] = []
+        self.notes: list[str] = []
         self._ended = float("-inf")
 
     def latest(self) -> list[probes.Check]:
@@ -30,6 +31,8 @@ class _Rounds:
         with self._lock:
             if self._ended <= asked:
                 self._checks = probes.check_installation(get_settings())
+                if probes.Check("database") in self._checks:
+                    self.notes = probes.installation_notes(get_settings())
                 self._ended = time.monotonic()
                 for check in self._checks:
                     if check.problem:
@@ -44,6 +47,7 @@ class HealthSchema(Schema):
     status = fields.String(required=True)
     down = fields.List(fields.String())
     checks = fields.Dict(keys=fields.String(), values=fields.String())
+    notes = fields.List(fields.String())
     code = fields.String()
     detail = fields.String()
 
@@ -70,4 +74,4 @@ def readyz() -> dict[str, Any] | Response:
         refusal = jsonify(status="unavailable", code="database_unavailable", detail=detail, **answer)
         refusal.status_code, refusal.content_type = 503, "application/problem+json"
         return refusal
-    return {"status": "degraded" if down else "ok", **answer}
+    return {"status": "degraded" if down else "ok", **answer} | ({"notes": _rounds.notes} if _rounds.notes else {})

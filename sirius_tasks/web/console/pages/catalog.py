@@ -6,7 +6,14 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from sirius_tasks.catalog import services
-from sirius_tasks.schemas.catalog import HistoryQuerySchema, ScriptFilterSchema, TemplateFilterSchema
+from sirius_tasks.catalog.diffs import side_by_side
+from sirius_tasks.schemas.catalog import (
+    ChangesQuerySchema,
+    HistoryQuerySchema,
+    ScriptFilterSchema,
+    TemplateFilterSchema,
+    TemplateQuerySchema,
+)
 from sirius_tasks.web.auth import requires
 from sirius_tasks.web.console.parameters import PAGE, parameters
 from sirius_tasks.web.session import db
@@ -24,7 +31,7 @@ def index() -> ResponseReturnValue:
 @requires("read")
 def entries(catalog: str) -> str:
     if catalog == "templates":
-        listing = services.list_templates(db(), **parameters(TemplateFilterSchema()))
+        listing = services.list_templates(db(), **{"shadowed": True} | parameters(TemplateFilterSchema()))
     else:
         listing = services.list_scripts(db(), **parameters(ScriptFilterSchema()))
     start = max(0, request.args.get("after", 0, type=int))
@@ -36,6 +43,8 @@ def entries(catalog: str) -> str:
         total=total,
         next_start=start + PAGE if start + PAGE < total else None,
         unreadable=listing["unreadable"],
+        tags=listing["tags"],
+        stale=listing["stale"],
         latest=services.generations(db(), catalog, limit=6),
     )
 
@@ -43,8 +52,27 @@ def entries(catalog: str) -> str:
 @blueprint.get("/<any(templates, nse):catalog>/entries/<path:entry_id>")
 @requires("read")
 def entry(catalog: str, entry_id: str) -> str:
-    show = services.show_template if catalog == "templates" else services.show_script
-    return render_template("catalog_entry.html", catalog=catalog, entry=show(db(), entry_id))
+    if catalog == "templates":
+        found = services.show_template(db(), entry_id, **parameters(TemplateQuerySchema()))
+    else:
+        found = services.show_script(db(), entry_id)
+    is_kept = any((each["catalog"], each["id"]) == (catalog, found["id"]) for each in services.kept_edits(db()))
+    return render_template("catalog_entry.html", catalog=catalog, entry=found, is_kept=is_kept)
+
+
+@blueprint.get("/<any(templates, nse):catalog>/kept/<path:entry_id>")
+@requires("read")
+def kept_edit(catalog: str, entry_id: str) -> str:
+    edit = services.show_kept_edit(db(), catalog, entry_id)
+    rows = side_by_side(edit["upstream"] or "", edit["stored"] or "")
+    return render_template("catalog_kept.html", catalog=catalog, edit=edit, rows=rows)
+
+
+@blueprint.get("/<any(templates, nse):catalog>/generations/<int:number>")
+@requires("read")
+def generation(catalog: str, number: int) -> str:
+    found = services.generation(db(), catalog, number, **parameters(ChangesQuerySchema()) | {"limit": PAGE})
+    return render_template("catalog_generation.html", catalog=catalog, generation=found)
 
 
 @blueprint.get("/<any(templates, nse):catalog>/generations")
