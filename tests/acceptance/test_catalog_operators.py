@@ -7,12 +7,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from tests.acceptance.test_console import chromium, follow, press, visit  # noqa: F401
+from tests.support.browser import follow
 from tests.support.catalog import Catalog, kept, script, scripts, template, templates
 from tests.support.proxy import Proxy
 from tests.support.waiting import wait_until
-
-# ruff: noqa: F811
 
 
 @pytest.fixture(scope="module")

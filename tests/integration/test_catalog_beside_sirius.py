@@ -206,6 +206,17 @@ def test_a_valkey_that_takes_no_writes_uses_no_attempts_and_shows_as_down(site):
             assert site.wait(job, "completed").attempt == 1
 
 
+def test_a_notification_goes_out_while_every_process_that_the_user_asked_for_is_busy(site):
+    site.set(IMPORTS="tests.support.kinds")
+    site.worker(concurrency=3)
+    catalog, gates = Catalog(site), [site.folder / f"gate{number}" for number in range(4)]
+    jobs = [site.enqueue("test.echo", {"gate": str(gate)}) for gate in gates]
+    wait_until(lambda: len(list(site.folder.glob("gate*.reached-1"))) == 3, what=site.logs)
+    catalog.run("templates.notify", template_id="A")
+    assert [message["template_id"] for message in take(site.settings["NOTIFY_URL"])] == ["A"]
+    assert sorted(site.job(job).state for job in jobs) == ["queued", "running", "running", "running"]
+
+
 def test_a_broker_that_refuses_the_canary_still_gets_each_notification_once(site, rabbitmq):
     site.set(NOTIFY_URL=rabbitmq.url)
     site.worker(concurrency=1)
