@@ -30,6 +30,8 @@ def routes(site):
         app = create_app()
 
     def value(rule, name):
+        if name == "number":
+            return "1"
         if name in ("scan", "scan_id", "job_id"):
             return scan
         return finding if "/findings/" in rule else "templates" if name == "catalog" else OTHER_PROJECT
