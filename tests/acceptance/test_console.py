@@ -239,7 +239,7 @@ def test_hostile_text_stays_text_on_every_page(site, visit):
     check("Catalog")
     check("hostile")
     for path in (
-        "/catalog/templates/generations/1",
+        "/catalog/templates/generations/{id}".format(**client.get("/v1/catalog/templates/generations")[0]),
         "/catalog/sources",
         "/catalog/templates/generations",
         f"/scans/{scan}?search={HOSTILE[:40]}",

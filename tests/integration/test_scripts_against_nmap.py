@@ -17,7 +17,7 @@ FIELDS = {
     "categories": '{"safe", "discovery"}',
     "dependencies": '{"banner"}',
     "portrule": "function(host, port) return port.number == 80 end",
-    "action": "function(host, port)\n  for i = 1, 3 do\n    if i ~= 2 then break end\n  end\n  return 'x' .. [[y]]\nend",
+    "action": "function(host)\n  for i = 1, 3 do\n    if i ~= 2 then break end\n  end\n  return 'x' .. [[y]]\nend",
 }
 LITERALS = [
     '"safe"',

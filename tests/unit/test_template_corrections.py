@@ -150,6 +150,8 @@ def test_the_public_templates_are_stored_byte_for_byte(samples):
         (with_info("remediation: [Stop it, Remove it]"), 6, "info.remediation must be one text"),
         (with_info("author: {name: A}"), 6, "info.author must be one text"),
         (with_info("references:\n    - Advisory: https://x.invalid"), 7, "must hold only texts"),
+        (CLEAN.replace("id: ", "id:\xa0"), 2, "no-break space"),
+        (f"```yaml\n{CLEAN}```\n", 1, "remove the lines with"),
         (with_info("author: !!int me"), 6, "remove the tag"),
         (CLEAN.replace("  logic", "\ufeff  logic"), 8, "stray byte order mark"),
         ("---\n---\n" + CLEAN, 4, "second YAML document"),

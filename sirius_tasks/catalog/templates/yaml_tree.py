@@ -13,6 +13,12 @@ MAX_VALUES = 200_000  # with aliases expanded, as the agent's parser will expand
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _STANDARD_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|binary|timestamp|seq|map)")
+# Common causes of a syntax error, which the parser's own message does not name.
+_HINTS = {
+    r"^ *\t": "indent with spaces, not tabs",
+    r"^```": "remove the lines with ```",
+    r"^[ -]*(\w+:)?\xa0": "replace the no-break space with a plain one",
+}
 _TAGGED_VALUES = {
     "int": r"[-+]?[0-9]{1,18}",
     "float": r"[-+]?([0-9]{1,18}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?",
@@ -70,10 +76,12 @@ def parse_yaml(text: str) -> Document:
     try:
         return _Composer(text, yaml.CBaseLoader(content)).document()
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        tabs = mark and content.split(b"\n", mark.line)[-1].lstrip(b" ").startswith(b"\t")
-        problem = "indent with spaces, not tabs" if tabs else error.problem
-        raise BadFile(f"not valid YAML: {problem}", mark.line + 1 if mark else None) from None
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        # The parser may notice the fault only on the next line.
+        for number, shown in reversed(list(enumerate(text.split("\n")[:line], 1))[-2:]):
+            if hint := next((hint for pattern, hint in _HINTS.items() if re.match(pattern, shown)), None):
+                raise BadFile(f"not valid YAML: {hint}", number) from None
+        raise BadFile(f"not valid YAML: {error.problem}", line) from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise BadFile(f"not valid YAML text ({error.reason}): save it as UTF-8", line) from None
