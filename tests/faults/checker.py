@@ -28,11 +28,13 @@ def jobs_ended(world, ledger, jobs):
     for job in jobs.values():
         if job.id in ledger.cancelled:
             allowed = ["cancelled"]
+        elif job.kind == "faults.hanging_hook":
+            allowed = ["failed"]
         elif job.kind in ("evidence.publish", "templates.upload", "templates.audit", "nse.audit"):
             allowed = ["completed", "failed"]  # faults may use up their few attempts
         else:
             allowed = ["completed"]
-        if job.state not in allowed or (job.state == "failed" and job.attempt < 5):
+        if job.state not in allowed or ("completed" in allowed and job.state == "failed" and job.attempt < 5):
             yield f"not ended as promised: {job.kind} {job.id} is {job.state} after attempt {job.attempt}: {job.error}"
         if job.kind in ("faults.work", "evidence.publish", "templates.upload") and job.id not in ledger.accepted:
             yield f"doubled: nobody was given {job.kind} {job.id}"

@@ -1,11 +1,15 @@
-"""What can go wrong. Each fault is given its own seeded chance, and mends what it broke before it returns."""
+"""What can go wrong. Each fault is given its own seeded chance, and repairs what it broke before it returns."""
 
 import contextlib
 import time
 
 import psutil
+import psycopg2
 
+from sirius_tasks import enqueue
+from sirius_tasks.core.database import DATABASE_DOWN
 from tests.faults.world import LEASE_SECONDS
+from tests.support.waiting import wait_until
 
 
 def kill_worker(world, worker, chance):
@@ -56,6 +60,45 @@ def lose_commit(world, proxy, chance):
     )
 
 
+def hang_a_hook(world, _, chance):
+    """The job is overdue at once, so its hook runs as that of a job that was ended from outside."""
+
+    def submit():
+        with contextlib.suppress(*DATABASE_DOWN), world.site.transaction() as session:
+            return enqueue(session, "faults.hanging_hook", client="fault")
+
+    wait_until(submit)
+    time.sleep(chance.uniform(1, 3))
+
+
+def hold_a_transaction(world, postgres, chance):
+    with contextlib.closing(psycopg2.connect(world.site.settings["DATABASE_URL"])) as connection:
+        connection.cursor().execute("SELECT pg_current_xact_id()")
+        time.sleep(LEASE_SECONDS + chance.uniform(0, 3))
+
+
+def use_up_connections(world, postgres, chance):
+    """Takes every free connection, and then those of the runners that are between two jobs."""
+    taken, give_up = [psycopg2.connect(postgres.url())], time.monotonic() + 60
+
+    def take_the_rest():
+        with contextlib.suppress(psycopg2.OperationalError):
+            while time.monotonic() < give_up:
+                taken.append(psycopg2.connect(postgres.url()))
+
+    try:
+        take_the_rest()
+        taken[0].cursor().execute(
+            "SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_activity "
+            "WHERE application_name ~ 'runner' AND state = 'idle' AND query ~ 'COMMIT'"
+        )
+        take_the_rest()
+        time.sleep(chance.uniform(1, 3))
+    finally:
+        for connection in taken:
+            connection.close()
+
+
 # Each fault, and what it can happen to.
 FAULTS = {
     "kill a worker": (kill_worker, lambda world: world.workers),
@@ -71,4 +114,7 @@ FAULTS = {
     "cut database connections": (cut, lambda world: [world.database_proxy]),
     "cut other connections": (cut, lambda world: world.other_proxies),
     "lose a commit": (lose_commit, lambda world: [world.database_proxy]),
+    "hang a hook": (hang_a_hook, lambda world: ["a hook"]),
+    "hold a transaction open": (hold_a_transaction, lambda world: [world.postgres]),
+    "use up the database's connections": (use_up_connections, lambda world: [world.postgres]),
 }

@@ -16,3 +16,6 @@ def work(run):
     if run.payload["writes"]:
         write(run.session, run, "end")
     return {"number": run.payload["number"]}
+
+
+job("faults.hanging_hook", deadline=0.001, timeout=5, on_end=lambda session, job: time.sleep(600))(lambda run: None)

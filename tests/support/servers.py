@@ -43,7 +43,7 @@ class Server(Process):
 
 
 class Postgres(Server):
-    def __init__(self):
+    def __init__(self, connections=300):
         super().__init__()
         self._names = itertools.count()
         self.data = self.folder / "data"
@@ -54,7 +54,7 @@ class Postgres(Server):
             options |= {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
         initdb = [postgres_program("initdb"), "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run([*initdb, self.data], check=True, capture_output=True, **options)
-        settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "max_connections=300"]
+        settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", f"max_connections={connections}"]
         settings += ["dynamic_shared_memory_type=mmap"]  # a killed server leaves nothing outside its folder
         command = [postgres_program("postgres"), "-D", self.data, "-p", self.port, *(f"--{s}" for s in settings)]
         Process.__init__(self, command, self.folder / "log", Postgres._accepts, **options)
