@@ -45,7 +45,8 @@ def check_installation(settings: Settings) -> list[Check]:
 def installation_notes(settings: Settings) -> list[str]:
     """What an operator should know although nothing is down. It names no host or user."""
     with suppress(Exception), open_session(settings.require("database_url")) as session:
-        return status_notes(session)
+        oldest = database_health.oldest_transaction(session)
+        return [*status_notes(session), *filter(None, [oldest and oldest.note()])]
     return []  # the database's own check says what is wrong
 
 

@@ -16,6 +16,7 @@ def test_status_and_metrics_name_an_old_transaction(site):
         pid = session.scalar(text("SELECT pg_backend_pid() FROM pg_current_xact_id()"))
         with site.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as other:
             other.exec_driver_sql("DO $$ BEGIN FOR n IN 1..5000 LOOP PERFORM txid_current(); COMMIT; END LOOP; END $$")
+        assert any(f"pid = {pid}" in note for note in site.cli("status", "--json").json["notes"])
         assert (
             f'sirius_tasks_oldest_transaction_seconds{{application="",pid="{pid}"}}' in site.http().get("/metrics").text
         )
