@@ -252,8 +252,11 @@ def test_every_file_that_a_tool_cannot_read_is_reported(troubled):
     assert "Semgrep left out 1 broken rule, such as java.pattern.bad-pattern" in " ".join(troubled.manifest.notes)
 
 
-def test_a_marked_result_is_skipped_and_counted(troubled):
-    rules = {"shell-command", "eval_nodejs", "FF1014", "CKV_AWS_3", "CKV_K8S_16"}
-    skipped = {name: (troubled.tools[name].inline_suppressions, troubled.tools[name].skipped) for name in ANALYSERS}
-    assert skipped["checkov"] == (4, 3)
-    assert [each for each in troubled.findings if each.path.startswith("marked") and each.rule in rules] == []
+def test_a_result_under_each_kind_of_mark_is_kept_as_marked(troubled):
+    marked = {(each.path, each.rule) for each in troubled.marks}
+    assert marked == {
+        *[("marked.go", "shell-command"), ("marked.js", "eval_nodejs"), ("marked.cjs", "eval_nodejs")],
+        *[("marked.c", "FF1014"), ("marked/a.tf", "CKV_AWS_3"), ("marked-stack.yaml", "CKV_AWS_3")],
+        ("marked-pod.yaml", "CKV_K8S_16"),
+    }
+    assert marked.isdisjoint((each.path, each.rule) for each in troubled.findings)

@@ -57,6 +57,8 @@ def failing_on(paths, name="lint"):
         ("pod.YML", f"# A pod\n---\n{POD}".replace("\n", "\r\n").encode("utf-16"), "kubernetes"),
         ("pod.yaml", POD.encode("utf-8-sig"), "kubernetes"),
         ("pod.json", json.dumps({"kind": "Pod", "apiVersion": "v1"}), "kubernetes"),
+        ("pod.yaml", "  apiVersion: v1\n  kind: Pod\n", "kubernetes"),
+        ("pod.yaml", "{apiVersion: v1, kind: Pod}", "kubernetes"),
         ("chart/templates/pod.yaml", POD + "spec: {{ .Values.spec }}\n", "helm"),
         ("stack.yaml", STACK, "cloudformation"),
         ("stack.template", json.dumps({"Resources": {"B": {"Type": "AWS::S3::Bucket"}}}), "cloudformation"),
@@ -78,6 +80,8 @@ def test_glue_and_minified_files_are_listed_and_noted_and_leave_the_scan_complet
     files = dict.fromkeys([*glue, "build.gradle.kts", "jquery.min.js"], "") | {"bundle.js": "a=1;" * 5000}
     schema = json.dumps({"properties": {"apiVersion": "x", "kind": "y"}})
     data = {"README.md": POD, "compose.yaml": "services: {}\n", "schema.json": schema, "Dockerfile.dockerignore": ""}
+    data["api.yaml"] = "components:\n  Pod:\n    apiVersion: x\n    kind: y\n"
+    data["snapshot.json"] = json.dumps({"expected": {"Resources": {"B": {"Type": "AWS::S3::Bucket"}}}})
     manifest = scan(files | data)
     assert (manifest.gaps, listed(manifest, "noted")) == ([], sorted(files))
     [note] = manifest.notes

@@ -2,9 +2,12 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+import yaml
 
 from sirius_tasks.schemas.languages import CODE, GLUE
 
@@ -32,15 +35,12 @@ _SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#![^\n]*?\b(%s)[\d.]*(?:\s|$)" % b"|".
 # Files with these suffixes are not scripts, even if they start with #!.
 _TEMPLATES_AND_PROSE = (".in", ".j2", ".jinja", ".jinja2", ".mako", ".template", ".tmpl", ".tpl", ".md", ".rst", ".txt")
 
-# Top-level keys: at the start of a line in YAML, and anywhere in JSON.
-_YAML_KUBERNETES = [re.compile(rb"""(?m)^["']?%s["']?[ \t]*:""" % key) for key in (b"apiVersion", b"kind")]
-_JSON_KUBERNETES = [re.compile(rb'"%s"\s*:\s*%s' % each) for each in ((b"apiVersion", b'"'), (b"kind", b'"'))]
-_CLOUDFORMATION = [
-    re.compile(rb'(?m)^Resources[ \t]*:|"Resources"\s*:'),
-    re.compile(rb"""\bType["']?\s*:\s*["']?(?:AWS|Alexa|Custom)::"""),
-]
+_KUBERNETES_KEYS = {"apiVersion", "kind"}
+_AWS_RESOURCE = re.compile(rb"""\bType["']?\s*:\s*["']?(?:AWS|Alexa|Custom)::""")
+_KEY_AT_LINE_START = re.compile(rb"""(?m)^["']?(apiVersion|kind|Resources)["']?[ \t]*:""")
 # The template actions that mark a file as part of a Helm chart.
 _HELM_ACTION = re.compile(rb"(?m)\{\{-?\s*(?:\.Values|\.Release|\.Chart|include |template )")
+_DEEPEST_YAML = 100
 _MINIFIED_NAME = re.compile(r"(?i)[.-]min\.[cm]?js$")
 _MINIFIED_LINE_BYTES = 1000
 
@@ -78,18 +78,32 @@ def is_minified(name: str, file: Path) -> bool:
 
 
 def _infrastructure(content: bytes) -> str | None:
-    if all(pattern.search(content) for pattern in _CLOUDFORMATION):
+    if _AWS_RESOURCE.search(content) and _has_top_level_keys(content, {"Resources"}):
         return "cloudformation"
-    if all(pattern.search(content) for pattern in _YAML_KUBERNETES):
+    if _has_top_level_keys(content, _KUBERNETES_KEYS):
         return "helm" if _HELM_ACTION.search(content) else "kubernetes"
-    if all(pattern.search(content) for pattern in _JSON_KUBERNETES) and _is_kubernetes_json(content):
-        return "kubernetes"
     return None
 
 
-def _is_kubernetes_json(content: bytes) -> bool:
-    """Schemas and API descriptions have the same keys, but not at the top."""
-    try:
-        return {"apiVersion", "kind"} <= msgspec.json.decode(content, type=dict[str, msgspec.Raw]).keys()
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+def _has_top_level_keys(content: bytes, keys: set[str]) -> bool:
+    """Schemas and API descriptions have the same keys further down."""
+    if not all(key.encode() in content for key in keys):
         return False
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return keys <= msgspec.json.decode(content, type=dict[str, msgspec.Raw]).keys()
+    # The search also finds the keys of a template or a damaged file, which no parser reads.
+    return keys <= {key.decode() for key in _KEY_AT_LINE_START.findall(content)} or keys <= set(
+        _yaml_top_level(content)
+    )
+
+
+def _yaml_top_level(content: bytes) -> Iterator[str]:
+    """The keys, and plain values, at the top of each document. For YAML that is indented or in braces."""
+    depth = 0
+    with suppress(yaml.YAMLError):
+        for event in yaml.parse(content, yaml.CSafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > _DEEPEST_YAML:
+                return
+            if depth == 1 and isinstance(event, yaml.ScalarEvent):
+                yield event.value

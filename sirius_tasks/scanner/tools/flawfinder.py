@@ -29,6 +29,7 @@ TOOL = Tool(
         inline_mark=r"(?i)(?:flawfinder|its4|rats):\s*ignore",
     ),
     _files,
+    reads_files_alone=True,
     convert=as_utf8,
     finish=_report_lost_files,
 )

@@ -38,6 +38,7 @@ TOOL = Tool(
     _files,
     read=read_semgrep,
     reads=semgrep.can_parse,
+    reads_files_alone=True,
     convert=semgrep.convert,
     own_files={".semgrepignore": ""},
 )

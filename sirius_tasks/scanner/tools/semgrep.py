@@ -24,7 +24,7 @@ from sirius_tasks.scanner.scan.results import ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
 from sirius_tasks.scanner.tools.tool import Tool, as_utf8
 
-INLINE_MARK = r"(?i: nosem)"
+INLINE_MARK = r"(?i:\bnosem)"
 # By default Semgrep skips what git ignores and files over 1 MB, and gives a rule 5 s a file, even on a busy host.
 READ_EVERYTHING = ("--no-git-ignore", "--max-target-bytes=0", "--timeout=120", "--timeout-threshold=0")
 
@@ -181,6 +181,7 @@ TOOL = Tool(
     ),
     _files,
     read=read_semgrep,
+    reads_files_alone=True,
     convert=convert,
     reads=can_parse,
     # Without this file, Semgrep skips tests/, build/, vendor/ and more.
