@@ -10,7 +10,9 @@ parser.add_argument("--jobs", type=int, default=10_000)
 parser.add_argument("--faults", type=int, default=100)
 parser.add_argument("--workers", type=int, default=4)
 parser.add_argument("--broker", choices=["redis", "rabbitmq"], default="redis")
-parser.add_argument("--mutant", choices=["no_fence", "early_ack"], help="break the product, to see the checker fail")
+parser.add_argument(
+    "--mutant", choices=["no_fence", "early_ack", "no_waiting"], help="break the product, to see the checker fail"
+)
 arguments = parser.parse_args()
 if not 0 < 4 * arguments.faults <= arguments.jobs:
     parser.error("give at least one fault, and four jobs for each")

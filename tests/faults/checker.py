@@ -8,13 +8,17 @@ from tests.faults.world import read_templates
 
 def check(world, ledger):
     """Every broken promise, as a sentence."""
-    rows = world.site.sql("SELECT id::text, kind, state, attempt, result, error FROM sirius_tasks.jobs")
+    rows = world.site.sql(
+        "SELECT id::text, kind, state, attempt, result, error, started_at, ended_at FROM sirius_tasks.jobs"
+    )
     jobs = {job.id: job for job in rows}
     if lost := ledger.accepted - jobs.keys():
         return [f"lost: accepted job {id} does not exist" for id in lost]
     checks = (
         jobs_ended,
         effects_once,
+        limits_held,
+        dependencies_first,
         scans_whole_or_absent,
         triage_intact,
         commit_before_ack,
@@ -36,7 +40,7 @@ def jobs_ended(world, ledger, jobs):
             allowed = ["completed"]
         if job.state not in allowed or ("completed" in allowed and job.state == "failed" and job.attempt < 5):
             yield f"not ended as promised: {job.kind} {job.id} is {job.state} after attempt {job.attempt}: {job.error}"
-        if job.kind in ("faults.work", "evidence.publish", "templates.upload") and job.id not in ledger.accepted:
+        if job.kind.startswith(("faults.", "evidence.publish", "templates.upload")) and job.id not in ledger.accepted:
             yield f"doubled: nobody was given {job.kind} {job.id}"
 
 
@@ -51,6 +55,35 @@ def effects_once(world, ledger, jobs):
             yield f"not once: job {id} is {jobs[id].state}, and wrote {dict(own)}"
         if completed and jobs[id].result != {"number": payload["number"]}:
             yield f"wrong result: job {id} has {jobs[id].result}"
+
+
+def limits_held(world, ledger, jobs):
+    starts = world.site.sql("SELECT at, customer, leases FROM limited_starts ORDER BY at")
+    for start in starts:
+        if start.leases > 2:
+            yield f"over the limit: {start.leases} jobs of customer {start.customer} held a lease at {start.at}"
+    for first, last in zip(starts, starts[20:], strict=False):
+        if (last.at - first.at).total_seconds() < 1:
+            yield f"over the rate: 21 jobs started between {first.at} and {last.at}"
+    if len(starts) < len(ledger.limited):
+        yield "unproven: the witness did not see every limited job start"
+    steps = Counter(job for (job,) in world.site.sql("SELECT job::text FROM effects WHERE what = 'step'"))
+    for id in ledger.limited:
+        if steps[id] > 1 or (jobs[id].state == "completed" and not steps[id]):
+            yield f"not once: the step of job {id} was committed {steps[id]} times"
+
+
+def dependencies_first(world, ledger, jobs):
+    ends = Counter(job for (job,) in world.site.sql("SELECT job::text FROM effects WHERE what = 'end'"))
+    for id, needed in ledger.joins.items():
+        join, dependencies = jobs[id], [jobs[each] for each in needed]
+        if join.started_at and not all(each.ended_at and each.ended_at <= join.started_at for each in dependencies):
+            yield f"too early: job {id} started before all of its dependencies had ended"
+        if join.state == "completed":
+            if join.result != [each.result["number"] for each in dependencies if each.state == "completed"]:
+                yield f"wrong result: job {id} read {join.result} from its dependencies"
+            if ends[id] != 1:
+                yield f"not once: job {id} wrote {ends[id]} times"
 
 
 def scans_whole_or_absent(world, ledger, jobs):

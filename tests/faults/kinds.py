@@ -1,8 +1,12 @@
-"""The user's own job kind in a fault run. It writes one row at a checkpoint, if asked to, and one at its end."""
+"""The user's own job kinds in a fault run.
+
+`faults.work` writes one row at a checkpoint, if asked to, and one at its end. `faults.limited` has a limit and a rate,
+and `faults.join` depends on jobs of both.
+"""
 
 import time
 
-from sirius_tasks import job
+from sirius_tasks import Limit, Rate, job
 from tests.support.kinds import write
 
 
@@ -19,3 +23,16 @@ def work(run):
 
 
 job("faults.hanging_hook", deadline=0.001, timeout=5, on_end=lambda session, job: time.sleep(600))(lambda run: None)
+
+
+@job("faults.limited", attempts=100, limit=Limit(2, key=lambda payload: payload["customer"]), rate=Rate(20, per=1))
+def limited(run):
+    run.step("first", lambda: write(run.session, run, "step"))
+    time.sleep(run.payload["seconds"])
+    return {"number": run.payload["number"]}
+
+
+@job("faults.join", attempts=100)
+def join(run):
+    write(run.session, run, "end")
+    return [result["number"] for result in run.results()]

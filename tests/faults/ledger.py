@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 @dataclass
 class Ledger:
     work: dict = field(default_factory=dict)  # job id: payload
+    limited: dict = field(default_factory=dict)  # job id: payload
+    joins: dict = field(default_factory=dict)  # job id: the ids of its dependencies
     scans: dict = field(default_factory=dict)  # job id: findings in its report
     uploads: list = field(default_factory=list)  # job id, template id and content, in order of submission
     cancelled: set = field(default_factory=set)  # ids of jobs whose cancel was accepted
@@ -16,4 +18,4 @@ class Ledger:
 
     @property
     def accepted(self):
-        return {*self.work, *self.scans, *(job for job, _, _ in self.uploads)}
+        return {*self.work, *self.limited, *self.joins, *self.scans, *(job for job, _, _ in self.uploads)}

@@ -4,7 +4,7 @@ import itertools
 import random
 from contextlib import suppress
 
-from sirius_tasks import Refused, enqueue
+from sirius_tasks import Refused, enqueue, enqueue_many
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import Unavailable
 from tests.support.catalog import template
@@ -22,10 +22,12 @@ class Load:
         self._api = site.client()
 
     def submit_share(self, count):
-        """`count` jobs, among them a scan and an upload. Then a triage and two cancels."""
+        """`count` jobs, among them a scan, an upload, limited ones and a fan-in. Then a triage and two cancels."""
         chance = self._chance
         scan, upload = self._scan(), self._upload()
-        work = self._work(count - 2)
+        limited = self._limited(count // 5)
+        work = self._work(count - 3 - len(limited))
+        self._join([*limited, *work])
         for job in (chance.choice(work), chance.choice([scan, upload, *work[:4]])):
             with suppress(Refused):
                 self._api.job(job).cancel()
@@ -64,6 +66,31 @@ class Load:
         ids = wait_until(submit)
         self._ledger.work |= zip(ids, payloads, strict=True)
         return ids
+
+    def _limited(self, count):
+        payloads = [
+            {"number": next(self._numbers), "customer": self._chance.choice("aaab"), "seconds": 0.1}
+            for _ in range(count)
+        ]
+        ids = self._enqueue_many("faults.limited", payloads)
+        self._ledger.limited |= zip(ids, payloads, strict=True)
+        return ids
+
+    def _join(self, dependencies):
+        # Some of them get cancelled.
+        [id] = self._enqueue_many("faults.join", [{}], after=dependencies, on_failure="run")
+        self._ledger.joins[id] = dependencies
+
+    def _enqueue_many(self, kind, payloads, **options):
+        key = f"batch-{next(self._numbers)}"
+
+        def submit():
+            with suppress(*DATABASE_DOWN), self._site.transaction() as session:
+                jobs = enqueue_many(session, kind, payloads, client="load", key=key, **options)
+                session.commit()
+                return [jobs]
+
+        return [str(job.id) for job in wait_until(submit)[0]]
 
     def _scan(self):
         count = self._chance.choice([20, 200, 3000])

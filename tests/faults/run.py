@@ -60,7 +60,9 @@ def _recover_and_check(world, ledger, seconds):
         waiting = count_jobs(world.site, "ended_at IS NULL")
         if not broken or time.monotonic() > give_up:
             return broken
-        if not waiting and any(each.startswith(("not once", "acknowledged early")) for each in broken):
+        if not waiting and any(
+            each.startswith(("not once", "acknowledged early", "over the", "too early")) for each in broken
+        ):
             return broken
         time.sleep(2)
 

@@ -17,3 +17,8 @@ def test_checker_goes_red_without_the_fence():
 def test_checker_goes_red_when_the_acknowledgement_comes_before_the_commit():
     verdict = run(seed=1, jobs=20, faults=3, broker="redis", workers=1, mutant="early_ack", only=["wipe the broker"])
     assert any(broken.startswith("acknowledged early") for broken in verdict.broken), verdict
+
+
+def test_checker_goes_red_when_limits_and_dependencies_are_ignored():
+    verdict = run(seed=1, jobs=100, faults=1, broker="redis", workers=2, mutant="no_waiting", only=["wipe the broker"])
+    assert {"over the limit", "too early"} <= {broken.partition(":")[0] for broken in verdict.broken}, verdict

@@ -19,6 +19,18 @@ from tests.support.site import Site, open_site
 LEASE_SECONDS = 3
 _ACKNOWLEDGEMENT = re.compile(rb"POST /\S*/([0-9a-f-]{36})/\w+/ack")
 
+# PostgreSQL itself notes each start of a limited job, and how many of its customer's jobs hold a lease at that moment.
+_WITNESS_STARTS = """
+CREATE TABLE limited_starts (at timestamptz, customer text, leases int);
+CREATE FUNCTION note_start() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO public.limited_starts SELECT NEW.started_at, NEW.payload ->> 'customer', count(*) FROM sirius_tasks.jobs
+    WHERE lane = 'owned' AND kind = NEW.kind AND payload ->> 'customer' = NEW.payload ->> 'customer';
+    RETURN NULL;
+END $$;
+CREATE TRIGGER note_start AFTER UPDATE ON sirius_tasks.jobs FOR EACH ROW
+WHEN (NEW.kind = 'faults.limited' AND NEW.state = 'running' AND OLD.state <> 'running') EXECUTE FUNCTION note_start()
+"""
+
 
 @dataclass
 class World:
@@ -43,6 +55,7 @@ def open_world(ledger, broker_name, workers, mutant=None):
         imports = ["tests.faults.kinds", *([f"tests.faults.mutants.{mutant}"] if mutant else [])]
         prepare(site, IMPORTS=",".join(imports), LEASE_SECONDS=LEASE_SECONDS, VALKEY_URL=site.redis.url)
         site.set(BROKER_URL=broker.url, NOTIFY_URL=broker.url)
+        site.sql(_WITNESS_STARTS)
 
         scanners = [site.scanner() for _ in range(2)]
         to_scanners = [enter(Proxy(each.url, _witness(site, ledger))) for each in scanners]

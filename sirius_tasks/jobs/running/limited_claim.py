@@ -38,6 +38,6 @@ def _compute_missing_keys(owner: Owner, kind: Kind) -> None:
 
 def _key(kind: Kind, payload: dict[str, Any]) -> str | None:
     try:
-        return kind.limit and kind.limit.key_of(kind.load_payload(payload))
+        return kind.limit.key_of(kind.load_payload(payload)) if kind.limit else None
     except Exception:
         return None
