@@ -8,12 +8,12 @@ from sirius_tasks.jobs.outcomes import Defer
 from sirius_tasks.jobs.running.run import Run
 from sirius_tasks.jobs.schedules import chore, schedule, unschedule
 from sirius_tasks.jobs.scratch import scratch_folder
-from sirius_tasks.jobs.store.control import cancel_job
+from sirius_tasks.jobs.store.control.cancels import cancel_job
+from sirius_tasks.jobs.store.control.retries import retry_job
 from sirius_tasks.jobs.store.inputs import discard_input, is_input_kept, receive_input, store_input
-from sirius_tasks.jobs.store.lost_workers import LostWorker, lost_workers
+from sirius_tasks.jobs.store.reading.lost_workers import LostWorker, lost_workers
+from sirius_tasks.jobs.store.reading.search import count_by_kind, find_jobs, successors
 from sirius_tasks.jobs.store.records import Attempt, Job, get_job, job_attempts
-from sirius_tasks.jobs.store.retries import retry_job
-from sirius_tasks.jobs.store.search import count_by_kind, find_jobs, successors
 from sirius_tasks.jobs.store.states import ACTIVE, ENDED, STATES
 from sirius_tasks.jobs.store.stats import (
     counters,
@@ -23,7 +23,7 @@ from sirius_tasks.jobs.store.stats import (
     run_time_histogram,
     throughput,
 )
-from sirius_tasks.jobs.store.submission import submit, submit_many
+from sirius_tasks.jobs.store.submitting.submission import submit, submit_many
 from sirius_tasks.jobs.store.waiting.dependencies import job_dependencies
 from sirius_tasks.jobs.store.waiting.overview import KindOverview, kind_overviews
 from sirius_tasks.jobs.store.waiting.pauses import Pause, list_pauses, pause_kind, resume_kind

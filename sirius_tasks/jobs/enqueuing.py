@@ -10,7 +10,7 @@ from sirius_tasks.core.archives import Files
 from sirius_tasks.jobs.callers import session_on
 from sirius_tasks.jobs.limits import Seconds
 from sirius_tasks.jobs.store.records import Job
-from sirius_tasks.jobs.store.submission import Payload, submit, submit_many
+from sirius_tasks.jobs.store.submitting.submission import Payload, submit, submit_many
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession

@@ -14,8 +14,8 @@ from sirius_tasks import jobs
 from sirius_tasks.core.access import SCOPES, principal_of
 from sirius_tasks.core.errors import Forbidden, Refused
 from sirius_tasks.jobs import Job
-from sirius_tasks.jobs.store import bulk
-from sirius_tasks.jobs.store.search import Filters
+from sirius_tasks.jobs.store.control import bulk
+from sirius_tasks.jobs.store.reading.search import Filters
 
 ACTING_SCOPES = tuple(scope for scope in SCOPES if scope != "read")
 _BEYOND_PROJECTS = ("catalog", "admin")

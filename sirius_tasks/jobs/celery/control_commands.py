@@ -21,7 +21,7 @@ from sirius_tasks.jobs.celery.node import Node
 from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.limits import to_seconds
 from sirius_tasks.jobs.store.connection import brief_transaction
-from sirius_tasks.jobs.store.control import cancel_job
+from sirius_tasks.jobs.store.control.cancels import cancel_job
 from sirius_tasks.jobs.store.models import jobs
 from sirius_tasks.jobs.store.states import LANES, Lane
 from sirius_tasks.schemas.jobs import JobState

@@ -21,7 +21,7 @@ from sirius_tasks.jobs.running.interrupts import UNWIND_SECONDS
 from sirius_tasks.jobs.running.submitting import TimedOut, submit_timeout, timed_transaction
 from sirius_tasks.jobs.store.connection import Statement, brief_transaction, execute
 from sirius_tasks.jobs.store.stats import REFUSED_SUBMISSIONS, count
-from sirius_tasks.jobs.store.submission import submit
+from sirius_tasks.jobs.store.submitting.submission import submit
 from sirius_tasks.jobs.store.wakeups import wake
 
 SLICE_SECONDS = 1.0

@@ -18,11 +18,11 @@ from sirius_tasks.jobs.celery.errands import ERRANDS
 from sirius_tasks.jobs.celery.node import Node, Work
 from sirius_tasks.jobs.celery.queues import broker_name
 from sirius_tasks.jobs.kinds import REGISTRY
-from sirius_tasks.jobs.store.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.connection import Connection, Statement
 from sirius_tasks.jobs.store.stats import WORKER_SILENT_AFTER
 from sirius_tasks.jobs.store.transitions import CLAIM_ORDER, not_paused
 from sirius_tasks.jobs.store.waiting import limits
+from sirius_tasks.jobs.store.waiting.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.waiting.dependants import release_dependants
 from sirius_tasks.jobs.store.wakeups import CHANNEL, OUTBOX
 

@@ -26,8 +26,8 @@ from sirius_tasks.jobs.running.owner import Owner
 from sirius_tasks.jobs.running.reporting import report_outcome
 from sirius_tasks.jobs.running.run import Run
 from sirius_tasks.jobs.store import transitions
-from sirius_tasks.jobs.store.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.records import Started, get_job
+from sirius_tasks.jobs.store.waiting.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.wakeups import WAKE
 from sirius_tasks.schemas.jobs import JobState
 

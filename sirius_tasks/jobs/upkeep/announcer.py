@@ -5,7 +5,7 @@ from uuid import UUID
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.store import outbox
 from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
-from sirius_tasks.jobs.store.search import find_jobs
+from sirius_tasks.jobs.store.reading.search import find_jobs
 
 _TAKE = Statement("take_events", outbox.take(outbox.Topic.EVENT, 2000))
 

@@ -16,9 +16,9 @@ from sirius_tasks.jobs.kinds import record_kinds
 from sirius_tasks.jobs.schedules import chore, record_schedules
 from sirius_tasks.jobs.scratch import remove_abandoned
 from sirius_tasks.jobs.store import takeover
-from sirius_tasks.jobs.store.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
 from sirius_tasks.jobs.store.poolers import PooledConnections, refuse_transaction_pooling
+from sirius_tasks.jobs.store.waiting.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.waiting.dependants import release_dependants
 from sirius_tasks.jobs.upkeep import announcer, cleaner, clock, deadlines, frozen_owners, scheduler
 

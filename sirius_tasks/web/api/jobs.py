@@ -12,7 +12,7 @@ from sirius_tasks import jobs
 from sirius_tasks.core.access import SCOPES
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.jobs import Attempt, Job
-from sirius_tasks.jobs.store.bulk import Selection
+from sirius_tasks.jobs.store.control.bulk import Selection
 from sirius_tasks.jobs.store.inputs import MAX_ARCHIVE_BYTES
 from sirius_tasks.schemas import api as schemas
 from sirius_tasks.web import job_access

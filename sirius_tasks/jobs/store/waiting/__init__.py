@@ -1,1 +1,1 @@
-"""What a queued job can wait for, besides its start time and its concurrency key."""
+"""What a queued job can wait for: its concurrency key, a limit, a pause, or other jobs."""

@@ -20,9 +20,16 @@ from sirius_tasks.core.text import storable
 from sirius_tasks.jobs import json_limits
 from sirius_tasks.jobs.kinds import REGISTRY, Kind, KindSpec, find_kind, list_kinds
 from sirius_tasks.jobs.store import inputs
-from sirius_tasks.jobs.store.insertion import ROWS_PER_STATEMENT, NewJob, Start, insert_jobs, new_ids, run_submit_hooks
 from sirius_tasks.jobs.store.models import jobs
 from sirius_tasks.jobs.store.records import JOB_COLUMNS, Job
+from sirius_tasks.jobs.store.submitting.insertion import (
+    ROWS_PER_STATEMENT,
+    NewJob,
+    Start,
+    insert_jobs,
+    new_ids,
+    run_submit_hooks,
+)
 from sirius_tasks.jobs.store.waiting import dependencies
 from sirius_tasks.jobs.store.waiting.dependencies import After
 from sirius_tasks.schemas.jobs import MAX_NAME_LENGTH, Submission

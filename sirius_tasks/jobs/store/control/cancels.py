@@ -10,9 +10,9 @@ from sirius_tasks.jobs.kinds import can_end_here, find_kind
 from sirius_tasks.jobs.outcomes import CANCELLED
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.changes import JobChanged, store_with_hook
-from sirius_tasks.jobs.store.concurrency_keys import request_next
 from sirius_tasks.jobs.store.connection import execute
 from sirius_tasks.jobs.store.records import Job, get_job
+from sirius_tasks.jobs.store.waiting.concurrency_keys import request_next
 from sirius_tasks.schemas.jobs import JobState
 
 

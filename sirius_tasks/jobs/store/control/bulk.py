@@ -18,11 +18,11 @@ from sirius_tasks.jobs.kinds import find_kind
 from sirius_tasks.jobs.outcomes import CANCELLED
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.changes import store_outcomes
-from sirius_tasks.jobs.store.control import cancel_job
+from sirius_tasks.jobs.store.control.cancels import cancel_job
+from sirius_tasks.jobs.store.control.retries import add_successors
 from sirius_tasks.jobs.store.models import jobs
+from sirius_tasks.jobs.store.reading.search import RETRYABLE, Filters, conditions, find_jobs
 from sirius_tasks.jobs.store.records import Job
-from sirius_tasks.jobs.store.retries import add_successors
-from sirius_tasks.jobs.store.search import RETRYABLE, Filters, conditions, find_jobs
 from sirius_tasks.jobs.store.states import ACTIVE, Lane
 from sirius_tasks.schemas.jobs import JobState
 

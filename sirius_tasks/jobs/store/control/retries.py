@@ -11,9 +11,9 @@ from sirius_tasks.jobs.kinds import KindSpec, find_kind
 from sirius_tasks.jobs.store import steps
 from sirius_tasks.jobs.store.connection import execute
 from sirius_tasks.jobs.store.inputs import retain_input
-from sirius_tasks.jobs.store.insertion import NewJob, insert_jobs, new_ids, run_submit_hooks
+from sirius_tasks.jobs.store.reading.search import RETRYABLE, successors
 from sirius_tasks.jobs.store.records import Job, get_job
-from sirius_tasks.jobs.store.search import RETRYABLE, successors
+from sirius_tasks.jobs.store.submitting.insertion import NewJob, insert_jobs, new_ids, run_submit_hooks
 from sirius_tasks.jobs.store.waiting import dependencies
 
 

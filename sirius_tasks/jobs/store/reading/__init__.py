@@ -1,0 +1,1 @@
+"""Finding and counting jobs, for lists and overviews."""

@@ -1,0 +1,1 @@
+"""Checking a submission, and inserting its jobs."""
