@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks import dependencies, engine, families, waiting
+from benchmarks import dependencies, engine, families, waiting, wakeups
 from tests.support.servers import Postgres
 
 MEASURES = {
@@ -11,6 +11,8 @@ MEASURES = {
     "waiting": waiting.waiting,
     "batch": waiting.batch,
     "scaling": engine.scaling,
+    "large-pool": wakeups.large_pool,
+    "idle-workers": wakeups.idle_workers,
     "findings": families.findings,
     "advisories": dependencies.advisories,
     "catalog": families.catalog,

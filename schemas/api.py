@@ -224,3 +224,5 @@ class AttemptSchema(Schema):
     ended_at = fields.DateTime(allow_none=True)
     outcome = fields.String()
     error = fields.Nested(JobErrorSchema, allow_none=True)
+    traceback = fields.String(allow_none=True)
+    log = fields.String(allow_none=True, metadata={"description": "The last lines that a failed attempt logged."})

@@ -1,14 +1,11 @@
 """The Celery app: `celery -A sirius_tasks worker`, `inspect` and `flower` start here."""
 
 import os
-from typing import Any
-
-from celery import Celery
 
 from sirius_tasks.core.settings import PREFIX, BadSetting, Settings, get_settings
 from sirius_tasks.core.tls import verified_tls
 from sirius_tasks.jobs import import_kinds
-from sirius_tasks.jobs.celery.queues import TRANSPORT_OPTIONS
+from sirius_tasks.jobs.celery.app import App
 from sirius_tasks.jobs.celery.wiring import install
 
 # An operator may change these, in the module that CELERY_CONFIG_MODULE names.
@@ -44,16 +41,6 @@ FIXED = {
 }
 
 
-class _App(Celery):  # type: ignore[misc]
-    # A service with a Celery app of its own often has CELERY_RESULT_BACKEND set, which would override any setting.
-    backend_cls = "disabled"
-
-    def _connection(self, url: str | None, *arguments: Any, **options: Any) -> Any:
-        options["transport_options"] = (options.get("transport_options") or {}) | TRANSPORT_OPTIONS
-        # Celery would fall back on a RabbitMQ on localhost, which may be someone else's.
-        return super()._connection(url or get_settings().require("broker_url"), *arguments, **options)
-
-
 def _kind_modules(settings: Settings) -> list[str]:
     """A worker takes on a family only where it has that family's server, and leaves its jobs to others otherwise."""
     if settings.valkey_url and not settings.notify_url:
@@ -66,9 +53,9 @@ def _kind_modules(settings: Settings) -> list[str]:
     return [*(module for module, server in families.items() if server), *settings.imports]
 
 
-app = _App("sirius_tasks", set_as_current=False)
+app = App("sirius_tasks", set_as_current=False)
 app.add_defaults(TUNABLE)
-# Such a service's CELERY_BROKER_URL overrides only the first of these.
+# The CELERY_BROKER_URL of a service with a Celery app of its own overrides only the first of these.
 app.conf.update(
     FIXED, **dict.fromkeys(("broker_url", "broker_read_url", "broker_write_url"), get_settings().broker_url)
 )

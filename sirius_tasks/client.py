@@ -14,7 +14,7 @@ from uuid import UUID, uuid4
 
 import httpx
 
-from sirius_tasks.core import archives, errors
+from sirius_tasks.core import archives, errors, tracing
 from sirius_tasks.core.json_values import as_text
 from sirius_tasks.core.settings import PREFIX, get_settings, read_settings
 from sirius_tasks.schemas.job_state import JobState
@@ -153,7 +153,7 @@ class Client:
         repeatable: bool = False,
         give_up_at: float = math.inf,
     ) -> httpx.Response:
-        fields: dict[str, Any] = dict(headers or {})
+        fields: dict[str, Any] = {**tracing.to_headers(tracing.current_trace()), **(headers or {})}
         body = None if json is None else _encode(json)
         if body or archive:
             fields["Content-Type"] = "application/json" if body else "application/gzip"

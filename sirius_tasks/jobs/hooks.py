@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.core.database import DATABASE_DOWN, sqlstate
 from sirius_tasks.core.errors import TaskError
+from sirius_tasks.jobs.current import Inside
 from sirius_tasks.jobs.store.records import Job
 
 Hook = Callable[[Session, Job], object]
@@ -28,7 +29,8 @@ def contained(hook: Hook) -> Hook:
         connection = session if isinstance(session, Connection) else session.connection()
         try:
             with Session(connection, join_transaction_mode="create_savepoint", info=session.info) as own:
-                hook(own, job)
+                with Inside(job.client, lambda: own):
+                    hook(own, job)
                 own.commit()
         except DATABASE_DOWN as error:
             cause = getattr(error, "orig", error)

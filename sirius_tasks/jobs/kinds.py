@@ -20,12 +20,13 @@ from sirius_tasks.jobs.cron import Cron, choose_cron
 from sirius_tasks.jobs.hooks import Hook, contained
 from sirius_tasks.jobs.limits import Backoff, Limit, Rate, Seconds, to_seconds
 from sirius_tasks.jobs.store.models import kinds
+from sirius_tasks.jobs.task import Task, explains_celery_options
 
 DEFAULT_ATTEMPTS = 5
 DEFAULT_TIMEOUT = 600
 DEFAULT_DEADLINE = 24 * 3600
 
-Handler = TypeVar("Handler", bound=Callable[[Any], Any])
+Result = TypeVar("Result")
 
 _LAZY = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
 _NAME = re.compile(r"(?!celery\.|sirius_tasks\.submit$)[A-Za-z0-9][\w.:-]{0,99}", re.ASCII)
@@ -93,6 +94,7 @@ class Kind:
 REGISTRY: dict[str, Kind] = {}
 
 
+@explains_celery_options
 def job(
     name: str,
     *,
@@ -111,7 +113,7 @@ def job(
     tz: str | None = None,
     on_submit: Hook | None = None,
     on_end: Hook | None = None,
-) -> Callable[[Handler], Handler]:
+) -> Callable[[Callable[[Any], Result]], Task[Result]]:
     """Makes `handler(run)` the handler of a job kind. docs/jobs.md describes each option."""
     for option, value in (("name", name), ("queue", queue)):
         if not isinstance(value, str) or not _NAME.fullmatch(value):
@@ -144,7 +146,8 @@ def job(
     )
     _refuse_unequal_sharing(spec)
 
-    def register(handler: Handler) -> Handler:
+    def register(handler: Callable[[Any], Result]) -> Task[Result]:
+        handler = handler.handler if isinstance(handler, Task) else handler  # one function may serve several kinds
         for function in (handler, on_submit, on_end):
             # Calling one of these would run none of its code.
             if any(test(function) for test in _LAZY):
@@ -163,7 +166,7 @@ def job(
             on_submit=contained(on_submit) if on_submit else None,
             on_end=contained(on_end) if on_end else None,
         )
-        return handler
+        return Task(name, handler)
 
     return register
 

@@ -62,6 +62,10 @@ class Outcome:
     spends_attempt: bool = True
     progress: str | None = None  # encoded; None keeps what is stored
     awaits_hook: bool = False  # the job gets this state only once a pool process has run its on_end hook
+    exception: BaseException | None = None  # what the handler or hook raised
+    # For the attempt's record. Both are redacted and bounded.
+    traceback: str | None = None
+    log: str | None = None
 
 
 def describe(code: str, detail: str, refused: bool = False) -> JobError:
@@ -88,6 +92,7 @@ def from_exception(error: BaseException) -> Outcome:
         return Outcome(JobState.QUEUED, error=describe(DEFERRED, str(error.reason)), delay=delay, spends_attempt=False)
     if isinstance(error, NotTheJobsFault):
         return Outcome(JobState.QUEUED, error=describe(error.code, error.detail), delay=None, spends_attempt=False)
+    raised = error
     if sqlstate(error) == GUARD_SQLSTATE:
         error = UnfencedCommit()
     if isinstance(error, TaskError):
@@ -95,9 +100,8 @@ def from_exception(error: BaseException) -> Outcome:
     else:
         code = "database_error" if isinstance(error, DATABASE_DOWN) else "handler_error"
         described = describe(code, "".join(traceback.format_exception_only(error)).strip())
-    return Outcome(
-        JobState.FAILED if isinstance(error, PermanentError) else JobState.QUEUED, error=described, delay=None
-    )
+    state = JobState.FAILED if isinstance(error, PermanentError) else JobState.QUEUED
+    return Outcome(state, error=described, delay=None, exception=raised)
 
 
 def after_hook(outcome: Outcome, delay: float = 0.0) -> Outcome:

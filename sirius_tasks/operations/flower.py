@@ -2,15 +2,37 @@
 
 import os
 import sys
+from typing import Any
 
 from celery.bin.celery import celery
+from flower.api.control import TaskRevoke
 from flower.views.monitor import Metrics
-from tornado.web import authenticated
+from tornado.web import HTTPError, authenticated
 
 from sirius_tasks.core.settings import get_settings
+
+REPLY_SECONDS = 5
+
+
+async def _revoke(handler: Any, taskid: str) -> None:
+    """Flower's own waits for no answer. It would say "Revoked" of a job that carries on, and with no worker running."""
+    if handler.application.options.read_only:
+        raise HTTPError(403, "Read only mode is enabled")
+    replies = await handler.run_blocking(
+        "task.revoke", taskid, handler.capp.control.revoke, taskid, reply=True, limit=1, timeout=REPLY_SECONDS
+    )
+    answers = [answer for reply in replies for answer in reply.values()]
+    if answers and "ok" in answers[0]:
+        handler.write({"message": f"Revoked '{taskid}'"})
+    else:
+        handler.set_status(409 if answers else 503)
+        handler.set_header("Content-Type", "text/plain; charset=utf-8")
+        handler.write(answers[0]["error"] if answers else "No worker answered. Use: sirius-tasks jobs cancel JOB")
+
 
 if __name__ == "__main__":
     os.environ["FLOWER_BASIC_AUTH"] = get_settings().require("flower_auth")
     # Flower serves /metrics without authentication, although it lists every worker and job kind.
     Metrics.get = authenticated(Metrics.get)
+    TaskRevoke.post = authenticated(_revoke)
     celery(["--app", "sirius_tasks", "flower", *sys.argv[1:]], prog_name="celery")

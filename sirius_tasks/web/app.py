@@ -8,6 +8,7 @@ import flask_smorest
 from flask import Flask, Response, g, jsonify, request
 from flask.typing import ResponseReturnValue
 
+from sirius_tasks.core import tracing
 from sirius_tasks.core.access import SCOPES
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.jobs import import_kinds
@@ -35,7 +36,8 @@ class _App(Flask):
         screening.screen_address()
         if request.is_json:
             screening.json_body()
-        response = self.make_response(super().dispatch_request())
+        with tracing.continuing(tracing.from_headers(request.headers)):
+            response = self.make_response(super().dispatch_request())
         if response.status_code < 400:
             session.commit()
         session.close()

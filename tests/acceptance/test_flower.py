@@ -2,6 +2,7 @@
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from sirius_tasks.operations.binaries import free_port
 from tests.support.processes import listening
@@ -29,7 +30,16 @@ def stumbles(run):
 
 @job("flower.waits")
 def waits(run):
+    if run.payload.get("protect"):
+        run.commit(protect=True)
     time.sleep(600)
+"""
+
+OWN_KIND = """
+import os, time
+from sirius_tasks import job
+
+job("flower.own", queue="own", attempts=1)(lambda run: time.sleep(run.payload.get("seconds", 0)) or os.getpid())
 """
 
 
@@ -60,6 +70,7 @@ def shown(flower, job, state):
 @pytest.fixture(scope="module")
 def flower(module_site):
     (module_site.folder / "flower_kinds.py").write_text(KINDS)
+    (module_site.folder / "flower_own.py").write_text(OWN_KIND)
     module_site.set(IMPORTS="flower_kinds", VALKEY_URL=None, FLOWER_AUTH=f"operator:{PASSWORD}")
     module_site.worker()
     with start_flower(module_site, ["sirius_tasks", "flower"]) as flower:
@@ -95,6 +106,103 @@ def test_a_job_that_is_cancelled_while_it_waits_is_shown_as_revoked(module_site,
     job = module_site.enqueue("flower.works", run_at=tomorrow)
     flower.post(f"/api/task/revoke/{job.id}").raise_for_status()
     assert shown(flower, job, "REVOKED")["name"] == "flower.works"
+
+
+@pytest.fixture
+def page(flower, chromium):
+    context = chromium.new_context(
+        base_url=str(flower.base_url), http_credentials={"username": "operator", "password": PASSWORD}
+    )
+    context.set_default_timeout(60_000)
+    yield context.new_page()
+    context.close()
+
+
+def click_and_read(page, selector):
+    """The message that Flower shows after a click."""
+    page.evaluate("document.querySelectorAll('.toast').forEach(toast => toast.remove())")
+    page.locator(selector).click()
+    return page.locator(".toast-body").last.text_content()
+
+
+def test_browser_shows_a_job_waiting_running_and_failed_and_its_buttons_stop_them(module_site, flower, page):
+    waiting = module_site.enqueue("flower.works", delay=3600)
+    running, failed = module_site.enqueue("flower.waits"), module_site.enqueue("flower.fails")
+    states = {waiting.id: "RECEIVED", running.id: "STARTED", failed.id: "FAILURE"}
+    for job in (waiting, running, failed):
+        shown(flower, job, states[job.id])
+    page.goto("/tasks")
+    for id, state in states.items():
+        expect(page.locator("tr", has=page.locator(f"a[href$='{id}']"))).to_contain_text(state)
+
+    page.goto(f"/task/{failed.id}")
+    expect(page.locator("#task-page")).to_contain_text('raise PermanentError("It cannot be done.")')
+    for job, button in ((waiting, "#task-revoke"), (running, "#task-terminate")):
+        page.goto(f"/task/{job.id}")
+        assert click_and_read(page, button) == f"Revoked '{job.id}'"
+        assert module_site.wait(job).state == "cancelled"
+        shown(flower, job, "REVOKED")
+
+
+def test_browser_is_told_when_a_job_can_no_longer_be_revoked(module_site, flower, page):
+    job = module_site.enqueue("flower.waits", {"protect": True})
+    wait_until(lambda: module_site.job(job).protected)
+    shown(flower, job, "STARTED")
+    page.goto(f"/task/{job.id}")
+    assert "past its protected boundary" in click_and_read(page, "#task-terminate")
+    module_site.sql("UPDATE sirius_tasks.jobs SET protected = false WHERE id = :id", id=job.id)
+    assert click_and_read(page, "#task-terminate") == f"Revoked '{job.id}'"
+    module_site.wait(job, "cancelled")
+
+
+def test_buttons_of_a_workers_page_do_what_they_say(module_site, flower, page):
+    worker = module_site.worker(concurrency=1, IMPORTS="flower_kinds,flower_own")
+
+    def slots():
+        return module_site.sql("SELECT slots FROM sirius_tasks.job_workers WHERE name = :name", name=worker.name)[0][0]
+
+    running = module_site.enqueue("flower.own", {"seconds": 600})
+    shown(flower, running, "STARTED")
+    inspected = {"refresh": 1, "workername": worker.name}
+    wait_until(lambda: flower.get("/api/workers", params=inspected).json().get(worker.name, {}).get("active"))
+    page.goto(f"/worker/{worker.name}")
+    page.locator("#worker-tab-tasks").click()
+    expect(page.locator(f"#tab-tasks a[href$='{running.id}']")).to_be_visible()
+    flower.post(f"/api/task/revoke/{running.id}").raise_for_status()
+    module_site.wait(running)
+
+    page.locator("#worker-tab-limits").click()
+    row = page.locator("#limits-table tr", has_text="flower.own")
+    for field in row.locator("input").all():
+        field.fill("1")
+    assert "rate=Rate(" in click_and_read(page, "[id^='task-rate-limit-flower.own']")
+    assert "time out after 1 s" in click_and_read(page, "[id^='task-timeout-hard-flower.own']")
+    assert module_site.wait(module_site.enqueue("flower.own", {"seconds": 600})).error["code"] == "timeout"
+
+    page.locator("#worker-tab-pool").click()
+    for field in ("#min-autoscale", "#max-autoscale"):
+        page.locator(field).fill("2")
+    assert "Autoscale not enabled" in click_and_read(page, "#worker-pool-autoscale")
+    for button, size in (("#worker-pool-grow", 2), ("#worker-pool-shrink", 1)):
+        click_and_read(page, button)
+        wait_until(lambda size=size: slots() == size, what=worker.log)
+
+    before = module_site.wait(module_site.enqueue("flower.own")).result
+    page.locator("#worker-group").click()
+    assert "Restarting" in click_and_read(page, "#worker-pool-restart")
+    wait_until(lambda: module_site.wait(module_site.enqueue("flower.own")).result != before, what=worker.log)
+
+    page.locator("#worker-group").click()
+    click_and_read(page, "#worker-shutdown")
+    assert worker.wait() == 0
+
+
+def test_flower_that_starts_late_shows_the_jobs_that_are_already_waiting(module_site, flower):
+    waiting = module_site.enqueue("flower.works", delay=3600)
+    shown(flower, waiting, "RECEIVED")
+    with start_flower(module_site, ["sirius_tasks", "flower"]) as late:
+        assert shown(late, waiting, "RECEIVED")["name"] == "flower.works"
+    module_site.processes[-1].kill()
 
 
 @pytest.mark.parametrize("path", ["/", "/tasks", "/workers", "/broker", "/api/tasks", "/api/workers", "/metrics"])

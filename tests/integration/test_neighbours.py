@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import ExitStack
 
 import pytest
+import redis
 from celery import chain
 
 from tests.support.engine import count_jobs, enqueue_many, prepare, wait_for_all
@@ -51,11 +52,19 @@ class Neighbourhood:
         self.shop = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(self.shop)
         command = ["-m", "celery", "-A", "shop", "worker", "-n", "shop@test", "-c", 1, "-l", "info", "--without-mingle"]
-        self.theirs = site.start("shop", command, lambda worker: "ready." in worker.log(), wait=False)
-        self.ours = site.worker("-Q", "default,sirius_tasks.submit")
-        self.theirs.wait_ready()
+        self.theirs = site.start(
+            "shop",
+            command,
+            lambda worker: "ready." in worker.log(),
+        )
         self.shop.note.apply_async(["delayed"], countdown=COUNTDOWN)
-        self.due_at = time.monotonic() + COUNTDOWN
+        if site.settings["BROKER_URL"].startswith("redis"):
+            # A worker looks for overdue messages when it starts, and then only every 100 seconds. So make the message
+            # that their worker holds older than our visibility timeout now, before ours starts.
+            with redis.Redis.from_url(site.settings["BROKER_URL"]) as broker:
+                [tag] = wait_until(lambda: broker.zrange("unacked_index", 0, -1))
+                broker.zincrby("unacked_index", -COUNTDOWN, tag)
+        self.ours = site.worker("-Q", "default,sirius_tasks.submit")
 
     def ran(self):
         return Counter(self.ledger.read_text().split())
@@ -123,10 +132,6 @@ def test_each_app_answers_only_its_own_inspect_and_sends_only_its_own_events(str
 
 
 def test_its_task_with_a_countdown_of_a_minute_runs_once(street):
-    time.sleep(max(street.due_at - time.monotonic() - 15, 0))
-    if street.site.settings["BROKER_URL"].startswith("redis"):
-        # A worker looks for overdue messages when it starts, and after that only every 100 seconds.
-        street.site.worker(concurrency=1)
     wait_until(lambda: street.ran()["delayed"], 120)
     street.shop.note.delay("after")
     wait_until(lambda: street.ran()["after"])

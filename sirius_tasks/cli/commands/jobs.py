@@ -128,6 +128,8 @@ def show(job_id: JobId) -> None:
         if attempts:
             say()
             table(attempts, "number", "worker", "outcome", started=lambda each: ago(each["started_at"]), error=_error)
+        if failed := [each for each in attempts if each["traceback"] or each["log"]]:
+            _show_failure(failed[-1])
 
     emit({**job, "attempts": attempts, "dependencies": dependencies}, show_all)
 
@@ -230,6 +232,14 @@ def _report(result: dict[str, Any], verb: str, past: str, dry_run: bool) -> None
 def _follow(job: "RemoteJob", no_wait: bool) -> None:
     waiting.finish(job, no_wait, document=job)
     emit(job, lambda: _describe(job))
+
+
+def _show_failure(attempt: dict[str, Any]) -> None:
+    for title, text in (("Last log lines", attempt["log"]), ("Traceback", attempt["traceback"])):
+        if text:
+            say(f"\n{title} of attempt {attempt['number']}:")
+            for line in text.splitlines():
+                say(f"  {line}")
 
 
 def _describe(job: "RemoteJob") -> None:

@@ -69,7 +69,9 @@ class Events:
         elif job.state is JobState.CANCELLED:
             self._add("task-revoked", id, terminated=job.worker is not None, signum=None, expired=False)
         else:
-            self._add("task-failed" if job.ended else "task-retried", id, exception=error, traceback=traceback or "")
+            # Without a traceback, Flower keeps that of the job's last failed attempt.
+            details = {"exception": error, "traceback": traceback} if traceback else {"exception": error}
+            self._add("task-failed" if job.ended else "task-retried", id, **details)
 
     def hurry(self) -> None:
         """No more are coming for now, so the batch need not wait."""

@@ -7,14 +7,14 @@ message to `job_submissions` and acknowledges it. A pool process then turns the 
 import json
 import time
 from dataclasses import asdict, dataclass
-from datetime import UTC
 from typing import Any
 
-from marshmallow import ValidationError, fields
 from sqlalchemy.orm import Session
 
-from sirius_tasks.core.errors import PermanentError, Refused, TaskError, describe_invalid
+from sirius_tasks.core import tracing
+from sirius_tasks.core.errors import PermanentError, TaskError
 from sirius_tasks.core.logging import get_logger
+from sirius_tasks.jobs.celery.calling import read_time
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.kinds import Kind
 from sirius_tasks.jobs.running.interrupts import UNWIND_SECONDS
@@ -27,8 +27,6 @@ from sirius_tasks.jobs.store.wakeups import wake
 SLICE_SECONDS = 1.0
 MAX_BACKOFF_SECONDS = 600
 MIN_TRIES = 5  # before a message that is older than its kind's deadline is given up
-
-_TIME = fields.AwareDateTime(default_timezone=UTC, allow_none=True)
 
 _WAITING = "FROM sirius_tasks.job_submissions WHERE kind = {kind} AND due_at <= now() ORDER BY due_at, id LIMIT 1"
 DUE = f"SELECT id || ' ' || tries {_WAITING.format(kind='wanted.kind')}"
@@ -92,11 +90,9 @@ def make_job(session: Session, message: Message) -> None:
 
     A countdown gives another time whenever the message is sent again, so it is no part of what the key stands for.
     """
-    try:
-        eta = _TIME.deserialize(message.eta)
-    except ValidationError as error:
-        raise Refused(describe_invalid(error, "eta")) from None
-    submit(session, **message.arguments, not_before=eta)
+    eta, expires = read_time(message.eta, "eta"), read_time(message.expires, "expires")
+    with tracing.continuing(message.trace):
+        submit(session, **message.arguments, not_before=eta, expires_at=expires)
 
 
 def report_refusal(session: Session, events: Events, id: str | None, name: object, refusal: TaskError) -> None:

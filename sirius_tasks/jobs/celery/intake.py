@@ -14,17 +14,17 @@ from marshmallow import ValidationError
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core import tracing
-from sirius_tasks.core.errors import Forbidden, PermanentError, Refused, describe_invalid
+from sirius_tasks.core.errors import PermanentError, Refused, describe_invalid
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs import json_limits
 from sirius_tasks.jobs.celery import inbox
+from sirius_tasks.jobs.celery.calling import CELERY_CLIENT, refuse_unless_open
 from sirius_tasks.jobs.celery.queues import SUBMIT_TASK
 from sirius_tasks.jobs.celery.unsupported import CANVAS, Unsupported
 from sirius_tasks.jobs.kinds import REGISTRY, KindSpec, find_kind
 from sirius_tasks.jobs.store.connection import brief_transaction
 from sirius_tasks.schemas.jobs import MAX_NAME_LENGTH, SubmitMessage
 
-CELERY_CLIENT = "celery"
 REDELIVER_SECONDS = 1.0
 
 log = get_logger(__name__)
@@ -46,12 +46,6 @@ def take(consumer: Any, message: Any) -> None:
         consumer.timer.call_after(REDELIVER_SECONDS, message.reject_log_error, (log, consumer.connection_errors, True))
     else:
         message.ack_log_error(log, consumer.connection_errors)
-
-
-def refuse_unless_open(spec: KindSpec, open_kinds: Container[str]) -> None:
-    """Access to the broker or to Flower is no token, so it does not reach kinds that need a scope."""
-    if spec.scope != "jobs" and spec.name not in open_kinds:
-        raise Forbidden(f"{spec.name} needs a token with the scope {spec.scope}. Submit it over HTTP.")
 
 
 def _store(session: Session, message: inbox.Message, open_kinds: Container[str]) -> None:

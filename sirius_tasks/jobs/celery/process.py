@@ -13,6 +13,7 @@ from celery import Celery
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.settings import get_settings
+from sirius_tasks.jobs import current, observing
 from sirius_tasks.jobs.celery.errands import ERRANDS
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.celery.node import Work
@@ -39,6 +40,7 @@ class PoolProcess:
         events.enabled, before, kind = send_events, events.attempts, REGISTRY[work.kind]
         if timeout is not None:
             kind = replace(kind, spec=replace(kind.spec, timeout=timeout))
+        current.process_runs_jobs = True
         if self._winding_down:
             return 0
         _close_stale_django_connections()
@@ -55,6 +57,7 @@ class PoolProcess:
     def flush(self, **_: Any) -> None:
         if self._events:
             self._events.flush()
+        observing.flush()
 
     def _wind_down(self, *_: Any) -> None:
         self._winding_down = True
@@ -85,5 +88,6 @@ def wind_down_pool(worker: Any) -> None:
 
 def _close_stale_django_connections() -> None:
     """Celery does this around each task, by signals that a wake-up does not send."""
-    if django_db := sys.modules.get("django.db"):
-        django_db.close_old_connections()
+    # Sentry imports Django wherever it is installed, also in a program that has no Django settings.
+    if "django.db" in sys.modules and sys.modules["django.conf"].settings.configured:
+        sys.modules["django.db"].close_old_connections()

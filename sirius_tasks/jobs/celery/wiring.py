@@ -3,17 +3,19 @@
 import gc
 import logging
 import threading
+import weakref
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from celery import Celery, bootsteps, signals
+from celery import bootsteps, signals
 
 from sirius_tasks.core.database import DATABASE_DOWN
-from sirius_tasks.core.logging import configure_logging
+from sirius_tasks.core.logging import configure_logging, get_logger
 from sirius_tasks.core.settings import BadSetting, get_settings
 from sirius_tasks.jobs import child_processes
 from sirius_tasks.jobs.celery import consumer, control_commands, queues, versions
+from sirius_tasks.jobs.celery.app import App
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.celery.node import Node
 from sirius_tasks.jobs.celery.process import THIS_PROCESS, wind_down_pool
@@ -23,12 +25,15 @@ from sirius_tasks.jobs.kinds import REGISTRY, import_kinds
 from sirius_tasks.jobs.upkeep.dead_processes import DeadProcesses
 from sirius_tasks.jobs.upkeep.rounds import Upkeep
 
-_TASK_OPTIONS = {"shared": False, "lazy": False, "send_events": False, "ignore_result": True, "typing": False}
 _PREFORK, _SOLO = "celery.concurrency.prefork", "celery.concurrency.solo"
+_TASK_SIGNALS = ("task_prerun", "task_postrun", "task_success", "task_failure", "task_retry", "task_revoked")
+_KNOWN_RECEIVERS = ("celery.", "opentelemetry.", "sentry_sdk.")  # what these do is done for jobs in other ways
+
+log = get_logger(__name__)
 
 
 def install(
-    app: Celery,
+    app: App,
     standard_queues: tuple[str, ...],
     reserves_slot_for: Mapping[str, str],
     spare_process_for: Collection[str],
@@ -52,7 +57,8 @@ def install(
         sirius_tasks_spare_process_for=list(spare_process_for),
         sirius_tasks_open_kinds=list(open_kinds),
     )
-    app.task(_never_called, name=queues.SUBMIT_TASK, **_TASK_OPTIONS)
+    app.refuse_purge_command()
+    app.add_task(queues.SUBMIT_TASK)
     _add_kinds(app)
 
     def add_included_kinds(options: Mapping[str, Any], **_: Any) -> None:
@@ -69,14 +75,9 @@ def install(
     signals.setup_logging.connect(_set_up_logging, weak=False)
 
 
-def _never_called(*_: Any, **__: Any) -> None:
-    """The body of our Celery tasks. They exist for `inspect registered`, Flower and signatures."""
-    raise NotImplementedError("Call the kind's own function with a Run, or store a job with delay().")
-
-
-def _add_kinds(app: Celery) -> None:
+def _add_kinds(app: App) -> None:
     for name, kind in REGISTRY.items():
-        app.task(_never_called, name=name, **_TASK_OPTIONS)
+        app.add_task(name)
         if queues.broker_name(kind.spec.queue) not in app.amqp.queues:
             app.amqp.queues.select_add(queues.wakeup_queue(kind.spec.queue))
 
@@ -121,6 +122,7 @@ class _Engine(bootsteps.StartStopStep):  # type: ignore[misc]
             threading.Thread(target=DeadProcesses(node).watch_forever, name="dead_processes", daemon=True).start()
         node.events = Events(worker.app, worker.hostname)
         node.events.enabled = bool(worker.task_events)
+        _warn_of_unsent_signals()
         self._upkeep = Upkeep(node, node.events)
         for target in (self._upkeep.keep_up, self._upkeep.do_chores, Waker(worker.app, node).wake_forever):
             threading.Thread(target=target, name=target.__name__, daemon=True).start()
@@ -134,6 +136,14 @@ class _Engine(bootsteps.StartStopStep):  # type: ignore[misc]
                 with suppress(*DATABASE_DOWN):
                     self._upkeep.report()
             self.node.events.flush()
+
+
+def _warn_of_unsent_signals() -> None:
+    for name in _TASK_SIGNALS:
+        for _, receiver in getattr(signals, name).receivers:
+            module = getattr(receiver() if isinstance(receiver, weakref.ref) else receiver, "__module__", None) or ""
+            if not module.startswith(_KNOWN_RECEIVERS):
+                log.warning(f"Jobs do not send Celery's signal {name}. Use on_submit or on_end", receiver_in=module)
 
 
 def _set_up_logging(loglevel: int | None, logfile: str | None, **_: Any) -> None:

@@ -11,6 +11,7 @@ from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.jobs.kinds import Kind
+from sirius_tasks.jobs.observing import Observation
 from sirius_tasks.jobs.outcomes import NoConnection, NotTheJobsFault, Outcome, from_exception
 from sirius_tasks.jobs.running.interrupts import Watch
 from sirius_tasks.jobs.running.owner import Owner
@@ -32,6 +33,7 @@ class ActiveAttempt:
         self.owner = owner
         self.kind = kind
         self.job = job
+        self.observation = Observation(kind.spec.name, job)
         self.started_at = self.renewed_at = time.monotonic()
 
     @property

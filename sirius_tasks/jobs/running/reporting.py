@@ -12,15 +12,17 @@ from sirius_tasks.jobs.store.states import Lane
 log = get_logger(__name__)
 
 
-def report_outcome(events: Events, attempt: ActiveAttempt, job: Job | None) -> None:
+def report_outcome(events: Events, attempt: ActiveAttempt, job: Job | None, traceback: str | None = None) -> None:
     """`job` is as the attempt left it, or None where the attempt had lost it."""
     names = {"job_id": attempt.job.id, "kind": attempt.kind.spec.name, "attempt": attempt.job.attempt}
     if job is None:
         log.warning("The job is no longer this worker's, and the attempt stored nothing more", **names)
     elif job.lane is Lane.ENDING:
         log.info("The job waits for its end hook", **names)
+        if traceback:
+            events.moved(job, traceback)  # the process that later ends the job does not have it
     else:
-        events.moved(job)
+        events.moved(job, traceback)
         seconds = round(time.monotonic() - attempt.started_at, 3)
         report = log.warning if job.error and job.error["code"] != DEFERRED else log.info
         report(f"Job {job.state if job.ended else 'queued again'}", seconds=seconds, **names, **dict(job.error or ()))

@@ -6,6 +6,7 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import NoReturn
 
 from structlog.contextvars import bind_contextvars, clear_contextvars
@@ -15,7 +16,9 @@ from sirius_tasks.core.errors import TaskError
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs import child_processes, json_limits
 from sirius_tasks.jobs.celery.events import Events
+from sirius_tasks.jobs.current import Inside
 from sirius_tasks.jobs.kinds import Kind
+from sirius_tasks.jobs.observing import format_main_thread, keep_log_lines
 from sirius_tasks.jobs.outcomes import HANDED_BACK, Defer, Outcome
 from sirius_tasks.jobs.running.attempt import PlainAttempt
 from sirius_tasks.jobs.running.claim import BATCH_SECONDS, Lease, Leases
@@ -49,6 +52,7 @@ class Runner:
         self._leases: Leases | None = None
         self._slice_ends_at = 0.0
         child_processes.adopt_orphans()
+        keep_log_lines()
 
     def wind_down(self, seconds: float) -> None:
         """Starts no more jobs, and hands the running one back unless it ends within `seconds`."""
@@ -94,8 +98,9 @@ class Runner:
                 job = leases.start(lease)
                 continue
             attempt = self._begin(kind, job)
-            outcome = self._call_handler(attempt)
-            job = self._finish(attempt, outcome, leases)
+            with attempt.observation:
+                outcome = self._call_handler(attempt)
+                job = self._finish(attempt, outcome, leases)
         return True
 
     def _begin(self, kind: Kind, job: Started) -> PlainAttempt:
@@ -108,7 +113,8 @@ class Runner:
         watch = attempt.watch
         self.events.started(attempt.job.id)
         try:
-            outcome = Outcome(JobState.COMPLETED, result=watch.call(lambda: _run_handler(attempt)))
+            with Inside(attempt.job.client, lambda: attempt.session):
+                outcome = Outcome(JobState.COMPLETED, result=watch.call(lambda: _run_handler(attempt)))
         except BaseException as error:
             outcome = attempt.outcome_of(error)
             if watch.outcome is None and not isinstance(error, TaskError | Defer):
@@ -117,7 +123,7 @@ class Runner:
         attempt.remove_folders()
         if watch.outcome is not None:
             child_processes.kill_children()
-        return watch.outcome or outcome
+        return replace(watch.outcome, exception=outcome.exception) if watch.outcome else outcome
 
     def _finish(self, attempt: PlainAttempt, outcome: Outcome, leases: Leases) -> Started | None:
         """Stores the outcome, and returns the next job if that has been started."""
@@ -136,7 +142,7 @@ class Runner:
             if result.next_job:
                 return result.next_job
         else:
-            self._requeue_or_end(attempt, result)
+            self._requeue_or_end(attempt, attempt.observation.explain(result))
         if lease and self._owner.retired:
             leases.undo_start([lease])
             return None
@@ -156,7 +162,7 @@ class Runner:
     def _requeue_or_end(self, attempt: PlainAttempt, outcome: Outcome, run_hook: bool = True) -> None:
         job = requeue_or_end(attempt, outcome, run_hook)
         self._heartbeat.attempt = None
-        report_outcome(self.events, attempt, job)
+        report_outcome(self.events, attempt, job, outcome.traceback)
         if job is None:
             self._owner.retired = True
         elif job.ended and job.concurrency_key:
@@ -167,16 +173,18 @@ class Runner:
         """Called on the heartbeat's thread when a handler or hook does not stop. Celery replaces the process."""
         try:
             bind_contextvars(job_id=stuck.job.id, kind=stuck.kind.spec.name, attempt=stuck.job.attempt)
-            log.error(f"The {'end hook' if stuck.ending else 'handler'} does not stop, so its process ends")
+            log.warning(f"The {'end hook' if stuck.ending else 'handler'} does not stop, so its process ends")
             # A fresh attempt, because the stuck thread still has the old one's connection.
             attempt = PlainAttempt(stuck.owner, stuck.kind, stuck.job)
             attempt.skips_hook = stuck.ending is not None and stopped_by_timeout(stuck)
             with suppress(*DATABASE_DOWN):
                 stuck.end_backend()
-            self._requeue_or_end(attempt, stuck.ending or reason, run_hook=False)
+            outcome = stuck.ending or stuck.observation.explain(replace(reason, traceback=format_main_thread()))
+            self._requeue_or_end(attempt, outcome, run_hook=False)
             child_processes.kill_children()
             stuck.remove_folders()
             self.events.flush()
+            stuck.observation.end_before_exit()
         finally:
             os._exit(1)
 

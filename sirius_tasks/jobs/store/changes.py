@@ -74,6 +74,8 @@ def describe_change(job: Job, outcome: Outcome) -> dict[str, Any]:
     else:
         state, lane, delay = outcome.state, Lane.LATER if outcome.delay else Lane.READY, outcome.delay or None
     ended = state.ended
+    kept = {"worker": job.worker, "outcome": attempt_outcome, "error": error}
+    kept |= {"traceback": outcome.traceback, "log": outcome.log}
     return {
         "revision": job.revision,
         "state": state,
@@ -84,7 +86,7 @@ def describe_change(job: Job, outcome: Outcome) -> dict[str, Any]:
         "worker": job.worker if ended and spent else None,
         "error": error,
         "progress": outcome.progress,
-        "attempt_to_keep": {"worker": job.worker, "outcome": attempt_outcome, "error": error} if spent else {},
+        "attempt_to_keep": kept if spent else {},
     }
 
 

@@ -28,6 +28,7 @@ jobs = Table(
     Column("protected", Boolean),
     Column("submit_hook_due", Boolean),
     Column("payload_checked", Boolean),
+    Column("trace_context", Text),
     Column("hook_crashes", Integer),
     Column("worker", Text),
     Column("lease_expires_at", _Time),
@@ -58,6 +59,8 @@ attempts = Table(
     Column("ended_at", _Time),
     Column("outcome", Text),
     Column("error", JSON(none_as_null=True)),
+    Column("traceback", Text),
+    Column("log", Text),
 )
 
 outbox = Table(

@@ -87,6 +87,7 @@ class Started(NamedTuple):
     payload_checked: bool
     concurrency_key: str | None
     input_id: str | None
+    trace_context: str | None
     payload: dict[str, Any]
     checkpoint: dict[str, Any]
 
@@ -106,6 +107,8 @@ class Attempt:
     ended_at: datetime | None
     outcome: AttemptOutcome
     error: JobError | None
+    traceback: str | None = None
+    log: str | None = None  # its last lines, if it failed
 
 
 _NAMES = [field.name for field in fields(Job)]

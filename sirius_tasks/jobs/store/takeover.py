@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sirius_tasks.core.logging import get_logger
+from sirius_tasks.jobs.observing import report_failure_from_outside
 from sirius_tasks.jobs.outcomes import HANDED_BACK, WORKER_LOST, Outcome, resolve
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.changes import store_without_hooks
@@ -10,6 +11,7 @@ from sirius_tasks.jobs.store.connection import Connection, Statement
 from sirius_tasks.jobs.store.outbox import Topic
 from sirius_tasks.jobs.store.records import JOB_FIELDS, Job
 from sirius_tasks.jobs.store.stats import TAKEOVERS, count
+from sirius_tasks.schemas.jobs import JobState
 
 # A runner's connections carry the token that ends its name, which is how they are found when it has frozen.
 BACKEND_PREFIX = "sirius-tasks runner "
@@ -54,6 +56,9 @@ def take_over(connection: Connection, transition: Statement, outcomes: Sequence[
     for job in interrupted:
         names = {"job_id": job.id, "kind": job.kind, "attempt": job.attempt}
         log.warning("Took over an expired lease", **names, worker=job.worker, state=states[job.id])
+    for job, outcome in outcomes:
+        if job.id in states and job.state is JobState.RUNNING and outcome.spends_attempt:
+            report_failure_from_outside(job, outcome.error)
     for worker in {job.worker for job in interrupted}:
         since = max(job.started_at or job.run_at for job in interrupted if job.worker == worker)
         connection.run(_ANNOUNCE_AGAIN, worker=worker, since=since)

@@ -4,6 +4,7 @@ from collections import Counter
 from functools import lru_cache
 
 from sirius_tasks.core.logging import get_logger
+from sirius_tasks.jobs.observing import report_failure_from_outside
 from sirius_tasks.jobs.outcomes import Outcome, describe
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.changes import store_without_hooks
@@ -13,6 +14,7 @@ from sirius_tasks.schemas.jobs import JobState
 
 BATCH = 2000
 LOGGED_BY_ID = 10
+MAX_REPORTED = 100  # of a batch, to Sentry. Its queue holds no more, and each takes a millisecond of upkeep.
 
 # Only kinds that a worker has recorded, since it is not known whether any other has an on_end hook.
 _OVERDUE = Statement(
@@ -35,6 +37,8 @@ def fail_overdue(connection: Connection) -> int:
     jobs = [Job.from_row(row) for row in connection.run(_OVERDUE)]
     outcomes = [(job, _past_deadline(job.error and job.error["detail"])) for job in jobs]
     failed = store_without_hooks(connection, transitions.EXPIRE, outcomes)
+    for job in failed[:MAX_REPORTED]:
+        report_failure_from_outside(job, job.error)
     if len(failed) <= LOGGED_BY_ID:
         for job in failed:
             log.warning("Job failed", job_id=job.id, kind=job.kind, attempt=job.attempt, **dict(job.error or ()))

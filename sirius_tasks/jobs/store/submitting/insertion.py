@@ -14,6 +14,7 @@ import msgspec
 from sqlalchemy import TextClause, text
 from sqlalchemy.orm import Session
 
+from sirius_tasks.core.tracing import current_trace
 from sirius_tasks.jobs.kinds import REGISTRY, KindSpec
 from sirius_tasks.jobs.store import outbox
 from sirius_tasks.jobs.store.records import Job
@@ -29,7 +30,7 @@ _INSERT = f"""
 INSERT INTO sirius_tasks.jobs (
     id, run_id, retry_of, kind, client, key, command_digest, project, limit_key, concurrency_key, priority, input_id,
     payload, checkpoint, payload_checked, protected, max_attempts, submit_hook_due, state, lane, created_at, run_at,
-    deadline_at
+    deadline_at, trace_context
 ) SELECT
     id, coalesce(run_id, id), retry_of, CAST(:kind AS text), client, key, digest, project, limit_key, concurrency_key,
     coalesce(priority, 0), input_id, CAST(payload AS json), CAST(coalesce(checkpoint, '{{}}') AS json),
@@ -38,7 +39,9 @@ INSERT INTO sirius_tasks.jobs (
         WHEN start > statement_timestamp() THEN CASE WHEN concurrency_key IS NULL THEN 'later' ELSE 'scheduled' END
         WHEN concurrency_key IS NULL THEN 'ready' ELSE 'blocked' END,
     statement_timestamp(), start,
-    CASE WHEN (protected OR dependent) IS NOT TRUE THEN start + make_interval(secs => :deadline) END
+    CASE WHEN (protected OR dependent) IS NOT TRUE
+        THEN least(start + make_interval(secs => :deadline), CAST(:expires_at AS timestamptz)) END,
+    CAST(:trace_context AS text)
 FROM json_to_recordset(CAST(CAST(:rows AS text) AS json)) given (
     id uuid, run_id uuid, retry_of uuid, client text, key text, digest text, project text, limit_key text,
     concurrency_key text, priority int, input_id uuid, payload text, checkpoint text, protected bool, dependent bool,
@@ -54,11 +57,11 @@ RETURNING CAST(id AS text), lane, created_at, run_at, deadline_at, concurrency_k
 _INSERT_READY = text(f"""
 INSERT INTO sirius_tasks.jobs (
     id, run_id, kind, client, key, command_digest, project, limit_key, priority, input_id, payload, checkpoint,
-    protected, max_attempts, submit_hook_due, state, lane, created_at, run_at, deadline_at
+    protected, max_attempts, submit_hook_due, state, lane, created_at, run_at, deadline_at, trace_context
 ) VALUES (
     :id, :id, :kind, :client, :key, :digest, :project, :limit_key, :priority, :input_id, :payload, '{{}}',
     false, :attempts, :submit_hook_due, 'queued', 'ready', statement_timestamp(), statement_timestamp(),
-    statement_timestamp() + make_interval(secs => :deadline)
+    statement_timestamp() + make_interval(secs => :deadline), :trace_context
 ) ON CONFLICT DO NOTHING
 RETURNING created_at, deadline_at, {wake("kind")}
 """)
@@ -90,6 +93,7 @@ class Start:
 
     at: datetime | None = None
     delay: float = 0.0
+    expires_at: datetime | None = None  # brings its deadline forward
 
 
 AT_ONCE = Start()
@@ -113,11 +117,12 @@ def insert_jobs(
         "attempts": spec.attempts,
         "deadline": spec.deadline,
         "submit_hook_due": hook_due,
+        "trace_context": current_trace(),
     }
     if len(rows) == 1 and start == AT_ONCE and not (rows[0].concurrency_key or rows[0].dependent or rows[0].retry_of):
         inserted = session.connection().execute(_INSERT_READY, values | msgspec.structs.asdict(rows[0]))
         return [_as_job(spec, rows[0], payloads[0], hook_due, Lane.READY, now, now, end) for now, end, _ in inserted]
-    values |= {"run_at": start.at, "delay": start.delay}
+    values |= {"run_at": start.at, "delay": start.delay, "expires_at": start.expires_at}
     statement = _statement(any(row.concurrency_key is not None for row in rows))
     stored: dict[str, Sequence[Any]] = {}
     for first in range(0, len(rows), ROWS_PER_STATEMENT):

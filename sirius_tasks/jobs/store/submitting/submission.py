@@ -47,6 +47,7 @@ class _Request:
     spec: KindSpec
     after: After | None
     not_before: datetime | None
+    expires_at: datetime | None
     client: str
     key: str | None
     priority: int
@@ -107,7 +108,7 @@ def _store(
 ) -> tuple[list[Job], bool]:
     """Each row's job, be it new or the one that its key already stands for, and whether any is new."""
     spec, after = request.spec, request.after
-    start = Start(request.run_at or request.not_before, request.delay or 0.0)
+    start = Start(request.run_at or request.not_before, request.delay or 0.0, request.expires_at)
     new = insert_jobs(session, spec, rows, documents, start)
     found = new
     if len(new) < len(rows):
@@ -134,9 +135,10 @@ def _checked(
     after: Any = None,
     on_failure: str | None = None,
     not_before: datetime | None = None,
+    expires_at: datetime | None = None,
     **options: Any,
 ) -> _Request:
-    """`not_before` is a start time that does not count as part of the command under its idempotency key."""
+    """`not_before` and `expires_at` are Celery's times. They are no part of the command under its idempotency key."""
     if isinstance(options.get("delay"), timedelta):
         options["delay"] = options["delay"].total_seconds()
     try:
@@ -147,7 +149,10 @@ def _checked(
         raise Refused("run_at: Too far in the future.")
     if given["run_at"] and given["delay"] is not None:
         raise Refused("delay: give either it or run_at, not both.")
-    return _Request(find_kind(session, given.pop("kind")), dependencies.read(after, on_failure), not_before, **given)
+    if expires_at and after is not None:
+        raise Refused("expires: a job with dependencies has its kind's deadline, from when they are met.")
+    spec = find_kind(session, given.pop("kind"))
+    return _Request(spec, dependencies.read(after, on_failure), not_before, expires_at, **given)
 
 
 def _load(kind: str, options: dict[str, Any]) -> dict[str, Any]:

@@ -8,3 +8,9 @@ CREATE TABLE sirius_tasks.job_submissions (
     due_at timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX job_submissions_due ON sirius_tasks.job_submissions (kind, due_at, id);
+
+-- The submitter's W3C traceparent, and its tracestate after a space.
+ALTER TABLE sirius_tasks.jobs ADD trace_context text;
+
+-- Of a failed attempt. Both are redacted and bounded.
+ALTER TABLE sirius_tasks.job_attempts ADD traceback text, ADD log text;

@@ -1,0 +1,108 @@
+"""The class of our Celery app. Its client side stores and reads jobs, or says what to use instead."""
+
+import sys
+from functools import cached_property
+from typing import Any, NoReturn
+
+from celery import Celery
+from celery.app.control import Control as CeleryControl
+from celery.backends.base import BaseBackend, DisabledBackend
+
+from sirius_tasks.core.settings import get_settings
+from sirius_tasks.jobs.celery import calling, unsupported
+from sirius_tasks.jobs.celery.queues import SUBMIT_TASK, TRANSPORT_OPTIONS
+from sirius_tasks.jobs.celery.results import JobResult, celery_result, celery_state
+from sirius_tasks.jobs.celery.unsupported import Unsupported
+
+_REFUSED_COMMANDS = {"rate_limit": unsupported.RATE_LIMIT, "revoke_by_stamped_headers": unsupported.STAMPS}
+
+
+class Backend(DisabledBackend):  # type: ignore[misc]
+    """Lets `AsyncResult(id)` and `celery result` read jobs. Flower takes it for disabled, and so shows no result."""
+
+    get_state = get_status = BaseBackend.get_state
+    get_result = BaseBackend.get_result
+    get_traceback = BaseBackend.get_traceback
+    wait_for = BaseBackend.wait_for
+
+    def get_task_meta(self, task_id: str, cache: bool = True) -> dict[str, Any]:
+        result = JobResult(task_id)
+        job = result.job
+        return {
+            "task_id": task_id,
+            "name": job.kind,
+            "status": celery_state(job),
+            "result": celery_result(job),
+            "traceback": result.traceback if job.error else None,
+            "date_done": job.ended_at,
+            "retries": max(job.attempt - 1, 0),
+        }
+
+    def ensure_chords_allowed(self) -> NoReturn:
+        raise Unsupported(unsupported.CANVAS)
+
+    def forget(self, task_id: str) -> None:
+        JobResult(task_id).forget()
+
+
+class Control(CeleryControl):  # type: ignore[misc]
+    def broadcast(self, command: str, *arguments: Any, **options: Any) -> Any:
+        # A caller that waits for replies gets the workers' refusals. Any other would never hear of them.
+        if command in _REFUSED_COMMANDS and not options.get("reply"):
+            raise Unsupported(_REFUSED_COMMANDS[command])
+        return super().broadcast(command, *arguments, **options)
+
+    def purge(self, *_: Any, **__: Any) -> NoReturn:
+        raise Unsupported(unsupported.PURGE)
+
+    discard_all = purge
+
+
+class App(Celery):  # type: ignore[misc]
+    # As a class attribute, it wins over the CELERY_RESULT_BACKEND of a service that has a Celery app of its own.
+    backend_cls = f"{__name__}:Backend"
+
+    @cached_property
+    def control(self) -> Control:
+        return Control(app=self)
+
+    def send_task(self, name: str, args: Any = None, kwargs: Any = None, **options: Any) -> Any:
+        """Every call ends here: of a task, a signature, `celery call`, `celery beat` and Flower's API."""
+        if name == SUBMIT_TASK:
+            calling.refuse_call_options(options, ("chain", "chord", "link", "link_error"))
+            return super().send_task(name, args, kwargs, **options)
+        return self.AsyncResult(calling.store_job(name, args, kwargs, options, self.conf.sirius_tasks_open_kinds).id)
+
+    def task(self, *arguments: Any, **options: Any) -> Any:
+        if not options.get("name", "").startswith("celery."):  # Celery defines a few of its own
+            raise Unsupported(unsupported.PLAIN_TASK)
+        return super().task(*arguments, **options)
+
+    def add_task(self, name: str) -> None:
+        """Registers a name for `inspect registered`, Flower and signatures. No message ever runs its body."""
+
+        def body(*_: Any, **__: Any) -> NoReturn:
+            raise Unsupported(unsupported.EAGER)
+
+        super().task(body, name=name, shared=False, lazy=False, send_events=False, typing=False)
+
+    def refuse_purge_command(self) -> None:
+        """`celery purge` would leave every job waiting, and delete submit messages that are not yet stored."""
+        if "celery.bin.celery" not in sys.modules:
+            return
+        import click
+        from celery.bin.purge import purge
+
+        celerys = purge.callback
+
+        def callback(**options: Any) -> Any:
+            if click.get_current_context().obj.app is self:
+                raise click.UsageError(unsupported.PURGE)
+            return celerys(**options)
+
+        purge.callback = callback
+
+    def _connection(self, url: str | None, *arguments: Any, **options: Any) -> Any:
+        options["transport_options"] = (options.get("transport_options") or {}) | TRANSPORT_OPTIONS
+        # Without a URL, Celery would fall back on a RabbitMQ on localhost, which may be someone else's.
+        return super()._connection(url or get_settings().require("broker_url"), *arguments, **options)
