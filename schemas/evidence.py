@@ -580,7 +580,8 @@ class DiffSchema(Schema):
 class ProjectSchema(Schema):
     name = fields.String()
     scans = fields.Integer()
-    latest = fields.Nested(ScanSchema, allow_none=True)
+    main_ref = fields.String(allow_none=True)
+    latest = fields.Nested(ScanSchema, allow_none=True, metadata={"description": "The main ref's newest scan."})
 
 
 class ProjectChangeSchema(Schema):

@@ -31,6 +31,7 @@ class ScanJob:
     state: str | None
     progress: Mapping[str, Any] | None = None
     error: Mapping[str, Any] | None = None
+    pruned: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ def list_scans(
     *,
     project: str | None = None,
     ref: str | None = None,
+    without_ref: bool = False,
     status: ScanStatus | None = None,
     gate: GateStatus | None = None,
     before: ScanName | None = None,
@@ -111,6 +113,8 @@ def list_scans(
     ):
         if wanted is not None:
             query = query.where(column == wanted)
+    if without_ref:
+        query = query.where(Scan.ref.is_(None))
     if before is not None:
         query = query.where(Scan.number < find_scan(session, principal, before).number)
     return summarize(session, session.scalars(query).all())
@@ -200,7 +204,9 @@ def _summary(scan: Scan, job: Job | None, now: datetime) -> ScanSummary:
         data=report.data,
         result_digest=report.result_digest,
         gate=gate_of(scan),
-        job=ScanJob(job.id, job.state, job.progress, job.error) if job else ScanJob(scan.job_id, scan.job_state),
+        job=ScanJob(job.id, job.state, job.progress, job.error)
+        if job
+        else ScanJob(scan.job_id, scan.job_state, pruned=True),
         cleanup_pending=scan.cleanup_until is not None and scan.cleanup_until > now,
         created_at=scan.created_at,
         published_at=scan.published_at,

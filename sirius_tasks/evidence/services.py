@@ -9,7 +9,7 @@ from sirius_tasks.evidence.coverage import list_unexamined
 from sirius_tasks.evidence.exports.artifacts import read_sbom
 from sirius_tasks.evidence.exports.files import Export, export_scan
 from sirius_tasks.evidence.findings.details import Change, FindingDetail, advise, get_finding, list_deletions
-from sirius_tasks.evidence.findings.diffs import Diff, diff_findings, diff_scans
+from sirius_tasks.evidence.findings.diffs import Diff, absence_of, diff_findings, diff_scans
 from sirius_tasks.evidence.findings.listing import (
     FindingPage,
     FindingView,
@@ -22,8 +22,10 @@ from sirius_tasks.evidence.findings.overlaps import decided_since, findings_with
 from sirius_tasks.evidence.findings.triage import TriageOutcome, delete_finding, set_state, set_states
 from sirius_tasks.evidence.policy.projects import (
     get_policy,
+    get_project,
     list_projects,
     list_refs,
+    newest_scan,
     project_changes,
     set_policy,
     trend,
@@ -41,6 +43,7 @@ __all__ = [
     "FindingView",
     "ScanSummary",
     "TriageOutcome",
+    "absence_of",
     "advise",
     "cleanup_pending_count",
     "count_findings",
@@ -53,6 +56,7 @@ __all__ = [
     "findings_with_ids",
     "get_finding",
     "get_policy",
+    "get_project",
     "get_scan",
     "group_findings",
     "hold_findings",
@@ -64,6 +68,7 @@ __all__ = [
     "list_refs",
     "list_scans",
     "list_unexamined",
+    "newest_scan",
     "project_changes",
     "read_sbom",
     "set_policy",

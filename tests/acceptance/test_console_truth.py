@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import web
-from tests.support.browser import follow, press
+from tests.support.browser import first_finding, follow, press
 from tests.support.proxy import Proxy
 from tests.support.web import result
 
@@ -123,9 +123,83 @@ def test_a_stale_page_or_a_bad_filter_leads_back_to_the_list(site, visit):
     page.get_by_label("Search").press_sequentially("x" * 257)
     press(page, "Filter")
     expect(page.get_by_text("No finding matches")).to_be_visible()
-    for path in ("/projects/stale?before=999999", f"/scans/{scan}/changes?cursor=9.9", "/jobs?since=soon"):
+    for path in ("/projects/stale?before=999999", "/jobs?since=soon"):
         assert page.goto(path).ok
         expect(page.get_by_role("status")).to_contain_text(re.compile("first page|left out"))
+    page.goto(f"/scans/{scan}/changes")
+    change = {"state": "needs_review", "revision": 1}
+    site.client().request("PATCH", f"/v1/findings/{first_finding(site, scan)}", json=change)
+    follow(page, "Next page →")
+    expect(page.locator(".finding")).to_have_count(10)
+
+
+def set_policy(site, project, **policy):
+    site.client().request("PUT", f"/v1/projects/{project}/policy", json={"policy": policy, "revision": 0})
+
+
+def test_projects_shows_the_main_refs_gate_and_renews(site, visit):
+    web.publish(site, "shop", [result("R", "Bad")], ref="main")
+    web.publish(site, "shop", [], ref="pr/1")
+    page = visit("/projects")
+    row = page.get_by_role("row", name="shop")
+    expect(row).to_contain_text(re.compile(r"failed\s+main"))
+    web.publish(site, "shop", [], ref="main")
+    expect(row).to_contain_text(re.compile(r"passed\s+main"))
+    assert page.goto("/projects/Shopp").status == 404
+    expect(page.get_by_role("alert")).to_contain_text("Did you mean shop?")
+
+
+def test_main_and_no_ref_can_be_chosen_however_many_refs_follow(site, visit):
+    for ref in ("main", None):
+        web.publish(site, "refs", [result("R", "Bad")], ref=ref)
+    for number in range(51):
+        payload = {"project": "refs", "tree": "app", "ref": f"pr/{number}"}
+        site.client().submit("evidence.publish", payload, input={"a.py": b""}, run_at=TOMORROW)
+    page = visit("/projects/refs?ref=pr/50")
+    for ref in ("main", "no ref"):
+        with page.expect_navigation():
+            page.get_by_label("Ref", exact=True).select_option(label=ref)
+        expect(page.locator("tbody tr")).to_have_text([re.compile("failed")])
+        if ref == "main":
+            follow(page, "Show more")
+
+
+def test_a_baseline_is_named_and_a_pruned_job_is_not_linked(site, visit):
+    scan = web.publish(site, "pinned", [], ref="v1")
+    set_policy(site, "pinned", baseline=scan)
+    site.sql("DELETE FROM sirius_tasks.jobs WHERE id = :id", id=scan)
+    page = visit("/projects/pinned")
+    expect(page.locator(".facts")).to_contain_text(re.compile(r"Baseline\s*Scan \d+ of v1"))
+    expect(page.locator("main a[href^='/jobs/']")).to_have_count(0)
+    page.goto(f"/jobs/{scan}")
+    expect(page.get_by_text("kept for 30 days")).to_be_visible()
+    follow(page, "All jobs")
+
+
+def test_a_carried_decision_is_credited_to_whoever_made_it(site, visit):
+    set_policy(site, "carried", carry_triage=True)
+    first = first_finding(site, web.publish(site, "carried", [result("R", "Known")], ref="main"))
+    change = {"state": "accepted_risk", "reason": "Internal", "revision": 1}
+    site.client(site.token("triage", name="ada")).request("PATCH", f"/v1/findings/{first}", json=change)
+    again = first_finding(site, web.publish(site, "carried", [result("R", "Known")], ref="main"))
+    history = visit(f"/findings/{again}").locator(".events")
+    expect(history).to_contain_text("ada decided on accepted risk")
+    expect(history).not_to_contain_text("admin")
+
+
+def test_a_gone_finding_says_so_and_next_stays_among_the_changes(site, visit):
+    found = [result(f"R{n}", f"Finding {n}", line=n + 1) for n in range(3)]
+    old = web.publish(site, "gone", found, ref="main")
+    new = web.publish(site, "gone", [found[1]], ref="main")
+    page = visit(f"/scans/{new}/changes?part=gone")
+    follow(page, "Finding 0")
+    expect(page.get_by_text("This finding is gone")).to_be_visible()
+    follow(page, "Next →")
+    expect(page.locator(".lead")).to_have_text("Finding 2")
+    follow(page, "Back to the list")
+    expect(page.get_by_role("heading", name="Gone: 2 findings")).to_be_visible()
+    page.goto(f"/findings/{first_finding(site, old)}")
+    expect(page.get_by_text("This finding is gone")).to_be_visible()
 
 
 def test_a_killed_worker_is_shown_as_lost(site, visit, tmp_path):

@@ -11,7 +11,15 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.trees import ABSOLUTE
-from sirius_tasks.evidence.access import ScanName, find_scan, finding_name, readable, require_published
+from sirius_tasks.evidence.access import (
+    ScanName,
+    find_scan,
+    finding_name,
+    locate_finding,
+    parse_finding_id,
+    readable,
+    require_published,
+)
 from sirius_tasks.evidence.coverage import looked_for
 from sirius_tasks.evidence.findings.counts import counts_of
 from sirius_tasks.evidence.findings.listing import ROWS, FindingPage, page_of, read_cursor, read_in_order
@@ -65,22 +73,33 @@ def diff_findings(
     part: DiffPart,
     *,
     cursor: str | None = None,
+    after: str | None = None,
     limit: int = 100,
 ) -> FindingPage:
-    """`new` and `remaining` are findings of the new scan, the others of the old one."""
+    """`new` and `remaining` are findings of the new scan, the others of the old one.
+
+    `after` starts behind a finding's id. Unlike a cursor, it outlives changes to the findings.
+    """
     old, new = _pair(session, principal, old_name, new_name)
     scan = new if old is None or part in (DiffPart.NEW, DiffPart.REMAINING) else old
-    after = read_cursor(scan, cursor)
-    query = ROWS.where(scan.holds(Finding.id), Finding.id > after)
+    start = read_cursor(scan, cursor) or (parse_finding_id(after) if after else 0)
+    query = ROWS.where(scan.holds(Finding.id), Finding.id > start)
     if old is None:
         query = query if part == DiffPart.NEW else query.where(_among(()))
     elif part == DiffPart.REMAINING:
         query = query.where(Finding.id.not_in(_ids(_compare(session, old, new).new)))
     else:
-        ids = sorted(each for each in getattr(_compare(session, old, new), part) if each > after)
+        ids = sorted(each for each in getattr(_compare(session, old, new), part) if each > start)
         query = query.where(_among(ids[: limit + 1]))
     read_in_order(session)
     return page_of(scan, list(session.execute(query.limit(limit + 1))), limit)
+
+
+def absence_of(session: Session, principal: Principal, name: str, later_scan: ScanName) -> DiffPart | None:
+    """`gone` or `unverified` if the later scan does not have this finding, else None."""
+    scan, row_id = locate_finding(session, principal, name)
+    changes = _compare(session, scan, _pair(session, principal, scan.id, later_scan)[1])
+    return DiffPart.GONE if row_id in changes.gone else DiffPart.UNVERIFIED if row_id in changes.unverified else None
 
 
 def _pair(

@@ -3,19 +3,22 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
+from shlex import quote
 
 from marshmallow import ValidationError
 from msgspec.structs import replace
-from sqlalchemy import func, select
+from sqlalchemy import func, select, tuple_
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
-from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.errors import NotFound, Refused
 from sirius_tasks.evidence.access import READ_ALL, READ_SCOPES, check_revision, readable
 from sirius_tasks.evidence.models import Project, ProjectChange, Scan
 from sirius_tasks.evidence.policy.baselines import pinned
 from sirius_tasks.evidence.policy.gate import renew_gate
+from sirius_tasks.evidence.policy.main_refs import main_refs
 from sirius_tasks.evidence.policy.refs import NEWEST_FIRST, scans_of
 from sirius_tasks.evidence.scan_settings import policy_of, to_json
 from sirius_tasks.evidence.scans import ScanSummary, summarize
@@ -27,7 +30,8 @@ from sirius_tasks.schemas.refs import plain_ref
 class ProjectSummary:
     name: str
     scans: int
-    latest: ScanSummary | None
+    main_ref: str | None
+    latest: ScanSummary | None  # the newest scan of the main ref
 
 
 @dataclass(frozen=True)
@@ -44,17 +48,26 @@ def ensure_project(session: Session, name: str) -> Project:
 
 
 def list_projects(session: Session, principal: Principal) -> list[ProjectSummary]:
-    per_project = select(Scan.project, func.count(), func.max(Scan.number)).where(*readable(principal))
-    rows = session.execute(per_project.group_by(Scan.project)).all()
-    counts = {name: count for name, count, _ in rows}
-    newest = session.scalars(select(Scan).where(Scan.number.in_([number for *_, number in rows]))).all()
-    latest = {scan.project: scan for scan in summarize(session, newest)}
-    names = session.scalars(select(Project.name)).all() if any(map(principal.has, READ_ALL)) else counts
-    return [
-        ProjectSummary(name, counts.get(name, 0), latest.get(name))
-        for name in sorted(names, key=str.casefold)
-        if principal.project in (None, name)
-    ]
+    return _summarize_projects(session, principal, _project_names(session, principal))
+
+
+def get_project(session: Session, principal: Principal, name: str) -> ProjectSummary:
+    """A project exists from its first scan or policy on."""
+    _check(principal, name, *READ_ALL)
+    if session.get(Project, name):
+        return _summarize_projects(session, principal, [name])[0]
+    if principal.project == name:
+        return ProjectSummary(name, 0, None, None)
+    names = {each.casefold(): each for each in _project_names(session, principal)}
+    hint = "".join(f" Did you mean {names[each]}?" for each in get_close_matches(name.casefold(), names, n=1))
+    raise NotFound(f"There is no project {name}.{hint} To start it, run: sirius-tasks scan . --project {quote(name)}")
+
+
+def newest_scan(session: Session, principal: Principal, project: str, ref: str | None) -> ScanSummary | None:
+    """None stands for the scans that have no ref."""
+    _check(principal, project, *READ_SCOPES)
+    query = scans_of(project, ref and plain_ref(ref)).where(*readable(principal)).limit(1)
+    return next(iter(summarize(session, session.scalars(query).all())), None)
 
 
 def list_refs(session: Session, principal: Principal, project: str, limit: int = 50) -> list[ScanSummary]:
@@ -104,6 +117,23 @@ def set_policy(session: Session, principal: Principal, project: str, policy: Pol
         renew_gate(scan, policy)
     session.flush()
     return ProjectPolicy(project, row.policy_revision, policy)
+
+
+def _project_names(session: Session, principal: Principal) -> list[str]:
+    own = select(Scan.project).where(*readable(principal)).distinct()
+    names = session.scalars(select(Project.name) if any(map(principal.has, READ_ALL)) else own)
+    return sorted((name for name in names if principal.project in (None, name)), key=str.casefold)
+
+
+def _summarize_projects(session: Session, principal: Principal, names: list[str]) -> list[ProjectSummary]:
+    refs, visible = main_refs(session, names), (Scan.project.in_(names), *readable(principal))
+    counts = dict(session.execute(select(Scan.project, func.count()).where(*visible).group_by(Scan.project)).all())
+    on_main = tuple_(Scan.project, func.coalesce(Scan.ref, "")).in_([(name, ref or "") for name, ref in refs.items()])
+    rank = func.row_number().over(partition_by=Scan.project, order_by=NEWEST_FIRST).label("rank")
+    ranked = select(Scan.number, rank).where(*visible, on_main).subquery()
+    newest = session.scalars(select(Scan).join(ranked, ranked.c.number == Scan.number).where(ranked.c.rank == 1))
+    latest = {scan.project: scan for scan in summarize(session, newest.all())}
+    return [ProjectSummary(name, counts.get(name, 0), refs[name], latest.get(name)) for name in names]
 
 
 def _check(principal: Principal, project: str, *scopes: str) -> None:

@@ -17,7 +17,7 @@ reads = requires(*READ_SCOPES, project_bound=True)
 @reads
 @blueprint.response(200, schemas.ProjectSchema(many=True))
 def list_projects() -> object:
-    """List the projects, each with its latest scan."""
+    """List the projects, each with the newest scan of its main ref."""
     return services.list_projects(db(), principal())
 
 

@@ -7,8 +7,6 @@ from sirius_tasks.web.console.formatting import here
 from sirius_tasks.web.console.parameters import PAGING
 from sirius_tasks.web.problems import Problem
 
-_STALE_PAGE = ("revision_conflict", "bad_cursor", "not_found")
-
 
 def error_page(problem: Problem) -> Response:
     if request.method == "GET" and request.endpoint and (simpler := _without_what_failed(problem)):
@@ -28,7 +26,7 @@ def _without_what_failed(problem: Problem) -> str | None:
     if invalid := [name for name in problem.fields if name in request.args]:
         flash(f"A filter was left out. {problem.detail[:300]}", "warn")
         return here(**dict.fromkeys(invalid))
-    if problem.code in _STALE_PAGE and any(name in request.args for name in PAGING):
+    if problem.status == 404 and any(name in request.args for name in PAGING):
         flash("The list has changed since you opened it, so it starts again from its first page.", "warn")
         return here()
     return None

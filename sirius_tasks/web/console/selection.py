@@ -4,8 +4,8 @@ from flask import request
 from marshmallow import ValidationError
 from msgspec.structs import replace
 
-from sirius_tasks.schemas.evidence import FindingFilter, FindingFilterSchema
-from sirius_tasks.schemas.evidence_enums import TriageState
+from sirius_tasks.schemas.evidence import DiffFindingsQuerySchema, FindingFilter, FindingFilterSchema
+from sirius_tasks.schemas.evidence_enums import DiffPart, TriageState
 from sirius_tasks.web.console.parameters import parameters
 
 _FILTERS = ("severity", "tool", "rule", "path", "search")
@@ -29,3 +29,8 @@ def current_view() -> str:
 def current_filter() -> FindingFilter:
     given = parameters(FindingFilterSchema(only=_FILTERS))
     return replace(_VIEWS[current_view()], **{name: getattr(given, name) for name in _FILTERS})
+
+
+def current_part() -> DiffPart:
+    """Which list of a scan's changes the address selects."""
+    return DiffPart(parameters(DiffFindingsQuerySchema(partial=True, only=("part",))).get("part", DiffPart.NEW))

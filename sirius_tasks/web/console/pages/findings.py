@@ -11,7 +11,7 @@ from sirius_tasks.core.errors import NotFound, Refused
 from sirius_tasks.evidence import services as evidence
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.console.formatting import here, words
-from sirius_tasks.web.console.selection import current_filter
+from sirius_tasks.web.console.selection import current_filter, current_part
 from sirius_tasks.web.console.triage_form import change_of, confirm, deletion_of, is_own_repeat, refused, would_change
 from sirius_tasks.web.session import db
 
@@ -22,10 +22,14 @@ blueprint = Blueprint("findings", __name__, url_prefix="/findings/<name>")
 @requires("read", project_bound=True)
 def show(name: str, refusal: Refused | None = None) -> str:
     finding = _get(name)
+    later = _later_scan(finding)
     return render_template(
         "finding.html",
         finding=finding,
         scan=evidence.get_scan(db(), principal(), finding.scan),
+        later=later,
+        absence=later and evidence.absence_of(db(), principal(), name, later.id),
+        list_page=_list(finding.scan),
         next_page=_next(finding.scan, name),
         refusal=refusal,
     )
@@ -89,11 +93,26 @@ def _save(name: str) -> tuple[evidence.FindingDetail, str]:
     return finding, f"Set finding {name} to {words(finding.state)}."
 
 
+def _later_scan(finding: evidence.FindingDetail) -> evidence.ScanSummary | None:
+    """A later scan that may lack the finding: the one whose changes led here, or else the newest of its ref."""
+    if changes_of := request.args.get("changes"):
+        scan = evidence.get_scan(db(), principal(), changes_of)
+        if scan.id != finding.scan:
+            return scan
+    newest = evidence.trend(db(), principal(), finding.project, finding.ref, limit=1)
+    return next((scan for scan in newest if scan.id != finding.last_seen.scan), None)
+
+
 def _next(scan_id: UUID, name: str) -> str | None:
     """The following finding in the list that led here."""
-    following = evidence.list_findings(db(), principal(), scan_id, current_filter(), after=name, limit=1).items
-    return here(url_for(".show", name=following[0].id)) if following else None
+    if changes_of := request.args.get("changes"):
+        page = evidence.diff_findings(db(), principal(), None, changes_of, current_part(), after=name, limit=1)
+    else:
+        page = evidence.list_findings(db(), principal(), scan_id, current_filter(), after=name, limit=1)
+    return here(url_for(".show", name=page.items[0].id)) if page.items else None
 
 
 def _list(scan_id: UUID | str) -> str:
+    if changes_of := request.args.get("changes"):
+        return here(url_for("console.scans.changes", scan_id=changes_of), changes=None)
     return here(url_for("console.scans.show", scan_id=scan_id))

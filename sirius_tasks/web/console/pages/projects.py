@@ -1,9 +1,12 @@
-"""Projects: each one's latest gate, and one project's trend, scans and policy."""
+"""Projects: the gate of each one's main ref, and one project's trend, scans and policy."""
 
 from datetime import UTC
+from typing import Literal
+from uuid import UUID
 
-from flask import Blueprint, render_template, url_for
+from flask import Blueprint, render_template, request, url_for
 
+from sirius_tasks.core.errors import Refused
 from sirius_tasks.evidence import services as evidence
 from sirius_tasks.schemas.evidence import ScanQuerySchema
 from sirius_tasks.schemas.evidence_enums import ScanStatus
@@ -12,7 +15,11 @@ from sirius_tasks.web.console.charts import Column, stacked_bars
 from sirius_tasks.web.console.parameters import parameters
 from sirius_tasks.web.session import db
 
+NO_REF = ":none"  # stands for the scans without a ref. Git allows no colon in a ref
+
 _SCANS = 20
+_REFS = 50
+_ALL_REFS = 1000
 
 blueprint = Blueprint("projects", __name__)
 
@@ -27,29 +34,45 @@ def index() -> str:
 @requires("read", project_bound=True)
 def show(name: str) -> str:
     session, caller = db(), principal()
+    project = evidence.get_project(session, caller, name)
     query = parameters(ScanQuerySchema(only=("ref", "gate", "before")))
-    refs = evidence.list_refs(session, caller, name)
-    policy = evidence.get_policy(session, caller, name).policy
-    # The newest scan is mostly a pull request's, which says little about the project.
-    featured = query.get("ref", policy.baseline)
-    newest = evidence.list_scans(session, caller, project=name, ref=featured, limit=1)
-    latest = next(iter(newest if "ref" in query else newest or refs), None)
-    if latest and all(scan.ref != latest.ref for scan in refs):
-        refs.insert(0, latest)
-    ref = latest.ref if latest else featured
+    ref, latest = project.main_ref, project.latest
+    if "ref" in query:
+        ref = None if query["ref"] == NO_REF else query["ref"]
+        query.update(ref=ref, without_ref=ref is None)
+        latest = evidence.newest_scan(session, caller, name, ref)
+    most_refs = _ALL_REFS if "all_refs" in request.args else _REFS
+    recent = evidence.list_refs(session, caller, name, limit=most_refs + 1)
+    # The main ref and the chosen one are always offered, however many were scanned since.
+    refs = {scan.ref: scan for scan in (project.latest, latest, *recent[:most_refs]) if scan}
     scans = evidence.list_scans(session, caller, project=name, limit=_SCANS + 1, **query)
+    policy = evidence.get_policy(session, caller, name).policy
     return render_template(
         "project.html",
         name=name,
-        refs=refs,
-        ref=ref,
+        main_ref=project.main_ref,
+        refs=list(refs.values()),
+        more_refs=len(recent) > most_refs,
+        ref=latest.ref if latest else ref,
+        NO_REF=NO_REF,
         latest=latest,
         chart=stacked_bars([_column(scan) for scan in evidence.trend(session, caller, name, ref, limit=40)]),
         scans=scans[:_SCANS],
         more=len(scans) > _SCANS,
         policy=policy,
+        baseline=_baseline_scan(policy.baseline),
         changes=evidence.project_changes(session, caller, name, limit=5),
     )
+
+
+def _baseline_scan(baseline: str | None) -> evidence.ScanSummary | Literal["deleted"] | None:
+    """None unless the baseline is a scan's id."""
+    try:
+        return evidence.get_scan(db(), principal(), UUID(baseline or ""))
+    except ValueError:
+        return None
+    except Refused:
+        return "deleted"
 
 
 def _column(scan: evidence.ScanSummary) -> Column:

@@ -7,11 +7,11 @@ from flask import Blueprint, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from msgspec.structs import replace
 
+from sirius_tasks import jobs
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.evidence import services as evidence
 from sirius_tasks.schemas.coverage import CoverageQuerySchema
 from sirius_tasks.schemas.evidence import (
-    DiffFindingsQuerySchema,
     ExportQuerySchema,
     FindingFilter,
     GroupQuerySchema,
@@ -20,7 +20,7 @@ from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.console import bulk_triage
 from sirius_tasks.web.console.formatting import counted, here, words
 from sirius_tasks.web.console.parameters import PAGE, parameters
-from sirius_tasks.web.console.selection import current_filter, current_view
+from sirius_tasks.web.console.selection import current_filter, current_part, current_view
 from sirius_tasks.web.console.triage_form import confirm, refused
 from sirius_tasks.web.session import db
 
@@ -36,7 +36,8 @@ blueprint = Blueprint("scans", __name__, url_prefix="/scans/<scan_id>")
 def show(scan_id: str, refusal: Refused | None = None) -> str:
     scan = evidence.get_scan(db(), principal(), scan_id)
     if scan.published_at is None:
-        return render_template("scan_unpublished.html", scan=scan)
+        job = next(iter(jobs.find_jobs(db(), ids=[scan.job.id])), None)
+        return render_template("scan_unpublished.html", scan=scan, job=job)
     where, seen_at = current_filter(), bulk_triage.page_time()
     page = evidence.list_findings(db(), principal(), scan_id, where, after=request.args.get("after"), limit=PAGE)
     overlap = refusal if isinstance(refusal, bulk_triage.Overlap) else None
@@ -73,13 +74,15 @@ def triage(scan_id: str) -> ResponseReturnValue:
 @blueprint.get("/changes")
 @requires("read", project_bound=True)
 def changes(scan_id: str) -> str:
-    query = {"part": "new", **parameters(DiffFindingsQuerySchema(partial=True, only=("part", "cursor")))}
+    part = current_part()
     return render_template(
         "scan_changes.html",
         scan=evidence.get_scan(db(), principal(), scan_id),
         diff=evidence.diff_scans(db(), principal(), None, scan_id),
-        page=evidence.diff_findings(db(), principal(), None, scan_id, limit=PAGE, **query),
-        part=query["part"],
+        page=evidence.diff_findings(
+            db(), principal(), None, scan_id, part, after=request.args.get("after"), limit=PAGE
+        ),
+        part=part,
     )
 
 
