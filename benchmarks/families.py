@@ -6,6 +6,7 @@ import random
 import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -39,13 +40,14 @@ def running_site(postgres: Postgres, **settings: str) -> Iterator[Site]:
         yield site
 
 
-def write_report(file: Path, count: int) -> Path:
-    """SARIF with results of 1 KB, no two alike."""
+def write_report(file: Path, count: int, edited: bool = False) -> Path:
+    """SARIF with results of 1 KB, no two alike. If `edited`, all have moved by a line, and one in fifty has changed."""
     chance = random.Random(count)
 
     def result(number: int) -> dict[str, Any]:
         code = "\n".join(f"    {a}_{number} = {b}({c})" for a, b, c in (chance.choices(WORDS, k=3) for _ in range(13)))
-        region = {"startLine": number % 500 + 1, "snippet": {"text": code}}
+        code += "!" * (edited and number % 50 == 0)
+        region = {"startLine": number % 500 + 1 + edited, "snippet": {"text": code}}
         place = {"artifactLocation": {"uri": f"src/part{number // 5000}/file{number // 50}.py"}, "region": region}
         return {
             "ruleId": f"R{number % 200}",
@@ -63,8 +65,10 @@ def write_report(file: Path, count: int) -> Path:
     return file
 
 
-def scan(site: Site, report: Path, count: int) -> dict[str, Any]:
-    done = site.cli("scan", report, "--project", "bench", "--json", timeout=900)
+def scan(site: Site, report: Path, count: int, *options: str) -> dict[str, Any]:
+    """Without options, this is the first scan of a new project."""
+    options = options or ("--project", f"bench-{uuid.uuid4()}", "--ref", "main")
+    done = site.cli("scan", report, *options, "--json", timeout=900)
     assert (done.returncode, done.json.get("status"), done.json.get("findings")) == (1, "complete", count), done
     return done.json
 
@@ -127,12 +131,28 @@ def findings(postgres: Postgres, rounds: int) -> None:
             postgres.execute("CHECKPOINT")
             return seconds(lambda: scans.update({count: scan(site, reports[count], count)}))
 
+        edited = write_report(site.folder / "edited.sarif", 50_000, edited=True)
+        main = scans[50_000]
+        waive_all = {"state": "accepted_risk", "reason": "Measured", "revision": main["revision"], "filter": {}}
+        site.client().request("POST", f"/v1/scans/{main['id']}/triage", json=waive_all)
+
+        def rescan() -> None:
+            options = ("--project", main["project"], "--ref", "change", "--baseline", "main", "--carry-triage")
+            summary = scan(site, edited, 50_000, *options)
+            assert (summary["new"], summary["carried"]) == (1_000, 49_000), summary
+
+        def timed_rescan() -> float:
+            postgres.execute("CHECKPOINT")
+            return seconds(rescan)
+
         contenders = {"bare COPY": partial(bare_copy, site, rows)}
         contenders |= {f"{count:,}": partial(timed_scan, count) for count in (50_000, 500_000)}
+        contenders["rescan of 50,000"] = timed_rescan
         with peak_memory(site) as peak:
-            copy, small, large = interleave(rounds, contenders, "s").values()
+            copy, small, large, again = interleave(rounds, contenders, "s").values()
         judge("50,000 against COPY", small / copy, at_most=5)
         judge("500,000 against 50,000", large / small, at_most=12)
+        judge("a rescan with baseline and carrying against a first scan", again / small, at_most=2)
         judge("the worker's memory in MB", peak[0] / 1e6, at_most=300)
         _pages_and_triage(site, {count: scans[count] for count in (5_000, 500_000)}, rounds)
 

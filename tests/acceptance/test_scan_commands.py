@@ -274,7 +274,7 @@ def test_triage_from_the_command_line(cli, project):
     assert refused("set", "--scan", scan["id"], "--rule", "", *dismiss) == "bad_input"
     assert refused("set", *dismiss) == "usage"
     assert cli("findings", "set", *ids[:2], *dismiss).json["changed"] == 2
-    assert cli("findings", "delete", ids[2]).returncode == 0
+    assert cli("findings", "delete", ids[2], "--reason", "Quotes a customer").returncode == 0
     assert cli("findings", "advise", ids[3], "--summary", "Quote it").returncode == 0
     assert (done := cli("gate", scan["id"], "--json")).returncode == 1
     assert done.json["reasons"] == ["1 high finding; the policy allows none."]
@@ -334,9 +334,10 @@ def test_the_examples_on_scans_and_triage_run(scan_site, tmp_path):
 def test_the_ci_guide_gates_pull_requests_and_main(scan_site, tmp_path):
     set_up, on_main, on_pull_request, keep_report, decide = blocks("ci.md", "sh")
     done = shell(scan_site, set_up, tmp_path)
-    [token] = [word for word in done.stdout.split() if word.startswith("sirius_")]
+    main_token, pull_request_token = [word for word in done.stdout.split() if word.startswith("sirius_")]
 
     def pipeline(script):
+        token = main_token if script == on_main else pull_request_token
         return shell(scan_site, script, tmp_path / "code", token, PULL_REQUEST="7").returncode
 
     write(tmp_path / "code", **{"legacy.py": SHELL})

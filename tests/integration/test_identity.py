@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.tracking import Repository
+from tests.support.web import sign_in
 
 CALL = "subprocess.call(cmd, shell=True)"
 DEPLOY = f"import subprocess\n\n\ndef deploy(request):\n    cmd = 'ls'\n    {CALL}\n"
@@ -55,6 +56,8 @@ def test_a_waiver_needs_review_once_the_code_that_it_rests_on_changes(repository
     assert (scan["gate"]["status"], scan["carried"]) == ("failed", 0)
     shown = repository.project.site.cli("findings", "show", finding["id"]).stdout
     assert "has changed since admin set it to accepted_risk" in " ".join(shown.split())
+    page = sign_in(repository.project.site).get(f"/findings/{finding['id']}").text
+    assert "That no longer holds for this scan" in page
 
 
 def test_a_renamed_file_keeps_its_findings_with_their_decisions_history_and_advice(repository, waived):

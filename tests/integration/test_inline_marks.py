@@ -10,6 +10,7 @@ from sirius_tasks.core.errors import Refused
 from tests.support.evidence import result
 from tests.support.scanner import github_token
 from tests.support.tracking import Repository
+from tests.support.web import sign_in
 
 MARKED = result("Hidden") | {"suppressions": [{"kind": "inSource"}]}
 WORKFLOW = """
@@ -69,6 +70,10 @@ def test_marked_results_are_listed_and_exported(project, scan_site):
     scan = project.scan(MARKED, result("Shown", "low"))
     assert (scan["gate"]["status"], scan["skipped_by_reason"]) == ("passed", {"suppressed": 1})
     assert "src/app.py:1" in scan_site.cli("scans", "marks", scan["number"]).stdout
+
+    browser = sign_in(scan_site)
+    assert "Inline marks" in browser.get(f"/scans/{scan['id']}").text
+    assert "Something about Hidden" in browser.get(f"/scans/{scan['id']}/marks").text
 
     exported = json.loads(project.export(scan, "json"))
     assert [[each["rule"] for each in exported[part]] for part in ("findings", "marks")] == [["Shown"], ["Hidden"]]

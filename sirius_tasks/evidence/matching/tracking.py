@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import exists, select
+from sqlalchemy import exists, or_, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.trees import ABSOLUTE
@@ -54,6 +54,7 @@ class Tracker:
         self._earlier = earlier_scans(session, scan, 1 + MAX_EARLIER_SCANS)
         # The baseline comes first, so that its tracked ids win.
         scans = dict.fromkeys(filter(None, (baseline, *self._earlier[:1])))
+        self._refs = {scan.ref, (baseline or scan).ref}
         self._sources = [_Source(each) for each in scans]
         self._has_decisions = bool(session.scalar(select(exists().where(models.Decision.project == scan.project))))
         self._pending: dict[Candidate, tuple[Occurrence, Verdict]] = {}
@@ -147,6 +148,8 @@ class Tracker:
         absent = stored.decided_findings(self._session, self._scan.project) - self._taken
         borrowed: dict[Candidate, int] = {}
         matched: set[Candidate] = set()
+        own_refs = or_(*(Scan.ref == ref for ref in self._refs))
+        own_scans = set(self._session.scalars(select(Scan.number).where(Scan.project == self._scan.project, own_refs)))
         for snapshots in stored.snapshots(self._session, absent) if absent else ():
             olds = [each for each in snapshots if each.tracked not in self._taken]
             pairs = match(olds, self._pending.keys() - matched, same_root=any(each.same_root for each in self._sources))
@@ -156,7 +159,9 @@ class Tracker:
                 old, new = pair.old, pair.new
                 # Undecided twins have no snapshot, so the matcher could not rule them out.
                 sure = is_unchanged(old, new) or present[same_spot(old)] >= old.traits.twins
-                if not sure or not inherits(pair, decisions) or (new in paired and not _same_neighbours(old, new)):
+                # What was fixed on this ref, or is already accounted for, must be more than the same text again.
+                needed = 2 if new in paired or old.id // models.IDS_PER_SCAN in own_scans else 1
+                if not sure or _shared_neighbours(old, new) < needed or not inherits(pair, decisions):
                     continue
                 (borrowed if new in tracked else tracked)[new] = old.tracked
                 self._taken.add(old.tracked)
@@ -173,6 +178,7 @@ class Tracker:
                 return
 
 
-def _same_neighbours(old: Candidate, new: Candidate) -> bool:
+def _shared_neighbours(old: Candidate, new: Candidate) -> int:
+    """Both count as shared where they are unknown."""
     one, other = old.traits.code, new.traits.code
-    return not (one and other) or (one.before, one.after) == (other.before, other.after)
+    return (one.before == other.before) + (one.after == other.after) if one and other else 2

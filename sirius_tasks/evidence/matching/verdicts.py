@@ -35,6 +35,9 @@ class Decision(Struct, frozen=True, gc=False):
     def waives(self) -> bool:
         return self.state not in COUNTING_STATES and self.state != TriageState.FIXED
 
+    def covers(self, path: str | None) -> bool:
+        return not self.path_filter or path_filter(self.path_filter)(path)
+
 
 class Occurrence(Struct, frozen=True, gc=False):
     """A finding of the scan that is being published."""
@@ -106,7 +109,9 @@ def judge(
     decision, lapsed = _decision(occurrence, decisions) if decisions else (None, False)
     new = None
     if rules.baseline:
-        new = _is_new(occurrence, known, rules.baseline) or ((lapsed or rival_is_waived) and _was_edited(known, lapsed))
+        new = _is_new(occurrence, known, rules.baseline)
+        if known and not new:
+            new = _lapsed_here(known, decision) if decision and lapsed else rival_is_waived and _basis_changed(known)
     state, reason = TriageState.OPEN, None
     if finding.marked and rules.marks != InlineMarks.IGNORE:
         if rules.marks == InlineMarks.HONOUR or _mark_is_known(occurrence, known, rules.baseline):
@@ -128,9 +133,7 @@ def _decision(occurrence: Occurrence, decisions: Sequence[Decision]) -> tuple[De
     decision = max(same or [each for each in decisions if each.waives], key=_age, default=None)
     if decision is None or decision.state in _NEVER_CARRIED or (same and _is_worse(finding, decision)):
         return None, False
-    if decision.path_filter and decision.waives and not path_filter(decision.path_filter)(finding.path):
-        return decision, True
-    return decision, not same
+    return decision, not same or (decision.waives and not decision.covers(finding.path))
 
 
 def _is_new(occurrence: Occurrence, known: Pair | None, baseline: Baseline) -> bool:
@@ -151,13 +154,10 @@ def _mark_is_known(occurrence: Occurrence, known: Pair | None, baseline: Baselin
     return not _is_new(occurrence, known, baseline)
 
 
-def _was_edited(known: Pair | None, lapsed: bool) -> bool:
+def _lapsed_here(known: Pair, decision: Decision) -> bool:
     """A waiver that had already lapsed in the baseline is not this change's doing."""
-    if known is None:
-        return False
-    if lapsed and (known.old.path != known.new.path or known.old.traits.from_0_1_0):
-        return True
-    return _basis_changed(known)
+    left_its_path = decision.covers(known.old.path) and not decision.covers(known.new.path)
+    return left_its_path or known.old.traits.from_0_1_0 or _basis_changed(known)
 
 
 def _basis_changed(pair: Pair) -> bool:

@@ -86,6 +86,13 @@ def changes(scan_id: str) -> str:
     )
 
 
+@blueprint.get("/marks")
+@requires("read", project_bound=True)
+def marks(scan_id: str) -> str:
+    page = evidence.list_marks(db(), principal(), scan_id, cursor=request.args.get("cursor"), limit=PAGE)
+    return render_template("scan_marks.html", scan=evidence.get_scan(db(), principal(), scan_id), page=page)
+
+
 @blueprint.get("/coverage")
 @requires("read", project_bound=True)
 def coverage(scan_id: str) -> str:
