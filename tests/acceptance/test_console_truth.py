@@ -89,9 +89,11 @@ def test_a_page_that_cannot_renew_says_so(site, visit):
 
 def test_a_cancelled_scan_whose_files_are_gone_offers_no_retry(site, visit):
     payload = {"project": "cancelled", "tree": "app"}
-    job = site.client().submit("evidence.publish", payload, input={"a.py": b""}, run_at=TOMORROW).cancel()
-    site.wait(job.id)
-    page = visit(f"/jobs/{job.id}")
+    job = site.client().submit("evidence.publish", payload, input={"a.py": b""}, run_at=TOMORROW)
+    page = visit(f"/scans/{job.id}")
+    expect(page.locator(".empty")).to_contain_text(f"{TOMORROW:%Y-%m-%d}")
+    site.wait(job.cancel().id)
+    follow(page, "See its job")
     expect(page.get_by_text("no longer kept")).to_be_visible()
     expect(page.get_by_role("button", name="Retry")).to_have_count(0)
 
@@ -202,6 +204,30 @@ def test_a_gone_finding_says_so_and_next_stays_among_the_changes(site, visit):
     expect(page.get_by_text("This finding is gone")).to_be_visible()
 
 
+# How far the page and its tables reach past the screen, and how many of the chart's dates run into the next.
+OVERFLOW = """() => {
+    const boxes = [document.documentElement, ...document.querySelectorAll(".scroll")];
+    const dates = [...document.querySelectorAll('.chart text[y="98%"]')].map((each) => each.getBoundingClientRect());
+    const shown = dates.filter((each) => each.width);
+    const overprinted = shown.filter((each, index) => each.right > shown[index + 1]?.left);
+    return [Math.max(...boxes.map((box) => box.scrollWidth - box.clientWidth)), overprinted.length];
+}"""
+
+
+def test_every_page_fits_a_phone(site, visit):
+    project, ref = "long-" * 20, "dependabot/" + "x" * 120
+    for _ in range(4):
+        scan = web.publish(site, project, [result("rule." * 30, "word" * 50, "folder/" * 30 + "a.py")], ref=ref)
+    job = site.client().submit("fail", {"why": "word" * 100}, key="k" * 200).wait(120)
+    page = visit("/", site.token("admin", name="n" * 90), viewport={"width": 360, "height": 700})
+    scans = [f"/scans/{scan}{tab}" for tab in ("", "/changes", "/coverage")]
+    others = [f"/projects/{project}", f"/findings/{first_finding(site, scan)}", f"/jobs/{job.id}", "/kinds"]
+    top = [link.get_attribute("href") for link in page.get_by_label("Main").get_by_role("link").all()]
+    for path in (*top, *scans, *others):
+        assert page.goto(path).ok
+        assert (path, page.evaluate(OVERFLOW)) == (path, [0, 0])
+
+
 def test_a_killed_worker_is_shown_as_lost(site, visit, tmp_path):
     """Last, since it takes the site's only worker."""
     job = site.client().submit("hold", {"until": str(tmp_path / "never")})
@@ -212,6 +238,6 @@ def test_a_killed_worker_is_shown_as_lost(site, visit, tmp_path):
     press(page, "Cancel job")
     expect(page.get_by_role("status")).to_contain_text("until a live worker")
     follow(page, "Overview")
-    expect(page.get_by_role("row", name=site.only_worker.name)).to_contain_text("lost")
+    expect(page.get_by_role("row", name=site.only_worker.name)).to_have_text([re.compile(r"@test\s*lost.* ago", re.S)])
     follow(page, "1 job")
     expect(page.get_by_role("row", name="hold")).to_contain_text("worker lost")

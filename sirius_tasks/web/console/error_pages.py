@@ -26,7 +26,9 @@ def _without_what_failed(problem: Problem) -> str | None:
     if invalid := [name for name in problem.fields if name in request.args]:
         flash(f"A filter was left out. {problem.detail[:300]}", "warn")
         return here(**dict.fromkeys(invalid))
-    if problem.status == 404 and any(name in request.args for name in PAGING):
+    if problem.code in ("not_found", "bad_cursor", "revision_conflict") and any(
+        name in request.args for name in PAGING
+    ):
         flash("The list has changed since you opened it, so it starts again from its first page.", "warn")
         return here()
     return None

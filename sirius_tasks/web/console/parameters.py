@@ -8,7 +8,7 @@ from webargs.multidictproxy import MultiDictProxy
 from werkzeug.datastructures import MultiDict
 
 PAGE = 50
-PAGING = ("after", "before")  # the parameters that name a position in a list
+PAGING = ("after", "before", "cursor")  # the parameters that name a position in a list
 
 
 def parameters(schema: Schema) -> Any:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import Integer, cast, func, or_, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.jobs.store.models import jobs, workers
@@ -14,6 +14,7 @@ from sirius_tasks.jobs.store.stats import WORKER_SILENT_AFTER
 @dataclass(frozen=True)
 class LostWorker:
     name: str
+    processes: list[str]  # as jobs name them in `worker`: NODE/PID/TOKEN
     jobs: int
     seen_at: datetime | None  # None once its row has been pruned
 
@@ -21,12 +22,19 @@ class LostWorker:
 def lost_workers(session: Session) -> list[LostWorker]:
     """Their jobs keep the state `running` until another worker takes them over."""
     now = func.clock_timestamp()
-    is_silent = workers.c.seen_at < now - WORKER_SILENT_AFTER
-    query = (
-        select(jobs.c.worker, func.count(), workers.c.seen_at)
-        .outerjoin_from(jobs, workers, workers.c.name == jobs.c.worker)
+    node = func.regexp_replace(jobs.c.worker, "/[^/]*/[^/]*$", "").label("node")
+    owners = (
+        select(jobs.c.worker, node, func.count().label("held"), func.max(jobs.c.lease_expires_at).label("lease_end"))
         .where(jobs.c.lane == Lane.OWNED)
-        .group_by(jobs.c.worker, workers.c.seen_at)
-        .having(or_(is_silent, func.max(jobs.c.lease_expires_at) < now))
+        .group_by(jobs.c.worker)
+        .subquery()
     )
-    return [LostWorker(*row) for row in session.execute(query.order_by(jobs.c.worker))]
+    query = (
+        select(
+            owners.c.node, func.array_agg(owners.c.worker), cast(func.sum(owners.c.held), Integer), workers.c.seen_at
+        )
+        .outerjoin_from(owners, workers, workers.c.name == owners.c.node)
+        .where(or_(workers.c.seen_at < now - WORKER_SILENT_AFTER, owners.c.lease_end < now))
+        .group_by(owners.c.node, workers.c.seen_at)
+    )
+    return [LostWorker(*row) for row in session.execute(query.order_by(owners.c.node))]

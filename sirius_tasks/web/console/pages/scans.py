@@ -37,7 +37,8 @@ def show(scan_id: str, refusal: Refused | None = None) -> str:
     scan = evidence.get_scan(db(), principal(), scan_id)
     if scan.published_at is None:
         job = next(iter(jobs.find_jobs(db(), ids=[scan.job.id])), None)
-        return render_template("scan_unpublished.html", scan=scan, job=job)
+        waiting = job and jobs.why_waiting(db(), [job]).get(job.id)
+        return render_template("scan_unpublished.html", scan=scan, job=job, waiting=waiting)
     where, seen_at = current_filter(), bulk_triage.page_time()
     page = evidence.list_findings(db(), principal(), scan_id, where, after=request.args.get("after"), limit=PAGE)
     overlap = refusal if isinstance(refusal, bulk_triage.Overlap) else None
