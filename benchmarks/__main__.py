@@ -1,10 +1,15 @@
 import argparse
 
-from benchmarks import dependencies, engine, families, waiting, wakeups
+from benchmarks import dependencies, engine, families, throughput, waiting, wakeups
 from tests.support.servers import Postgres
 
 MEASURES = {
     "drain": engine.drain,
+    "async": throughput.no_op,
+    "writing": throughput.writing,
+    "distance": throughput.distance,
+    "at-once": throughput.at_once,
+    "trouble": throughput.trouble,
     "latency": engine.latency,
     "enqueue": engine.enqueue,
     "backlog": engine.backlog,

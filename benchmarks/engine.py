@@ -1,13 +1,13 @@
 """The job engine: throughput, latency, a full table, and more processes."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks.probe import STAMP, read_stamps
+from benchmarks.probe import STAMP, TABLE, read_stamps
 from benchmarks.report import interleave, judge
 from tests.support.servers import Postgres
 from tests.support.site import Site, open_site
@@ -20,6 +20,12 @@ SYSTEMS = {
     "Procrastinate": ("procrastinate_peer", 4_000),
     "DBOS": ("dbos_peer", 4_000),
     "PGQueuer": ("pgqueuer_peer", 30_000),
+}
+VARIANTS = {
+    "sirius-tasks, async": ("ours_async", 60_000),
+    "sirius-tasks, writing": ("ours_writing", 8_000),
+    "DBOS, writing": ("dbos_writing", 1_500),
+    "PGQueuer, batches of 100": ("pgqueuer_batched", 40_000),
 }
 OURS = "sirius-tasks"
 FORKS_ITS_OWN = ("ours", "bare_celery")
@@ -37,12 +43,17 @@ BLOCKED = ";".join(
     _COPIES.format(state=f"'queued', '{lane}'", key="'key'", ended="NULL", numbers=numbers)
     for lane, numbers in (("later", "1, 1"), ("blocked", "2, 100001"))
 )
+OVERDUE = (
+    _COPIES.format(state="'queued', 'ready'", key="NULL", ended="NULL", numbers="1, 100000")
+    + "; UPDATE sirius_tasks.jobs SET deadline_at = now()"
+)
 
 
 class Trial:
     def __init__(self, site: Site, module: str, processes: int, together: int, wait: float) -> None:
         self.site, self.module, self.processes = site, module, processes
         site.set(VALKEY_URL=None, IMPORTS="benchmarks.systems.ours")
+        site.sql(TABLE)
         variables = {"FOLDER": site.folder, "PROCESSES": processes, "TOGETHER": together, "WAIT": wait}
         site.variables |= {f"BENCH_{name}": str(value) for name, value in variables.items()}
 
@@ -51,7 +62,7 @@ class Trial:
         assert process.wait(600) == 0, process.log()
 
     def start_workers(self) -> None:
-        for _ in range(1 if self.module in FORKS_ITS_OWN else self.processes):
+        for _ in range(1 if self.module.startswith(FORKS_ITS_OWN) else self.processes):
             self.site.start("worker", ["-m", "benchmarks.drive", self.module, "work"])
 
     def stamps(self, count: int) -> list[float]:
@@ -63,11 +74,20 @@ class Trial:
 @contextmanager
 def trial(postgres: Postgres, name: str, processes: int = 2, together: int = 1, wait: float = 0) -> Iterator[Trial]:
     with tempfile.TemporaryDirectory() as folder, open_site(Path(folder), postgres) as site:
-        yield Trial(site, SYSTEMS[name][0], processes, together, wait)
+        yield Trial(site, (SYSTEMS | VARIANTS)[name][0], processes, together, wait)
 
 
-def drain_rate(postgres: Postgres, name: str, stored: str = "", processes: int = 2, wait: float = 0) -> float:
-    count = int(4 * processes / wait) if wait else SYSTEMS[name][1]
+def drain_rate(
+    postgres: Postgres,
+    name: str,
+    stored: str = "",
+    processes: int = 2,
+    wait: float = 0,
+    setting: Callable[[Trial], AbstractContextManager[object]] = nullcontext,
+    count: int | None = None,
+) -> float:
+    """`stored` is SQL for other jobs in the table. `setting` surrounds the workers' part of the run."""
+    count = count or (int(4 * processes / wait) if wait else (SYSTEMS | VARIANTS)[name][1])
     with trial(postgres, name, processes, processes, wait) as run:
         if stored:
             run.site.sql(stored)
@@ -76,8 +96,9 @@ def drain_rate(postgres: Postgres, name: str, stored: str = "", processes: int =
         with run.site.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             connection.exec_driver_sql("VACUUM ANALYZE")
         postgres.execute("CHECKPOINT")
-        run.start_workers()
-        stamps = run.stamps(count)
+        with setting(run):
+            run.start_workers()
+            stamps = run.stamps(count)
         return count / (stamps[-1] + wait - stamps[0])
 
 
@@ -101,7 +122,7 @@ def enqueue_rate(postgres: Postgres, name: str, count: int = 3000) -> float:
 
 def drain(postgres: Postgres, rounds: int) -> None:
     rates = interleave(rounds, {name: partial(drain_rate, postgres, name) for name in SYSTEMS}, "jobs/s")
-    for peer, goal in (("Celery", 2), ("DBOS", 1.5), ("Procrastinate", 2.5), ("PGQueuer", 1)):
+    for peer, goal in (("Celery", 2), ("DBOS", 1.5), ("Procrastinate", 2.5)):
         judge(f"against {peer}", rates[OURS] / rates[peer], at_least=goal)
 
 

@@ -6,6 +6,10 @@ import time
 from functools import cache
 from pathlib import Path
 
+from sqlalchemy import text
+
+TABLE = "CREATE TABLE written (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, note text)"
+INSERT = text("INSERT INTO written (note) VALUES ('done')")
 STAMP = struct.Struct("d")
 
 

@@ -6,9 +6,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sirius_tasks.client import Client
     from sirius_tasks.core.errors import PermanentError, Refused
-    from sirius_tasks.jobs import Backoff, Defer, Job, Limit, Rate, Run, enqueue, enqueue_async, enqueue_many, job
+    from sirius_tasks.jobs import (
+        AsyncRun,
+        Backoff,
+        Defer,
+        Job,
+        Limit,
+        Rate,
+        Run,
+        enqueue,
+        enqueue_async,
+        enqueue_many,
+        job,
+    )
 
 __all__ = [
+    "AsyncRun",
     "Backoff",
     "Client",
     "Defer",

@@ -21,17 +21,17 @@ def _launch() -> None:
     DBOS.launch()
 
 
-def fill(count: int) -> None:
+def fill(count: int, workflow: str = "bench") -> None:
     _launch()
     DBOS.destroy()
-    enqueue = connect()
+    enqueue = connect(workflow)
     for _ in range(count):
         enqueue()
 
 
-def connect() -> Callable[[], object]:
+def connect(workflow: str = "bench") -> Callable[[], object]:
     client = DBOSClient(system_database_url=URL)
-    return lambda: client.enqueue({"workflow_name": "bench", "queue_name": "bench", "app_version": VERSION})
+    return lambda: client.enqueue({"workflow_name": workflow, "queue_name": "bench", "app_version": VERSION})
 
 
 def work() -> None:

@@ -28,9 +28,9 @@ def _session() -> Session:
     return Session(create_engine(driver_url(os.environ["SIRIUS_TASKS_DATABASE_URL"])))
 
 
-def fill(count: int) -> None:
+def fill(count: int, kind: str = "bench") -> None:
     with _session() as session, session.begin():
-        enqueue_many(session, "bench", [{}] * count, client="bench")
+        enqueue_many(session, kind, [{}] * count, client="bench")
 
 
 def connect() -> Callable[[], object]:

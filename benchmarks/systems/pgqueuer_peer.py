@@ -25,7 +25,7 @@ def connect() -> Callable[[], object]:
     return lambda: loop.run_until_complete(queries.enqueue("bench", None))
 
 
-def work() -> None:
+def work(**options: int) -> None:
     async def serve() -> None:
         manager = pgqueuer.QueueManager(await _queries())
 
@@ -33,6 +33,6 @@ def work() -> None:
         async def bench(job: pgqueuer.Job) -> None:
             stamp()
 
-        await manager.run()
+        await manager.run(**options)
 
     loop.run_until_complete(serve())

@@ -29,6 +29,9 @@ _CONNECTION_DEFAULTS = {
     "client_encoding": "utf8",
 }
 
+# Parameters are payloads and report text, which must not end up in an error message.
+ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True, "isolation_level": "READ COMMITTED"}
+
 _engines: dict[str, Engine] = {}
 
 
@@ -48,8 +51,7 @@ def driver_url(url: str) -> URL:
 
 
 def make_engine(url: str, **options: Any) -> Engine:
-    # Parameters are payloads and report text, which must not end up in an error message.
-    return create_engine(driver_url(url), hide_parameters=True, isolation_level="READ COMMITTED", **options)
+    return create_engine(driver_url(url), **ENGINE_OPTIONS, **options)
 
 
 def get_engine() -> Engine:

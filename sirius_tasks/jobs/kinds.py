@@ -23,12 +23,14 @@ from sirius_tasks.jobs.store.models import kinds
 from sirius_tasks.jobs.task import Task, explains_celery_options
 
 DEFAULT_ATTEMPTS = 5
+DEFAULT_CONCURRENCY = 100
+MAX_CONCURRENCY = 1000
 DEFAULT_TIMEOUT = 600
 DEFAULT_DEADLINE = 24 * 3600
 
 Result = TypeVar("Result")
 
-_LAZY = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+_GENERATORS = (inspect.isgeneratorfunction, inspect.isasyncgenfunction)
 _NAME = re.compile(r"(?!celery\.|sirius_tasks\.submit$)[A-Za-z0-9][\w.:-]{0,99}", re.ASCII)
 
 
@@ -78,6 +80,8 @@ class Kind:
     cron: Cron | None
     on_submit: Hook | None
     on_end: Hook | None
+    is_async: bool
+    concurrency: int  # how many of its jobs one process runs at once
 
     @property
     def runs_code_at_submission(self) -> bool:
@@ -104,6 +108,7 @@ def job(
     attempts: int | None = DEFAULT_ATTEMPTS,
     timeout: Seconds = DEFAULT_TIMEOUT,
     deadline: Seconds | None = DEFAULT_DEADLINE,
+    concurrency: int | None = None,
     concurrency_key: str | Callable[[Any], str | None] | None = None,
     limit: Limit | None = None,
     rate: Rate | None = None,
@@ -122,6 +127,8 @@ def job(
         raise ValueError(f"The scope of {name} must be one of {', '.join(SCOPES)}.")
     if attempts is not None and attempts < 1:
         raise ValueError(f"{name} needs at least one attempt.")
+    if concurrency is not None and not (isinstance(concurrency, int) and 0 < concurrency <= MAX_CONCURRENCY):
+        raise ValueError(f"The concurrency of {name} must be from 1 to {MAX_CONCURRENCY:,}.")
     for option, given, expected in (("limit", limit, Limit), ("rate", rate, Rate), ("backoff", backoff, Backoff)):
         if not (given is None or isinstance(given, expected)):
             raise ValueError(f"The {option} of {name} must be a {expected.__name__}, as in {expected.__name__}(10).")
@@ -148,10 +155,14 @@ def job(
 
     def register(handler: Callable[[Any], Result]) -> Task[Result]:
         handler = handler.handler if isinstance(handler, Task) else handler  # one function may serve several kinds
-        for function in (handler, on_submit, on_end):
-            # Calling one of these would run none of its code.
-            if any(test(function) for test in _LAZY):
-                raise ValueError(f"A handler or hook of {name} must be a plain function. It may call asyncio.run().")
+        is_async = inspect.iscoroutinefunction(handler)
+        # Calling one of these would run none of its code.
+        if any(test(function) for function in (handler, on_submit, on_end) for test in _GENERATORS):
+            raise ValueError(f"A handler or hook of {name} is a generator. Use a plain function.")
+        if any(map(inspect.iscoroutinefunction, (on_submit, on_end))):
+            raise ValueError(f"A hook of {name} is async. Use a plain function: it gets a plain session.")
+        if concurrency is not None and not is_async:
+            raise ValueError(f"concurrency is for an `async def` handler. To limit {name}, use limit=Limit(n).")
         if name in REGISTRY and _origin(REGISTRY[name].handler) != _origin(handler):
             raise ValueError(f"The kind {name} is already defined by {_origin(REGISTRY[name].handler)}.")
         REGISTRY[name] = Kind(
@@ -165,6 +176,8 @@ def job(
             cron=slots,
             on_submit=contained(on_submit) if on_submit else None,
             on_end=contained(on_end) if on_end else None,
+            is_async=is_async,
+            concurrency=concurrency or (DEFAULT_CONCURRENCY if is_async else 1),
         )
         return Task(name, handler)
 

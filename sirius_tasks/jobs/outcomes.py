@@ -61,6 +61,7 @@ class Outcome:
     delay: float | None = 0.0  # seconds until a queued job is due again; None means the usual back-off
     spends_attempt: bool = True
     progress: str | None = None  # encoded; None keeps what is stored
+    group_size: int | None = None  # of an async job: from now on, at most this many run in its process
     awaits_hook: bool = False  # the job gets this state only once a pool process has run its on_end hook
     exception: BaseException | None = None  # what the handler or hook raised
     # For the attempt's record. Both are redacted and bounded.

@@ -46,7 +46,8 @@ def installation_notes(settings: Settings) -> list[str]:
     """What an operator should know although nothing is down. It names no host or user."""
     with suppress(Exception), open_session(settings.require("database_url")) as session:
         oldest = database_health.oldest_transaction(session)
-        return [*status_notes(session), *filter(None, [oldest and oldest.note()])]
+        note = oldest.note() if oldest else None
+        return [*status_notes(session), *([note] if note else [])]
     return []  # the database's own check says what is wrong
 
 

@@ -1,5 +1,6 @@
 from sirius_tasks.jobs.store.states import TRANSITIONS
 from tests.support.docs import ROOT, blocks
+from tests.support.engine import enqueue_many
 from tests.support.waiting import wait_until
 
 
@@ -31,3 +32,13 @@ def test_readme_example_closes_the_invoice(site):
     assert site.start("caller", ["-c", caller], wait=False).wait() == 0, site.logs()
     site.worker(concurrency=1)
     wait_until(lambda: site.sql("SELECT * FROM invoices") == [(7, True)])
+
+
+def test_async_example_writes_each_row_once(site):
+    (site.folder / "probes.py").write_text(blocks("async.md", "python")[0])
+    site.set(IMPORTS="probes", VALKEY_URL=None)
+    site.sql("CREATE TABLE probes (host text)")
+    site.worker(concurrency=1)
+    for job in enqueue_many(site, "hosts.probe", [{"host": f"host-{number}"} for number in range(50)]):
+        assert site.wait(job).result == {"up": True}
+    assert site.sql("SELECT count(*), count(DISTINCT host) FROM probes") == [(50, 50)]

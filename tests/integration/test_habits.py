@@ -93,16 +93,16 @@ def test_threads_of_a_cancelled_job_do_not_carry_on(site):
     wait_until(lambda: not psutil.pid_exists(pid), 20)
 
 
-def test_coroutines_and_generators_are_refused_as_handlers():
+def test_generators_are_refused_as_handlers_and_coroutines_as_hooks():
     async def coroutine(run):
         pass
 
     def generator(run):
         yield
 
-    for handler in (coroutine, generator):
+    for handler, hook in ((generator, None), (print, coroutine)):
         with pytest.raises(ValueError, match="plain function"):
-            job("habit.never")(handler)
+            job("habit.never", on_end=hook)(handler)
 
 
 def test_commit_in_a_submit_hook_does_not_commit_the_callers_transaction(site):

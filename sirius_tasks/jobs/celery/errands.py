@@ -11,7 +11,8 @@ from sirius_tasks.jobs.kinds import Kind
 from sirius_tasks.jobs.running.runner import Runner
 from sirius_tasks.jobs.running.submitting import fire_schedules
 from sirius_tasks.jobs.schedules import DUE
-from sirius_tasks.jobs.store.transitions import HOOK_IS_DUE
+from sirius_tasks.jobs.store.connection import Connection, Statement
+from sirius_tasks.jobs.store.transitions import CLAIM_ORDER, HOOK_IS_DUE, not_paused
 
 
 @dataclass(frozen=True)
@@ -35,3 +36,30 @@ ERRANDS = {
         lambda _, kind: fire_schedules(kind),
     ),
 }
+
+_ERRAND_IS_DUE = " OR ".join(f"EXISTS ({errand.due})" for errand in ERRANDS.values())
+
+_STARVING = Statement(
+    "starving",
+    f"""
+    SELECT FROM sirius_tasks.job_workers, unnest(kinds) wanted (kind)
+    WHERE job_workers.name = :node AND busy >= slots AND ({_ERRAND_IS_DUE} OR (
+        wanted.kind <> :kind AND {not_paused("wanted.kind")}
+        AND (SELECT true FROM sirius_tasks.jobs WHERE kind = wanted.kind AND lane = 'ready' {CLAIM_ORDER} LIMIT 1)
+        AND NOT EXISTS (
+            SELECT FROM sirius_tasks.jobs
+            WHERE kind = wanted.kind AND lane = 'owned' AND starts_with(worker, :node || '/')
+        )
+    )) LIMIT 1
+    """,
+    node="text",
+    kind="text",
+)
+
+
+def others_starve(connection: Connection, node: str, kind: str) -> bool:
+    """Whether all of the worker's processes are busy while an errand waits, or another kind that has none of them.
+
+    A plain kind gives its process up every second. An async one does so only when this is true.
+    """
+    return bool(connection.run(_STARVING, node=node, kind=kind))

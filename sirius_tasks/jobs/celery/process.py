@@ -4,6 +4,7 @@ import signal
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import psutil
@@ -14,7 +15,7 @@ from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.jobs import current, observing
-from sirius_tasks.jobs.celery.errands import ERRANDS
+from sirius_tasks.jobs.celery.errands import ERRANDS, others_starve
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.celery.node import Work
 from sirius_tasks.jobs.kinds import REGISTRY
@@ -46,6 +47,8 @@ class PoolProcess:
         _close_stale_django_connections()
         if work.errand:
             ERRANDS[work.errand].run(self._runner, kind)
+        elif kind.is_async:
+            self._runner.drain_async(kind, partial(others_starve, node=node, kind=work.kind))
         else:
             self._runner.drain(kind)
         _close_stale_django_connections()

@@ -171,6 +171,8 @@ class Waker:
                 self._plan_look(kind, max(seconds or RESEND_SECONDS, RATE_SECONDS))
             for work, items in due[kind].items():
                 free = max(self._allowance(Work(kind)) - promised, 0)
+                if REGISTRY[kind].is_async:
+                    free = min(free, 1)  # one process takes many, and wakes the next itself if it is full
                 promised += self._wake(work, items[: min(free, self._allowance(work))])
 
     def _wake(self, work: Work, items: Sequence[str]) -> int:

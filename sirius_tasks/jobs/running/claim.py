@@ -26,6 +26,7 @@ MAX_BATCH = 1000
 class Lease(NamedTuple):
     id: str
     attempts_used: int
+    group_size: int | None
 
 
 class Leases:
@@ -61,33 +62,45 @@ class Leases:
     def batching(self) -> bool:
         return self._taken > 1
 
+    def take(self, count: int) -> list[Lease]:
+        """Leases up to `count` jobs, for a caller that starts them all at once."""
+        if self._kind.spec.is_limited:
+            rows = lease_limited(self._owner, self._kind, count)
+        else:
+            values = {"kind": self._kind.spec.name, "count": count, "wake_others": self._wakes_others}
+            rows = self._owner.control.run(transitions.LEASE, **values, **self._owner.lease_values)
+        self._wakes_others = False
+        return [Lease(*row[2:5]) for row in sorted(rows, key=lambda row: (-row[0], row[1]))]
+
     def start(self, lease: Lease) -> Started | None:
-        """None where the job was cancelled or taken over meanwhile, or its kind was paused."""
-        owner = self._owner
+        return next(iter(self.start_all([lease])), None)
+
+    def start_all(self, leases: Sequence[Lease]) -> list[Started]:
+        """In their order. It leaves out a job that was cancelled or taken over meanwhile, or whose kind was paused."""
+        if not leases:
+            return []
         try:
-            rows = owner.control.run(
-                transitions.START, ids=[lease.id], attempts=[lease.attempts_used], **owner.lease_values
-            )
+            rows = self._owner.control.run(transitions.START, **_fence_arrays(leases), **self._owner.lease_values)
         except DATABASE_DOWN:
-            self.undo_start([lease])
-            return None
-        if not rows:
-            owner.control.run(transitions.HAND_BACK, ids=[lease.id], worker=owner.name)
-        return Started(*rows[0]) if rows else None
+            self.undo_start(leases)
+            return []
+        started = {row[0]: Started(*row) for row in rows}
+        self.hand_back([lease for lease in leases if lease.id not in started])
+        return [started[lease.id] for lease in leases if lease.id in started]
 
     def undo_start(self, leases: Sequence[Lease]) -> None:
         """The answer to a start was lost. If it happened, no handler was called, so the attempt is given back."""
         owner = self._owner
         owner.retired = True
-        values = {"ids": [each.id for each in leases], "attempts": [each.attempts_used for each in leases]}
         for _ in owner.tries():
             with suppress(*DATABASE_DOWN):
                 owner.end_other_backends()
-                owner.control.run(transitions.UNDO_START, worker=owner.name, **values)
+                owner.control.run(transitions.UNDO_START, worker=owner.name, **_fence_arrays(leases))
                 return
 
-    def hand_back(self) -> None:
-        if ids := [lease.id for lease in iter(self._next_held, None)]:
+    def hand_back(self, leases: Sequence[Lease] | None = None) -> None:
+        """By default, all that it holds."""
+        if ids := [lease.id for lease in (iter(self._next_held, None) if leases is None else leases)]:
             self._owner.control.run(transitions.HAND_BACK, ids=ids, worker=self._owner.name)
 
     def _next_held(self) -> Lease | None:
@@ -97,20 +110,18 @@ class Leases:
         return None
 
     def _next_within_limits(self) -> Lease | None:
-        return next((Lease(row[2], row[3]) for row in lease_limited(self._owner, self._kind, 1)), None)
+        return next(iter(self.take(1)), None)
 
     def _lease_batch(self) -> None:
         began = time.monotonic()
         work_seconds = max(BATCH_SECONDS, WORK_PER_CLAIM * self._claim_seconds)
         fitting = self._taken * work_seconds / (began - self._taken_at)
         most = min(self._taken * 4, USUAL_MAX_BATCH * work_seconds / BATCH_SECONDS, MAX_BATCH)
-        rows = self._owner.control.run(
-            transitions.LEASE,
-            kind=self._kind.spec.name,
-            count=max(1, int(min(fitting, most))),
-            wake_others=self._wakes_others,
-            **self._owner.lease_values,
-        )
-        self._held.extend(Lease(row[2], row[3]) for row in sorted(rows, key=lambda row: (-row[0], row[1])))
-        self._taken, self._taken_at, self._wakes_others = len(rows), time.monotonic(), False
+        taken = self.take(max(1, int(min(fitting, most))))
+        self._held.extend(taken)
+        self._taken, self._taken_at = len(taken), time.monotonic()
         self._claim_seconds = self._taken_at - began
+
+
+def _fence_arrays(leases: Sequence[Lease]) -> dict[str, list[str] | list[int]]:
+    return {"ids": [each.id for each in leases], "attempts": [each.attempts_used for each in leases]}

@@ -77,7 +77,7 @@ class Driver(psycopg2.extensions.connection):
         opening, self.opening = self.opening, ""
         cursor = psycopg2.extensions.cursor(self)
         cursor.execute(opening + sql, values)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if cursor.description is not None else []
 
     def commit_with(self, statement: Statement, then: Statement, values: dict[str, Any]) -> list[tuple[Any, ...]]:
         """In one round trip: runs `statement`, commits unless that fails, and returns the rows of `then`."""

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
@@ -21,10 +22,12 @@ TICK_SECONDS = 0.1
 # Far more often than a lease needs, because a renewal also stores progress and learns of a cancel.
 MAX_RENEWAL_SECONDS = 0.5
 
+Held = TypeVar("Held", bound=ActiveAttempt)
+
 log = get_logger(__name__)
 
 
-def renew(attempts: Sequence[ActiveAttempt]) -> dict[ActiveAttempt, Outcome]:
+def renew(attempts: Sequence[Held]) -> dict[Held, Outcome]:
     """Renews those of one owner's leases that are due, in one statement. Returns the attempts that must stop."""
     now = time.monotonic()
     due = [each for each in attempts if now - each.renewed_at >= min(each.owner.lease_seconds / 4, MAX_RENEWAL_SECONDS)]
@@ -70,6 +73,9 @@ class Heartbeat:
                 child_processes.die_with_parent(at_once=True)
                 self._follow_parent()
 
+    def hand_back_is_due(self) -> bool:
+        return self.hand_back_at is not None and time.monotonic() >= self.hand_back_at
+
     def _follow_parent(self) -> None:
         if self._parent not in (None, os.getppid()):
             child_processes.kill_children()
@@ -99,7 +105,7 @@ class Heartbeat:
         reason = reason or watch.outcome
         if now - watch.started_at >= watch.timeout:
             reason = reason or timed_out(watch.timeout)
-        if self.hand_back_at is not None and now >= self.hand_back_at:
+        if self.hand_back_is_due():
             reason = reason or HANDED_BACK
         if reason and watch.turn.acquire(blocking=False):
             try:

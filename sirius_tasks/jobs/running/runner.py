@@ -4,10 +4,10 @@ import faulthandler
 import os
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from structlog.contextvars import bind_contextvars, clear_contextvars
 
@@ -21,18 +21,22 @@ from sirius_tasks.jobs.kinds import Kind
 from sirius_tasks.jobs.observing import format_main_thread, keep_log_lines
 from sirius_tasks.jobs.outcomes import HANDED_BACK, Defer, Outcome
 from sirius_tasks.jobs.running.attempt import PlainAttempt
-from sirius_tasks.jobs.running.claim import BATCH_SECONDS, Lease, Leases
+from sirius_tasks.jobs.running.claim import Lease, Leases
 from sirius_tasks.jobs.running.completion import Completed, complete, requeue_or_end, stopped_by_timeout
 from sirius_tasks.jobs.running.heartbeat import Heartbeat
 from sirius_tasks.jobs.running.interrupts import INTERRUPT, exit_if_stuck_for
 from sirius_tasks.jobs.running.owner import Owner
-from sirius_tasks.jobs.running.reporting import report_outcome
+from sirius_tasks.jobs.running.reporting import report_completion, report_outcome
 from sirius_tasks.jobs.running.run import Run
 from sirius_tasks.jobs.store import transitions
+from sirius_tasks.jobs.store.connection import Connection
 from sirius_tasks.jobs.store.records import Started, get_job
 from sirius_tasks.jobs.store.waiting.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.wakeups import WAKE
 from sirius_tasks.schemas.jobs import JobState
+
+if TYPE_CHECKING:
+    from sirius_tasks.jobs.running.asynchronous.runner import AsyncRunner
 
 SLICE_SECONDS = 1.0
 MAX_HOOK_CRASHES = 3
@@ -50,6 +54,7 @@ class Runner:
         self._owner = Owner(node)
         self._heartbeat = Heartbeat(self._abandon, parent=os.getppid() if in_pool else None)
         self._leases: Leases | None = None
+        self._async_runner: AsyncRunner | None = None
         self._slice_ends_at = 0.0
         child_processes.adopt_orphans()
         keep_log_lines()
@@ -64,6 +69,15 @@ class Runner:
             if self._run_jobs(kind, leases):
                 self._owner.control.run(WAKE, kind=kind.spec.name)
             leases.hand_back()
+
+    def drain_async(self, kind: Kind, others_starve: Callable[[Connection], bool]) -> None:
+        if self._async_runner is None:
+            # A worker without async kinds never loads psycopg 3.
+            from sirius_tasks.jobs.running.asynchronous.runner import AsyncRunner
+
+            self._async_runner = AsyncRunner(self._node, self.events, self._heartbeat)
+        with self._slice(kind):
+            self._async_runner.drain(kind, others_starve)
 
     def end_jobs(self, kind: Kind) -> None:
         """Ends the kind's jobs that only wait for their on_end hook."""
@@ -150,11 +164,7 @@ class Runner:
 
     def _report_completion(self, attempt: PlainAttempt, batching: bool) -> None:
         self._heartbeat.attempt = None
-        seconds = time.monotonic() - attempt.started_at
-        self.events.succeeded(attempt.job.id, seconds)
-        # Amid thousands of jobs a second, a line for each would cost more than the job.
-        if not batching or seconds > BATCH_SECONDS:
-            log.info("Job completed", seconds=round(seconds, 3))
+        report_completion(self.events, attempt, batching)
         if attempt.job.concurrency_key:
             with suppress(*DATABASE_DOWN):
                 unblock_next(self._owner.control)
@@ -216,6 +226,8 @@ class Runner:
             # A signal to the whole group also ends the handler's tools, so what it returns from now on is no result.
             if attempt := self._heartbeat.attempt:
                 attempt.watch.stop(HANDED_BACK)
+            if self._async_runner:
+                self._async_runner.stop_all(HANDED_BACK)
 
         signal.signal(INTERRUPT, interrupt)
         # The pool's own handler would raise SystemExit inside the job. It gets its turn after the hand-back.

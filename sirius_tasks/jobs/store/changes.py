@@ -86,6 +86,7 @@ def describe_change(job: Job, outcome: Outcome) -> dict[str, Any]:
         "worker": job.worker if ended and spent else None,
         "error": error,
         "progress": outcome.progress,
+        "group_size": outcome.group_size,
         "attempt_to_keep": kept if spent else {},
     }
 

@@ -75,7 +75,7 @@ class Connection:
                         cursor.execute(statement.prepare)
                         self._prepared.add(statement.name)
                 cursor.execute("; ".join([statement.call for statement in statements]), values)
-                return cursor.fetchall() if cursor.description else []
+                return cursor.fetchall() if cursor.description is not None else []
             except BaseException as error:
                 # After an error that the server has reported, the connection is fine, and a new one may not be had.
                 if cursor.connection.closed or not sqlstate(error):

@@ -29,6 +29,7 @@ jobs = Table(
     Column("submit_hook_due", Boolean),
     Column("payload_checked", Boolean),
     Column("trace_context", Text),
+    Column("group_size", Integer),
     Column("hook_crashes", Integer),
     Column("worker", Text),
     Column("lease_expires_at", _Time),

@@ -55,7 +55,7 @@ def take_over(connection: Connection, transition: Statement, outcomes: Sequence[
     interrupted = [job for job, _ in outcomes if job.in_attempt and job.id in states]
     for job in interrupted:
         names = {"job_id": job.id, "kind": job.kind, "attempt": job.attempt}
-        log.warning("Took over an expired lease", **names, worker=job.worker, state=states[job.id])
+        log.warning("Took over a job whose owner is gone", **names, worker=job.worker, state=states[job.id])
     for job, outcome in outcomes:
         if job.id in states and job.state is JobState.RUNNING and outcome.spends_attempt:
             report_failure_from_outside(job, outcome.error)

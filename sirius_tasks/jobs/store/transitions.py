@@ -93,7 +93,7 @@ def lease(chosen: str) -> str:
         UPDATE sirius_tasks.jobs SET
             state = 'leased', lane = 'owned', revision = revision + 1, worker = :worker, {_NEW_LEASE}
         WHERE {may_become(JobState.LEASED)} AND {chosen}
-        RETURNING priority, position, id, attempt, set_config('synchronous_commit', 'off', true)
+        RETURNING priority, position, id, attempt, group_size, set_config('synchronous_commit', 'off', true)
     """
 
 
@@ -102,7 +102,7 @@ LEASE = Statement(
     "lease",
     f"""
     WITH taken AS ({lease(_NEXT_DUE)})
-    SELECT priority, position, id, attempt, CASE WHEN :wake_others AND (
+    SELECT priority, position, id, attempt, group_size, CASE WHEN :wake_others AND (
         SELECT true FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'ready'
         {CLAIM_ORDER} OFFSET :count LIMIT 1
     ) THEN {wake(":kind")} END FROM taken
@@ -246,6 +246,14 @@ def _complete(fence: str) -> str:
 
 _COMPLETION = {**_OWNED, "results": "text[]", "progress": "text[]"}
 
+# For a transaction that holds the job's writes.
+COMPLETE = Statement("complete", f"WITH {_complete(owned())} SELECT id FROM completed", **_COMPLETION)
+
+# For a group of jobs, none of which may wait for another's row.
+COMPLETE_UNLOCKED = Statement(
+    "complete_unlocked", f"WITH {_complete(owned(wait=False))} SELECT id FROM completed", **_COMPLETION
+)
+
 # One round trip and one commit for this job's completion and the next one's start. It raises an error where the fence
 # does not hold, so a COMMIT may follow in the same request.
 COMPLETE_AND_START = Statement(
@@ -283,14 +291,14 @@ def _requeue_or_end(name: str, guard: str, from_outside: bool, **types: str) -> 
     sql = f"""
         WITH changed AS (
             UPDATE sirius_tasks.jobs SET
-                (state, lane, attempt, worker, error, progress, run_at, ended_at) = (
+                (state, lane, attempt, worker, error, progress, group_size, run_at, ended_at) = (
                     SELECT given.state, given.lane, given.attempt, given.worker, given.error::json,
-                        coalesce(given.progress::json, jobs.progress),
+                        coalesce(given.progress::json, jobs.progress), coalesce(given.group_size, jobs.group_size),
                         coalesce(clock_timestamp() + make_interval(secs => given.delay), jobs.run_at),
                         CASE WHEN given.ended THEN clock_timestamp() END
                     FROM jsonb_to_record(:changes -> id::text) given (
                         state text, lane text, attempt int, worker text, error text, progress text, delay float8,
-                        ended bool
+                        ended bool, group_size int
                     )
                 ),
                 revision = revision + 1, lease_expires_at = NULL
@@ -318,6 +326,9 @@ def _requeue_or_end(name: str, guard: str, from_outside: bool, **types: str) -> 
 
 # By the job's owner, when the attempt did not complete.
 END_ATTEMPT = _requeue_or_end("end_attempt", owned(), from_outside=False, **_OWNED)
+END_UNLOCKED_ATTEMPTS = _requeue_or_end("end_unlocked_attempts", owned(wait=False), from_outside=False, **_OWNED)
+# By a worker's main process, which has seen the owner die.
+RELEASE = _requeue_or_end("release", unlocked("id = ANY (:ids)"), from_outside=True)
 TAKE_OVER = _requeue_or_end("take_over", unlocked(f"id = ANY (:ids) AND {LEASE_EXPIRED}"), from_outside=True)
 EXPIRE = _requeue_or_end("expire", unlocked("id = ANY (:ids) AND deadline_at <= now()"), from_outside=True)
 CANCEL_WAITING = _requeue_or_end("cancel_waiting", "id = ANY (:ids)", from_outside=True)

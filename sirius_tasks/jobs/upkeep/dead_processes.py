@@ -1,16 +1,39 @@
-"""Notices a pool process that has died, and kills the subprocesses that its handler left behind."""
+"""Cleans up after a pool process that has died: kills the subprocesses that it left, and frees its async jobs.
+
+Only the worker's main process knows of such a death before the leases run out. It cannot know which of the async jobs
+was the cause, so none of them is charged. They run again in groups of half the size, and one that dies alone is.
+"""
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import psutil
 
+from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs import child_processes
 from sirius_tasks.jobs.celery.node import Node
+from sirius_tasks.jobs.kinds import REGISTRY
+from sirius_tasks.jobs.outcomes import HANDED_BACK, WORKER_LOST, Outcome
+from sirius_tasks.jobs.store import transitions
+from sirius_tasks.jobs.store.connection import Connection, Statement
+from sirius_tasks.jobs.store.records import JOB_FIELDS, Job
+from sirius_tasks.jobs.store.takeover import take_over
 
 LOOK_SECONDS = 0.2
-_FORK_SECONDS = 0.05
+_MOMENT_SECONDS = 0.05
+_TRIES = 10
+
+_ASYNC_JOBS_OF = Statement(
+    "async_jobs_of",
+    f"""
+    SELECT {JOB_FIELDS} FROM sirius_tasks.jobs
+    WHERE kind = ANY (:kinds) AND lane = 'owned' AND starts_with(worker, :process) AND NOT {transitions.LEASE_EXPIRED}
+    """,
+    kinds="text[]",
+    process="text",
+)
 
 log = get_logger(__name__)
 
@@ -20,6 +43,7 @@ class DeadProcesses:
 
     def __init__(self, node: Node) -> None:
         self._node = node
+        self._connection = Connection("sirius-tasks dead processes")
         self._others = self._children_outside_pool()  # such as `worker --beat` starts
         self._living = self._living_pool()
 
@@ -33,8 +57,28 @@ class DeadProcesses:
 
     def _look(self) -> None:
         before, self._living = self._living, self._living_pool()
-        if before - self._living:
+        if dead := before - self._living:
             self._kill_orphans()
+            try:
+                for pid in dead:
+                    self._free_async_jobs(pid)
+            except DATABASE_DOWN as error:
+                log.warning("The jobs of a dead process wait for their leases to expire", error=error)
+            finally:
+                self._connection.close()
+
+    def _free_async_jobs(self, pid: int) -> None:
+        kinds = [name for name, kind in REGISTRY.items() if kind.is_async]
+        running = 0
+        # Until the server has noticed the death, the process's transactions still lock some rows.
+        for _ in range(_TRIES if kinds else 0):
+            rows = self._connection.run(_ASYNC_JOBS_OF, kinds=kinds, process=f"{self._node.name}/{pid}/")
+            jobs = [Job.from_row(row) for row in rows]
+            running = max(running, sum(job.in_attempt for job in jobs))
+            outcomes = [(job, _outcome(job, running)) for job in jobs]
+            if take_over(self._connection, transitions.RELEASE, outcomes) == len(jobs):
+                return
+            time.sleep(_MOMENT_SECONDS)
 
     def _kill_orphans(self) -> None:
         # The children of each one that dies become ours in turn.
@@ -55,5 +99,13 @@ class DeadProcesses:
         children = psutil.Process().children()
         # The pool lists a process as None from just before its fork until just after.
         while None in (pool := self._node.pool_pids()):
-            time.sleep(_FORK_SECONDS)
+            time.sleep(_MOMENT_SECONDS)
         return {child for child in children if child.pid not in pool}
+
+
+def _outcome(job: Job, running: int) -> Outcome:
+    if not job.in_attempt:
+        return HANDED_BACK
+    # A job with one attempt must never run twice.
+    charged = running == 1 or job.max_attempts == 1
+    return replace(WORKER_LOST, spends_attempt=charged, group_size=max(running // 2, 1))

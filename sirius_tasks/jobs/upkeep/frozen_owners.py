@@ -12,10 +12,11 @@ _END_FROZEN_BACKENDS = Statement(
     "end_frozen_backends",
     f"""
     WITH owners AS MATERIALIZED (
-        SELECT '{BACKEND_PREFIX}' || right(worker, {TOKEN_LENGTH}) AS name, bool_and({LEASE_EXPIRED}) AS expired
+        SELECT right(worker, {TOKEN_LENGTH}) AS token, bool_and({LEASE_EXPIRED}) AS expired
         FROM sirius_tasks.jobs WHERE lane = 'owned' GROUP BY 1
     )
-    SELECT pg_terminate_backend(pid) FROM pg_stat_activity LEFT JOIN owners ON name = application_name
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    LEFT JOIN owners ON token = right(application_name, {TOKEN_LENGTH})
     WHERE starts_with(application_name, '{BACKEND_PREFIX}') AND datname = current_database()
         AND pid <> pg_backend_pid() AND xact_start < now()
         AND coalesce(expired, xact_start < now() - make_interval(secs => :lease))

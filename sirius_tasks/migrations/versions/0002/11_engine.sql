@@ -8,6 +8,8 @@ $$;
 ALTER TABLE sirius_tasks.jobs
     -- The submitter had the kind's schema, and that accepted the payload.
     ADD payload_checked boolean NOT NULL DEFAULT false,
+    -- Of an async job whose process has died under it: how many jobs may share a process with it, itself included.
+    ADD group_size integer,
     -- How often in a row a process has died while it ran the job's on_end hook.
     ADD hook_crashes smallint NOT NULL DEFAULT 0;
 

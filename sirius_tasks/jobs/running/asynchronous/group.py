@@ -1,0 +1,240 @@
+"""The jobs of one async kind that a pool process is running. Each statement here serves all that are ready for it."""
+
+import asyncio
+import faulthandler
+import os
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import NoReturn
+
+from sqlalchemy.ext.asyncio import AsyncEngine
+
+from sirius_tasks.core.database import DATABASE_DOWN
+from sirius_tasks.core.logging import get_logger
+from sirius_tasks.jobs import child_processes, observing
+from sirius_tasks.jobs.celery.events import Events
+from sirius_tasks.jobs.kinds import Kind
+from sirius_tasks.jobs.outcomes import HANDED_BACK, WORKER_LOST, Outcome, resolve, timed_out
+from sirius_tasks.jobs.running.asynchronous.attempt import AsyncAttempt
+from sirius_tasks.jobs.running.asynchronous.loop import JobLoop
+from sirius_tasks.jobs.running.asynchronous.task import perform
+from sirius_tasks.jobs.running.claim import Leases
+from sirius_tasks.jobs.running.heartbeat import renew
+from sirius_tasks.jobs.running.interrupts import UNWIND_SECONDS
+from sirius_tasks.jobs.running.owner import Owner
+from sirius_tasks.jobs.running.reporting import report_completion, report_outcome
+from sirius_tasks.jobs.store import transitions
+from sirius_tasks.jobs.store.changes import store_without_hooks
+from sirius_tasks.jobs.store.records import read_held
+from sirius_tasks.schemas.jobs import JobState
+
+TICK_SECONDS = 0.05
+# A process whose loop is blocked for this long is replaced: a third of the lease, within these bounds.
+BLOCKED_SECONDS = (2.0, 5.0)
+
+log = get_logger(__name__)
+
+
+class Group:
+    def __init__(self, kind: Kind, owner: Owner, loop: JobLoop, engine: AsyncEngine, events: Events) -> None:
+        self._kind, self._owner, self._loop, self._engine, self._events = kind, owner, loop, engine, events
+        self._leases = Leases(owner, kind)
+        self._held: set[AsyncAttempt] = set()  # from its start until its outcome is stored
+        self._finished: deque[AsyncAttempt] = deque()
+        self._some_finished = threading.Event()
+        self._tasks: set[asyncio.Task[None]] = set()  # the loop itself keeps only weak references
+        self._finishing: list[AsyncAttempt] = []
+        self._ticked_at = 0.0
+        self._in_doubt = False
+        self._must_exit = False
+
+    def run(self, may_claim: Callable[[bool], bool], hand_back_is_due: Callable[[], bool]) -> bool:
+        """Returns when it holds no job, and says whether due ones may be left. `may_claim` is told if it holds any."""
+        while True:
+            self._some_finished.clear()
+            claiming = False
+            try:
+                self._store_finished()
+                claiming = not self._must_exit and may_claim(bool(self._held))
+                if claiming:
+                    self._start_jobs()
+            except DATABASE_DOWN as error:
+                if not self._in_doubt:
+                    log.warning("The database is out of reach", error=error)
+                self._in_doubt = True
+            if not self._held:
+                return self._exit() if self._must_exit else not claiming
+            if time.monotonic() - self._ticked_at >= TICK_SECONDS:
+                self._tick(hand_back_is_due())
+            self._some_finished.wait(TICK_SECONDS)
+
+    def stop_all(self, reason: Outcome) -> None:
+        for attempt in list(self._held):
+            self._stop(attempt, reason)
+
+    def _stop(self, attempt: AsyncAttempt, reason: Outcome) -> None:
+        if attempt.stop(reason):
+            self._loop.call_soon_threadsafe(attempt.cancel)
+
+    # Starting
+
+    def _start_jobs(self) -> None:
+        held = len(self._held)
+        most = min((each.group_size for each in self._held if each.group_size), default=self._kind.concurrency)
+        if held >= most:
+            return
+        leases = self._leases.take(most - held)
+        # A job whose process has died under it runs beside only so many others.
+        for count, lease in enumerate(leases):
+            most = min(most, lease.group_size or most)
+            if held + count >= most:
+                self._leases.hand_back(leases[count:])
+                leases = leases[:count]
+                break
+        sizes, name = {lease.id: lease.group_size for lease in leases}, self._kind.spec.name
+        attempts = [
+            AsyncAttempt(self._owner, self._kind, job, self._engine, sizes[job.id])
+            for job in self._leases.start_all(leases)
+        ]
+        for attempt in attempts:
+            self._events.received(attempt.job.id, name, attempt.job.attempt)
+            self._events.started(attempt.job.id)
+        if attempts:
+            self._held.update(attempts)
+            self._loop.call_soon_threadsafe(self._launch, attempts)
+
+    def _launch(self, attempts: list[AsyncAttempt]) -> None:
+        self._tasks.update(self._loop.create_task(self._perform(attempt)) for attempt in attempts)
+
+    async def _perform(self, attempt: AsyncAttempt) -> None:
+        outcome = await perform(attempt)
+        self._tasks.discard(asyncio.current_task())
+        if attempt.outcome is None:
+            attempt.outcome = outcome
+            if not self._finishing:
+                self._loop.call_soon(self._pass_finished_on)
+            self._finishing.append(attempt)
+
+    def _pass_finished_on(self) -> None:
+        """Once for each turn of the loop, so that jobs which end together are stored together."""
+        self._finished.extend(self._finishing)
+        self._finishing.clear()
+        self._some_finished.set()
+
+    # Storing outcomes
+
+    def _store_finished(self) -> None:
+        finished = [self._finished.popleft() for _ in range(len(self._finished))]
+        try:
+            if self._in_doubt:
+                self._owner.end_other_backends()
+                self._in_doubt = False
+            self._complete(finished)
+            self._requeue_or_end([each for each in finished if each in self._held])
+        finally:
+            # Those whose row was locked, or all where the database is down, get another try.
+            self._finished.extend(each for each in finished if each in self._held)
+
+    def _complete(self, finished: list[AsyncAttempt]) -> None:
+        completed = [each for each in finished if each.is_stored]
+        ready = {
+            each.job.id: (each, each.outcome.result)
+            for each in finished
+            if each.outcome and each.outcome.state is JobState.COMPLETED and not each.is_stored
+        }
+        if ready:
+            rows = self._owner.control.run(
+                transitions.COMPLETE_UNLOCKED,
+                worker=self._owner.name,
+                ids=list(ready),
+                attempts=[each.job.attempt for each, _ in ready.values()],
+                results=[result for _, result in ready.values()],
+                progress=[each.encoded_progress() for each, _ in ready.values()],
+            )
+            completed += [ready[id][0] for (id,) in rows]
+        for attempt in completed:
+            report_completion(self._events, attempt, batching=len(completed) > 1)
+        self._held.difference_update(completed)
+
+    def _requeue_or_end(self, attempts: list[AsyncAttempt]) -> None:
+        if not attempts:
+            return
+        for attempt in attempts:
+            attempt.end_backend()
+        control, worker = self._owner.control, self._owner.name
+        jobs = read_held(control, worker=worker, **_fence_arrays(attempts))
+        outcomes = {}
+        for attempt in attempts:
+            job = jobs.get(attempt.job.id)
+            if job is None or job.ended or job.attempt != attempt.job.attempt:
+                self._held.remove(attempt)
+                report_outcome(self._events, attempt, job if job and job.attempt == attempt.job.attempt else None)
+            elif (outcome := resolve(job, attempt.outcome or WORKER_LOST)).state is not JobState.COMPLETED:
+                outcomes[attempt] = (job, replace(outcome, progress=attempt.encoded_progress()))
+        values = {"worker": worker, **_fence_arrays(list(outcomes))}
+        stored = store_without_hooks(control, transitions.END_UNLOCKED_ATTEMPTS, list(outcomes.values()), **values)
+        by_id = {attempt.job.id: attempt for attempt in outcomes}
+        for job in stored:
+            self._held.remove(by_id[str(job.id)])
+            attempt = by_id[str(job.id)]
+            report_outcome(self._events, attempt, job, outcomes[attempt][1].traceback)
+
+    # Watching
+
+    def _tick(self, hand_back: bool) -> None:
+        now = self._ticked_at = time.monotonic()
+        self._replace_process_if_blocked()
+        for attempt, reason in renew(list(self._held)).items():
+            self._stop(attempt, reason)
+            if attempt.outcome and now - attempt.renewed_at > self._owner.lease_seconds:
+                self._give_up(attempt)
+        for attempt in [each for each in self._held if each.outcome is None]:
+            if hand_back:
+                self._stop(attempt, HANDED_BACK)
+            elif now >= attempt.times_out_at:
+                self._stop(attempt, timed_out(self._kind.spec.timeout))
+            if attempt.stop_reason and now - attempt.stopped_at > UNWIND_SECONDS and self._loop.missed_pings < 2:
+                self._abandon(attempt, attempt.stop_reason)
+
+    def _give_up(self, attempt: AsyncAttempt) -> None:
+        """Its outcome could not be stored within a lease."""
+        self._held.remove(attempt)
+        with suppress(ValueError):
+            self._finished.remove(attempt)
+        report_outcome(self._events, attempt, None)
+
+    def _abandon(self, attempt: AsyncAttempt, reason: Outcome) -> None:
+        """Its task has swallowed the cancellation. Only the end of the process stops it."""
+        log.warning("The handler does not stop, so its process ends", job_id=attempt.job.id, kind=self._kind.spec.name)
+        attempt.outcome = attempt.observation.explain(reason)
+        self._finished.append(attempt)
+        self._must_exit = True
+        self.stop_all(HANDED_BACK)
+
+    def _replace_process_if_blocked(self) -> None:
+        lease, (least, most) = self._owner.lease_seconds, BLOCKED_SECONDS
+        # For a handler that keeps the interpreter from this thread too. The jobs are only spared within their lease.
+        faulthandler.dump_traceback_later(0.8 * lease, exit=True, file=sys.__stderr__ or 2)
+        self._loop.ping()
+        # Counted in ticks, so that a process that was frozen is not taken for blocked.
+        if self._loop.missed_pings * TICK_SECONDS > min(max(lease / 3, least), most):
+            log.error("A handler blocks the event loop, so its process ends", kind=self._kind.spec.name)
+            faulthandler.dump_traceback(file=sys.__stderr__ or 2)
+            self._exit()
+
+    def _exit(self) -> NoReturn:
+        try:
+            child_processes.kill_children()
+            self._events.flush()
+            observing.flush()
+        finally:
+            os._exit(1)
+
+
+def _fence_arrays(attempts: list[AsyncAttempt]) -> dict[str, list[str] | list[int]]:
+    return {"ids": [each.job.id for each in attempts], "attempts": [each.job.attempt for each in attempts]}

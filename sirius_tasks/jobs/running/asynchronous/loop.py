@@ -1,0 +1,52 @@
+"""A pool process's event loop. It has a thread of its own, so that leases are renewed whatever a handler does."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any
+
+from sirius_tasks.jobs.running.asynchronous.attempt import AsyncAttempt
+
+CURRENT_ATTEMPT: ContextVar[AsyncAttempt] = ContextVar("current_attempt")
+
+
+class JobLoop(asyncio.SelectorEventLoop):
+    """It lasts as long as its process, so clients that handlers keep between jobs go on working."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.missed_pings = 0
+        self._task_at_ping: asyncio.Task[Any] | None = None
+        threading.Thread(target=self._run, name="event loop", daemon=True).start()
+
+    def ping(self) -> None:
+        """Counts the pings in a row that find the loop in the same step. A loop that is only busy changes tasks."""
+        task = asyncio.current_task(self)
+        if self.missed_pings == 0:
+            self.missed_pings = 1
+            self.call_soon_threadsafe(setattr, self, "missed_pings", 0)
+        else:
+            self.missed_pings = self.missed_pings + 1 if task is self._task_at_ping else 1
+        self._task_at_ping = task
+
+    async def subprocess_exec(self, protocol_factory: Callable[[], Any], *arguments: Any, **options: Any) -> Any:
+        return _adopted(await super().subprocess_exec(protocol_factory, *arguments, **options))
+
+    async def subprocess_shell(self, protocol_factory: Callable[[], Any], *arguments: Any, **options: Any) -> Any:
+        return _adopted(await super().subprocess_shell(protocol_factory, *arguments, **options))
+
+    def _run(self) -> None:
+        asyncio.set_event_loop(self)
+        while True:
+            # asyncio lets these two out of a task that a handler has made. That task has failed, and the rest go on.
+            with suppress(SystemExit, KeyboardInterrupt):
+                self.run_forever()
+
+
+def _adopted(started: tuple[asyncio.SubprocessTransport, Any]) -> Any:
+    """Notes which job a subprocess belongs to, so that it is killed when that job is stopped."""
+    if attempt := CURRENT_ATTEMPT.get(None):
+        attempt.adopt(started[0].get_pid())
+    return started

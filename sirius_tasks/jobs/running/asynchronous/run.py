@@ -1,0 +1,64 @@
+"""What an async handler is given."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from sirius_tasks.core.database import DATABASE_DOWN
+from sirius_tasks.jobs.outcomes import WORKER_LOST, Outcome, from_exception
+from sirius_tasks.jobs.running.run import BaseRun
+from sirius_tasks.jobs.store import transitions
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncSession
+
+    from sirius_tasks.jobs.running.asynchronous.attempt import AsyncAttempt
+
+
+class AsyncRun(BaseRun):
+    """One attempt at one job of an `async def` kind."""
+
+    _attempt: "AsyncAttempt"
+
+    @property
+    def session(self) -> "AsyncSession":
+        """Its writes commit with the job's completion or with `commit`, behind the fence, or never."""
+        return self._attempt.session
+
+    async def commit(self, checkpoint: Mapping[str, Any] | None = None, protect: bool = False) -> None:
+        """As `Run.commit`. It also gives the session's connection back to the pool."""
+        attempt, values = self._attempt, self._checkpoint_values(checkpoint, protect)
+        transaction, session = attempt.open_transaction(), self.session
+        if attempt.stop_reason:
+            raise asyncio.CancelledError
+        await session.flush()
+        revision = await session.scalar(transitions.CHECKPOINT.clause, values)
+        if revision is None:
+            self._abort(WORKER_LOST)
+        try:
+            await session.run_sync(lambda _: transaction.commit())
+        except Exception as error:
+            if not (isinstance(error, DATABASE_DOWN) and await asyncio.to_thread(attempt.has_reached, revision)):
+                self._abort(from_exception(error))
+            await session.run_sync(lambda _: transaction.close(broken=True))
+        self._note_commit(values, checkpoint is not None)
+
+    async def step(self, name: str, function: Callable[[], Any]) -> Any:
+        """As `Run.step`. The function may be async."""
+        for result in self._finished_step(name):
+            return result
+        await self.session.commit()  # stores nothing yet, but keeps earlier writes out of the rollback below
+        try:
+            returned = function()
+            returned = await returned if inspect.isawaitable(returned) else returned
+            result = await self.session.run_sync(self._store_step, name, returned)
+        except Exception:
+            await self.session.rollback()
+            raise
+        await self.commit()
+        return result
+
+    def _abort(self, reason: Outcome) -> NoReturn:
+        self._attempt.stop(reason)
+        raise asyncio.CancelledError

@@ -1,0 +1,70 @@
+"""A pool process's work when it is woken for an async kind: it stays for as long as any of the kind's jobs runs."""
+
+import time
+from collections.abc import Callable
+
+from sirius_tasks.jobs.celery.events import Events
+from sirius_tasks.jobs.kinds import Kind
+from sirius_tasks.jobs.outcomes import Outcome
+from sirius_tasks.jobs.running.asynchronous.group import Group
+from sirius_tasks.jobs.running.asynchronous.loop import JobLoop
+from sirius_tasks.jobs.running.asynchronous.session import async_engine
+from sirius_tasks.jobs.running.heartbeat import Heartbeat
+from sirius_tasks.jobs.running.owner import Owner
+from sirius_tasks.jobs.store.connection import Connection, Statement
+from sirius_tasks.jobs.store.takeover import BACKEND_PREFIX
+from sirius_tasks.jobs.store.transitions import CLAIM_ORDER
+from sirius_tasks.jobs.store.wakeups import WAKE
+
+SLICE_SECONDS = 1.0
+
+# A process that has room looks for jobs twenty times a second. If a job has waited much longer, that process is not
+# taking any, whatever the reason.
+_SIBLING_WILL_TAKE_THEM = Statement(
+    "sibling_will_take_them",
+    f"""
+    SELECT FROM sirius_tasks.jobs
+    WHERE kind = :kind AND lane = 'owned' AND starts_with(worker, :node || '/') AND (
+        SELECT run_at FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'ready' {CLAIM_ORDER} LIMIT 1
+    ) > now() - interval '0.25 seconds'
+    GROUP BY worker HAVING count(*) < least(:concurrency, min(group_size))
+    """,
+    kind="text",
+    node="text",
+    concurrency="int",
+)
+
+
+class AsyncRunner:
+    def __init__(self, node: str, events: Events, heartbeat: Heartbeat) -> None:
+        self._node, self._events, self._heartbeat = node, events, heartbeat
+        self._owner = Owner(node)
+        self._engine = async_engine(f"{BACKEND_PREFIX}async {self._owner.token}")
+        self._loop = JobLoop()
+        self._group: Group | None = None
+
+    def drain(self, kind: Kind, others_starve: Callable[[Connection], bool]) -> None:
+        """`others_starve` says whether the worker has other work that gets no process."""
+        control, name = self._owner.control, kind.spec.name
+        # Otherwise a few long jobs would each take a process of their own.
+        if control.run(_SIBLING_WILL_TAKE_THEM, kind=name, node=self._node, concurrency=kind.concurrency):
+            return
+        slice_ends_at = ask_at = time.monotonic() + SLICE_SECONDS
+        gives_way = False
+
+        def may_claim(holds_jobs: bool) -> bool:
+            nonlocal ask_at, gives_way
+            now = time.monotonic()
+            if self._heartbeat.hand_back_at is not None or (now >= slice_ends_at and not holds_jobs):
+                return False
+            if now >= ask_at:
+                ask_at, gives_way = now + SLICE_SECONDS, others_starve(control)
+            return not gives_way
+
+        self._group = Group(kind, self._owner, self._loop, self._engine, self._events)
+        if self._group.run(may_claim, self._heartbeat.hand_back_is_due):
+            control.run(WAKE, kind=name)
+
+    def stop_all(self, reason: Outcome) -> None:
+        if self._group:
+            self._group.stop_all(reason)

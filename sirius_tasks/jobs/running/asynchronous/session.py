@@ -1,0 +1,128 @@
+"""An async handler's `run.session`. It has the same guard as a plain one; see handler_connection.py."""
+
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Connection, event, exc
+from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, create_async_engine
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.database import ENGINE_OPTIONS, driver_url
+from sirius_tasks.core.settings import get_settings
+from sirius_tasks.jobs.outcomes import NoConnection, UnfencedCommit
+from sirius_tasks.jobs.running.handler_connection import (
+    CLOSE_GUARD,
+    FORGET_LAST_ATTEMPT,
+    OPEN_GUARD,
+    READ_ONLY_BY_DEFAULT,
+    name_unfenced_commit,
+)
+from sirius_tasks.jobs.running.transaction import HandlerSession
+
+POOL_SIZE = 6
+
+_OPENING = f"SET TRANSACTION READ WRITE; {FORGET_LAST_ATTEMPT}; DEALLOCATE ALL; {OPEN_GUARD}"
+
+
+def async_engine(application_name: str) -> AsyncEngine:
+    """A job that finds the pool empty waits for a connection until its own timeout."""
+    engine = create_async_engine(
+        driver_url(get_settings().require("database_url")).set(drivername="postgresql+psycopg"),
+        pool_size=POOL_SIZE,
+        max_overflow=0,
+        pool_timeout=None,
+        connect_args={"application_name": application_name, "prepare_threshold": None},
+        **ENGINE_OPTIONS,
+    )
+    event.listen(engine.sync_engine, "connect", _set_up)
+    event.listen(engine.sync_engine, "handle_error", name_unfenced_commit)
+    return engine
+
+
+def _set_up(driver: Any, record: Any) -> None:
+    cursor = driver.cursor()
+    cursor.execute(READ_ONLY_BY_DEFAULT)
+    cursor.execute("SELECT pg_backend_pid()")
+    [record.info["backend"]] = cursor.fetchone()
+    driver.commit()
+
+
+class AsyncTransaction:
+    """Takes a connection at its first statement, and gives it back at each commit.
+
+    Its methods look synchronous, but wait on the event loop. Call them through `session.run_sync`.
+    """
+
+    def __init__(self, engine: AsyncEngine) -> None:
+        self._engine = engine.sync_engine
+        self._connection: Connection | None = None
+        self.backend: int | None = None  # the server's process, while that may hold the job's writes or locks
+        self.no_connection: NoConnection | None = None
+        self.session = _AsyncSession(sync_session_class=_LazySession, transaction=self)
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None
+
+    def connection(self) -> Connection:
+        if self._connection is None:
+            try:
+                self._connection = self._open()
+            except exc.OperationalError:
+                # The connection had died in the pool.
+                self._connection = self._open()
+        return self._connection
+
+    def _open(self) -> Connection:
+        try:
+            connection, self.no_connection = self._engine.connect(), None
+        except exc.OperationalError as error:
+            self.no_connection = NoConnection(error)
+            raise self.no_connection from error
+        try:
+            self.backend = connection.info["backend"]
+            connection.exec_driver_sql(_OPENING, execution_options={"no_parameters": True})
+        except BaseException:
+            connection.invalidate()
+            connection.close()
+            raise
+        return connection
+
+    def commit(self) -> None:
+        """Call it only after a statement behind the fence, which holds the job's row."""
+        connection = self.connection()
+        self.session.sync_session.commit()
+        connection.exec_driver_sql(CLOSE_GUARD)
+        connection.commit()
+        self.close()
+
+    def close(self, broken: bool = False) -> None:
+        connection, self._connection = self._connection, None
+        if connection is None:
+            return
+        try:
+            if broken:
+                connection.invalidate()
+            with suppress(UnfencedCommit):
+                Session.close(self.session.sync_session)
+            if not connection.invalidated:
+                connection.rollback()
+                self.backend = None
+        except exc.SQLAlchemyError:
+            connection.invalidate()
+        finally:
+            connection.close()
+
+
+class _LazySession(HandlerSession):
+    def __init__(self, transaction: AsyncTransaction, **_: Any) -> None:
+        super().__init__()
+        self._owner = transaction
+
+    def get_bind(self, *_: Any, **__: Any) -> Connection:
+        return self._owner.connection()
+
+
+class _AsyncSession(AsyncSession):
+    async def __aexit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        await self.run_sync(lambda session: session.__exit__(kind, error, traceback))

@@ -1,0 +1,237 @@
+"""Async kinds run many jobs in one process, and keep every promise that plain kinds keep."""
+
+import os
+import signal
+from contextlib import contextmanager
+
+import psutil
+import pytest
+from sqlalchemy import text
+
+from sirius_tasks.jobs.store.transitions import request_cancel
+from tests.support import async_kinds
+from tests.support.engine import Gate, attempts, cancel, count_jobs, effects, enqueue_many, prepare, wait_for_all
+from tests.support.proxy import Proxy
+from tests.support.waiting import wait_until
+
+LEASE = 3
+
+
+@pytest.fixture(scope="module")
+def proxy(module_site):
+    with Proxy(module_site.settings["DATABASE_URL"]) as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="module")
+def site(module_site, proxy):
+    prepare(module_site, IMPORTS=async_kinds.__name__, LEASE_SECONDS=LEASE, SHUTDOWN_SECONDS=1)
+    module_site.worker(concurrency=2, DATABASE_URL=proxy.url)
+    return module_site
+
+
+def running(site, kind):
+    return count_jobs(site, f"kind = '{kind}' AND state = 'running'")
+
+
+def cancel_kind(site, kind):
+    site.sql(request_cancel("kind = :kind"), kind=kind)
+    wait_for_all(site)
+
+
+@contextmanager
+def neighbour(site, kind):
+    """A job of the same kind that runs throughout the block, and must come through unharmed."""
+    gate = Gate(site)
+    job = site.enqueue(kind, {"write": True, **gate.payload})
+    pid = gate.reached()
+    try:
+        yield
+    finally:
+        gate.open()
+    job = site.wait(job)
+    assert (job.state, job.attempt, job.result, effects(site, job)) == ("completed", 1, {"pid": pid}, ["done"])
+
+
+def test_a_thousand_jobs_wait_at_once_in_two_processes_on_few_connections(site):
+    enqueue_many(site, "async.many", [{"seconds": 600}] * 1000)
+    wait_until(lambda: running(site, "async.many") == 1000)
+    [(processes,)] = site.sql("SELECT count(DISTINCT worker) FROM sirius_tasks.jobs WHERE state = 'running'")
+    [(connections,)] = site.sql(
+        "SELECT count(*) FROM pg_stat_activity WHERE application_name ~ 'sirius-tasks' AND datname = current_database()"
+    )
+    cancel_kind(site, "async.many")
+    assert (processes, connections <= 20) == (2, True)
+    assert count_jobs(site, "kind = 'async.many' AND state = 'cancelled' AND attempt = 1") == 1000
+
+
+def test_jobs_that_end_together_commit_together(site):
+    jobs = enqueue_many(site, "async.once", [{}] * 500)
+    wait_for_all(site)
+    [(completed, commits)] = site.sql(
+        "SELECT count(*), count(DISTINCT xmin::text) FROM sirius_tasks.jobs WHERE id = ANY (:ids) AND attempt = 1",
+        ids=[job.id for job in jobs],
+    )
+    assert (completed, commits < 50) == (500, True)
+
+
+@pytest.mark.parametrize(("kind", "most"), [("async.few", 2 * 3), ("async.limited", 4)])
+def test_concurrency_holds_for_each_process_and_a_limit_for_all(site, kind, most):
+    gate = Gate(site)
+    enqueue_many(site, kind, [gate.payload] * 20)
+    wait_until(lambda: running(site, kind) == most)
+    gate.open()
+    wait_for_all(site)
+    [(peak,)] = site.sql(
+        "SELECT max((SELECT count(*) FROM sirius_tasks.jobs other WHERE kind = :kind "
+        "AND other.started_at <= jobs.started_at AND other.ended_at > jobs.started_at)) "
+        "FROM sirius_tasks.jobs WHERE kind = :kind",
+        kind=kind,
+    )
+    assert peak == most
+
+
+def test_writes_commit_with_the_completion_and_not_before(site):
+    gate = Gate(site)
+    job = site.enqueue("async.work", {"write_first": True, **gate.payload})
+    gate.reached()
+    assert effects(site, job) == []
+    gate.open()
+    assert effects(site, site.wait(job, "completed")) == ["done"]
+
+
+def test_steps_and_checkpoints_are_not_repeated_and_progress_shows(site):
+    gate = Gate(site)
+    job = site.enqueue("async.steps", {"stumble": True, **gate.payload})
+    assert wait_until(lambda: site.job(job).progress) == {"done": 1, "total": 2, "note": "half"}
+    gate.open()
+    job = site.wait(job)
+    assert (job.attempt, job.result, effects(site, job)) == (2, 1, ["step", "checkpoint", "end"])
+
+
+def test_each_way_to_fail_touches_only_that_job(site):
+    codes = {
+        "raise": "handler_error",
+        "exit": "handler_error",
+        "COMMIT": "unfenced_commit",
+        "ROLLBACK": "unfenced_commit",
+    }
+    with neighbour(site, "async.once"):
+        jobs = enqueue_many(site, "async.once", [{"write_first": True, "then": how} for how in codes])
+        assert [(site.wait(job).error["code"], effects(site, job)) for job in jobs] == [(c, []) for c in codes.values()]
+        deferred = site.enqueue("async.once", {"then": "defer"})
+        wait_until(lambda: site.job(deferred).error)
+        assert cancel(site, deferred).attempt == 0
+
+
+def test_cancel_stops_one_task_and_its_subprocess(site, tmp_path):
+    pid_file = tmp_path / "pid"
+    with neighbour(site, "async.work"):
+        job = site.enqueue("async.work", {"write_first": True, "then": "child", "pid_file": str(pid_file)})
+        child = psutil.Process(int(wait_until(lambda: pid_file.exists() and pid_file.read_text())))
+        cancel(site, job)
+        assert effects(site, site.wait(job, "cancelled")) == []
+        wait_until(lambda: not child.is_running())
+
+
+def test_timeout_stops_a_task_also_one_that_swallows_it(site):
+    for how in ({"seconds": 600}, {"then": "stubborn"}):
+        job = site.wait(site.enqueue("async.brief", {"write_first": True, **how}))
+        assert (job.state, job.error["code"], effects(site, job)) == ("failed", "timeout", [])
+
+
+def test_hooks_run_in_the_transactions_that_submit_and_end(site):
+    done, failed = map(site.wait, enqueue_many(site, "async.hooks", [{"write_first": True}, {"then": "raise"}]))
+    assert (effects(site, done), effects(site, failed)) == (["submitted", "done", "completed"], ["submitted", "failed"])
+
+
+def test_one_locked_row_holds_up_no_other_jobs_renewal_or_completion(site):
+    gate = Gate(site)
+    with neighbour(site, "async.work"), site.transaction() as session:
+        locked = site.enqueue("async.work", gate.payload)
+        gate.reached()
+        lock = text("SELECT lease_expires_at FROM sirius_tasks.jobs WHERE id = :id FOR NO KEY UPDATE")
+        expires_at = session.scalar(lock, {"id": locked.id})
+        gate.open()
+        assert site.wait(site.enqueue("async.work")).state == "completed"
+        wait_until(lambda: site.sql("SELECT clock_timestamp()")[0][0] > expires_at)
+    assert site.wait(locked).state == "completed"
+
+
+@pytest.mark.parametrize(("how", "neighbours"), [("die", 99), ("block", 3), ("regex", 1)])
+def test_job_that_kills_or_blocks_its_process_fails_and_costs_its_neighbours_nothing(site, how, neighbours):
+    payloads = [{"seconds": 0.3, "write": True}] * neighbours
+    payloads.insert(neighbours // 2, {"seconds": 0.1, "then": how})
+    jobs = [site.wait(job) for job in enqueue_many(site, "async.work", payloads)]
+    culprit = jobs.pop(neighbours // 2)
+    assert (culprit.state, culprit.attempt, culprit.error["code"]) == ("failed", 2, "worker_lost")
+    assert {(job.state, job.attempt, *effects(site, job)) for job in jobs} == {("completed", 1, "done")}
+
+
+def test_job_with_one_attempt_never_runs_twice(site):
+    gate = Gate(site)
+    jobs = enqueue_many(site, "async.once", [gate.payload] * 2)
+    wait_until(lambda: running(site, "async.once") == 2)
+    os.kill(gate.reached(), signal.SIGKILL)
+    assert [site.wait(job).error["code"] for job in jobs] == ["worker_lost"] * 2
+
+
+def test_frozen_owner_cannot_commit_after_takeover(site):
+    gate = Gate(site)
+    job = site.enqueue("async.work", {"write": True, **gate.payload})
+    frozen = gate.reached()
+    os.kill(frozen, signal.SIGSTOP)
+    try:
+        gate.reached(attempt=2)
+        gate.open(attempt=1)
+    finally:
+        os.kill(frozen, signal.SIGCONT)
+    wait_until(
+        lambda: not psutil.pid_exists(frozen) or f'"job_id": "{job.id}"' in site.logs().partition("no longer")[2]
+    )
+    assert (site.job(job).state, effects(site, job)) == ("running", [])
+    gate.open()
+    job = site.wait(job)
+    assert (job.attempt, effects(site, job), attempts(site, job)[0].error["code"]) == (2, ["done"], "worker_lost")
+
+
+@pytest.mark.parametrize(("fault", "attempt"), [(Proxy.lose_answer, 1), (Proxy.lose_request, 2)])
+@pytest.mark.parametrize(
+    ("kind", "written"), [("async.work", ["done"]), ("async.steps", ["step", "checkpoint", "end"])]
+)
+def test_commit_in_doubt_takes_effect_once(site, proxy, fault, attempt, kind, written):
+    lost = fault(proxy, b"COMMIT", after=b"INSERT INTO effects")
+    job = site.wait(site.enqueue(kind, {"write_first": True}))
+    assert lost.wait(10)
+    assert (job.state, job.attempt, effects(site, job)) == ("completed", attempt, written)
+
+
+@pytest.mark.parametrize("fault", [Proxy.lose_answer, Proxy.lose_request])
+@pytest.mark.parametrize("statement", [b"EXECUTE start", b"EXECUTE complete"])
+def test_lost_statement_costs_no_job_its_only_attempt(site, proxy, fault, statement):
+    lost = fault(proxy, statement)
+    jobs = enqueue_many(site, "async.once", [{}] * 50)
+    assert ({site.wait(job).state for job in jobs}, lost.wait(10)) == ({"completed"}, True)
+
+
+def test_plain_jobs_get_a_process_although_async_ones_never_run_out(site):
+    enqueue_many(site, "async.few", [{"seconds": 0.3 + number % 3 / 10} for number in range(200)])
+    wait_until(lambda: running(site, "async.few") == 6)
+    assert site.wait(site.enqueue("test.echo")).state == "completed"
+    assert count_jobs(site, "kind = 'async.few' AND state = 'queued'") > 0
+    cancel_kind(site, "async.few")
+
+
+def test_shutdown_lets_jobs_finish_or_hands_them_back_without_using_an_attempt(site):
+    [worker] = site.processes
+    short, long = Gate(site), Gate(site)
+    finishing, returning = enqueue_many(site, "async.once", [short.payload, {"write_first": True, **long.payload}])
+    short.reached(), long.reached()
+    worker.family()[0].terminate()
+    short.open()
+    assert worker.wait() == 0
+    returning = site.job(returning)
+    assert (site.job(finishing).state, returning.state, returning.attempt) == ("completed", "queued", 0)
+    long.open()
+    worker.start()
+    assert effects(site, site.wait(returning)) == ["done"]

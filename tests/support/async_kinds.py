@@ -1,0 +1,92 @@
+"""Async job kinds as a user would write them. Workers load this module through IMPORTS."""
+
+import asyncio
+import os
+import re
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import text
+
+from sirius_tasks import AsyncRun, Defer, Limit, job
+from tests.support import kinds
+from tests.support.habits import Effect
+
+
+async def write(run, what="done"):
+    await run.session.run_sync(kinds.write, run, what)
+
+
+async def pause(run):
+    """As the plain one: says that it has got here, and waits for the gate."""
+    if gate := run.payload.get("gate"):
+        Path(f"{gate}.reached-{run.attempt}").write_text(str(os.getpid()))
+        while not (Path(gate).exists() or Path(f"{gate}.open-{run.attempt}").exists()):
+            await asyncio.sleep(0.05)
+    await asyncio.sleep(run.payload.get("seconds", 0))
+
+
+async def misbehave(run):
+    match run.payload.get("then"):
+        case "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        case "block":
+            time.sleep(600)
+        case "regex":
+            re.match(r"(a+)+$", "a" * 100 + "b")
+        case "stubborn":
+            while True:
+                with suppress(asyncio.CancelledError):
+                    await asyncio.sleep(600)
+        case "raise":
+            raise RuntimeError("broken")
+        case "exit":
+            raise SystemExit("broken")
+        case "defer":
+            raise Defer(600, "not yet")
+        case "child":
+            child = await asyncio.create_subprocess_exec("sleep", "600")
+            Path(run.payload["pid_file"]).write_text(str(child.pid))
+            await child.wait()
+        case "COMMIT" | "ROLLBACK" as statement:
+            await run.session.execute(text(statement))
+            await write(run, "after")
+
+
+async def work(run: AsyncRun):
+    if run.payload.get("write_first"):
+        await write(run)
+    await pause(run)
+    await misbehave(run)
+    if run.payload.get("write"):
+        run.session.add(Effect(job=run.id, what="done"))
+    return {"pid": os.getpid()}
+
+
+job("async.work", attempts=2)(work)
+job("async.once", attempts=1)(work)
+job("async.brief", attempts=1, timeout=1)(work)
+job("async.few", concurrency=3)(work)
+job("async.many", concurrency=500)(work)
+job("async.limited", limit=Limit(4))(work)
+job("async.hooks", attempts=1, on_submit=kinds.submitted, on_end=kinds.ended)(work)
+
+
+@job("async.steps", attempts=2)
+async def steps(run):
+    async def first():
+        await write(run, "step")
+        return run.attempt
+
+    stepped_in = await run.step("first", first)
+    if not run.checkpoint:
+        await write(run, "checkpoint")
+        await run.commit(checkpoint={"done": True})
+    run.progress(1, 2, "half")
+    await pause(run)
+    await write(run, "end")
+    if run.attempt == 1 and run.payload.get("stumble"):
+        raise RuntimeError("broken")
+    return stepped_in
