@@ -121,6 +121,8 @@ def test_pruning_keeps_what_a_dependant_still_needs(site, client):
     assert prune_after_a_month(needed, spare) == [1, 0]
     assert join.retry().wait(60).result == [3]
     assert prune_after_a_month(needed, join) == [0, 0]
+    for table in ("job_dependants", "job_dependencies"):
+        assert site.sql(f"SELECT FROM sirius_tasks.{table} WHERE job_id = :id", id=join.id) == []
 
 
 def test_bad_dependencies_are_refused_by_name_and_leave_no_job(site, client):

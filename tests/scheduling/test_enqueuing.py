@@ -114,3 +114,12 @@ def test_batch_is_stored_in_order_whole_or_not_at_all_and_once_under_its_key(sit
                 enqueue_many(session, kind, given, client="test", key=key)
     for order in ("position", "id"):
         assert site.sql(f"SELECT id FROM sirius_tasks.jobs ORDER BY {order}") == [(job.id,) for job in made]
+
+
+def test_job_is_stored_alike_alone_and_in_a_batch(site):
+    with site.transaction() as session:
+        enqueue(session, "test.sum", {"numbers": [1]}, client="test", priority=3)
+        enqueue_many(session, "test.sum", [{"numbers": [1]}] * 2, client="test", priority=3)
+    own = "{id,run_id,position,created_at,run_at,deadline_at}"
+    alike = f"SELECT DISTINCT to_jsonb(jobs) - '{own}'::text[], deadline_at - run_at, run_at - created_at"
+    assert len(site.sql(f"{alike} FROM sirius_tasks.jobs")) == 1

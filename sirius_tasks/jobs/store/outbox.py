@@ -63,9 +63,10 @@ def add_for_ended(changed: str) -> str:
 
 def take(topic: Topic, limit: int, only_if: str = "true") -> str:
     """SQL that deletes the oldest rows of a topic and returns each one's `subject`. Workers never take the same."""
+    # By ctid, because a plan made for an empty outbox would compare each of the topic's rows with each of the ids.
     return f"""
-        DELETE FROM sirius_tasks.job_outbox WHERE topic = '{topic}' AND id = ANY (ARRAY(
-            SELECT id FROM sirius_tasks.job_outbox WHERE topic = '{topic}' AND {only_if}
+        DELETE FROM sirius_tasks.job_outbox WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM sirius_tasks.job_outbox WHERE topic = '{topic}' AND {only_if}
             ORDER BY id LIMIT {limit} FOR UPDATE SKIP LOCKED
         ))
         RETURNING subject

@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 
-from sqlalchemy import column, delete, exists, func, select, table, text
+from sqlalchemy import Exists, column, delete, exists, func, select, table, text
 from sqlalchemy.orm import Session
 
-from sirius_tasks.jobs.store.models import dependencies, inputs, jobs, workers
+from sirius_tasks.jobs.store.models import dependants, dependencies, inputs, jobs, workers
 from sirius_tasks.jobs.store.states import ENDED
+from sirius_tasks.schemas.jobs import JobState
 
 PRUNE_SECONDS = 10
 JOBS_KEPT = timedelta(days=30)
@@ -33,15 +34,18 @@ def prune(session: Session) -> None:
     latest = select(func.max(workers.c.seen_at)).scalar_subquery()
     session.execute(delete(workers).where(workers.c.seen_at < latest - WORKERS_KEPT))
     old = select(jobs.c.id).where(jobs.c.lane.in_(ENDED), jobs.c.ended_at < now - JOBS_KEPT).limit(JOBS_PER_ROUND)
-    # A dependant reads its dependencies' results, and so does its successor, for as long as it can be retried.
-    dependant = jobs.alias("dependant")
-    may_run = dependant.c.ended_at.is_(None) | (dependant.c.state != "completed") & (
-        dependant.c.ended_at >= now - JOBS_KEPT
-    )
-    old = old.where(
-        ~exists().where(dependencies.c.run_id == jobs.c.run_id, dependant.c.id == dependencies.c.job_id, may_run)
-    )
+    old = old.where(~_needed_by_a_dependant())
     for schema, name, field in session.execute(_HOLDING_COLUMNS):
         holder = table(name, column(field), schema=schema).alias()
         old = old.where(~exists().where(holder.c[field] == jobs.c.id))
-    session.execute(delete(jobs).where(jobs.c.id == func.any(func.array(old.scalar_subquery()))))
+    pruned = delete(jobs).where(jobs.c.id == func.any(func.array(old.scalar_subquery()))).returning(jobs.c.id).cte()
+    waits = delete(dependants).where(dependants.c.job_id == pruned.c.id).returning(dependants.c.job_id).cte()
+    session.execute(delete(dependencies).where(dependencies.c.job_id == waits.c.job_id))
+
+
+def _needed_by_a_dependant() -> Exists:
+    """A dependant reads its dependencies' results. So would its successor, for as long as it can be retried."""
+    job = jobs.alias("dependant").c
+    retryable = (job.state != JobState.COMPLETED) & (job.ended_at >= func.now() - JOBS_KEPT)
+    may_run = job.ended_at.is_(None) | retryable
+    return exists().where(dependencies.c.run_id == jobs.c.run_id, job.id == dependencies.c.job_id, may_run)

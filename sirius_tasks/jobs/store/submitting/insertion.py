@@ -57,11 +57,12 @@ RETURNING CAST(id AS text), lane, created_at, run_at, deadline_at, concurrency_k
 _INSERT_READY = text(f"""
 INSERT INTO sirius_tasks.jobs (
     id, run_id, kind, client, key, command_digest, project, limit_key, priority, input_id, payload, checkpoint,
-    protected, max_attempts, submit_hook_due, state, lane, created_at, run_at, deadline_at, trace_context
+    payload_checked, protected, max_attempts, submit_hook_due, state, lane, created_at, run_at, deadline_at,
+    trace_context
 ) VALUES (
     :id, :id, :kind, :client, :key, :digest, :project, :limit_key, :priority, :input_id, :payload, '{{}}',
-    false, :attempts, :submit_hook_due, 'queued', 'ready', statement_timestamp(), statement_timestamp(),
-    statement_timestamp() + make_interval(secs => :deadline), :trace_context
+    :payload_checked, false, :attempts, :submit_hook_due, 'queued', 'ready', statement_timestamp(),
+    statement_timestamp(), statement_timestamp() + make_interval(secs => :deadline), :trace_context
 ) ON CONFLICT DO NOTHING
 RETURNING created_at, deadline_at, {wake("kind")}
 """)

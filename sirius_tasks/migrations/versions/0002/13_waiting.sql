@@ -66,8 +66,10 @@ CREATE TABLE sirius_tasks.job_pauses (
     paused_at timestamptz NOT NULL
 );
 
+-- Pruning deletes a job's rows in these two tables. They have no foreign keys: a connection keeps the plan of a key's
+-- check, and one made while the table was small scans it for each of a batch's 100,000 rows.
 CREATE TABLE sirius_tasks.job_dependants (
-    job_id uuid PRIMARY KEY REFERENCES sirius_tasks.jobs ON DELETE CASCADE,
+    job_id uuid PRIMARY KEY,
     on_failure text NOT NULL,
     -- Seconds of the deadline that remain. The job's deadline_at is NULL while a dependency is under way.
     time_left double precision
@@ -75,7 +77,7 @@ CREATE TABLE sirius_tasks.job_dependants (
 
 -- A dependency is a run, not one job, so that its retry's successor stands in for it.
 CREATE TABLE sirius_tasks.job_dependencies (
-    job_id uuid NOT NULL REFERENCES sirius_tasks.job_dependants ON DELETE CASCADE,
+    job_id uuid NOT NULL,
     number integer NOT NULL,
     run_id uuid NOT NULL,
     state text NOT NULL DEFAULT 'under_way',
