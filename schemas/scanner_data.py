@@ -149,3 +149,10 @@ class ComponentPageSchema(Schema):
     items = fields.List(fields.Nested(ComponentSchema))
     notes = fields.List(fields.String(), metadata={"description": "Why the list may lack something."})
     next_cursor = fields.String(allow_none=True)
+
+
+class GenerationPairSchema(Schema):
+    """The payload of advisories.match."""
+
+    old = fields.Integer(required=True, allow_none=True, validate=validate.Range(1, 2**31 - 1))
+    new = fields.Integer(required=True, validate=validate.Range(1, 2**31 - 1))

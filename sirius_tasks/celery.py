@@ -42,13 +42,14 @@ FIXED = {
 
 
 def _kind_modules(settings: Settings) -> list[str]:
-    """A worker takes on a family only where it has that family's server, and leaves its jobs to others otherwise."""
+    """A worker takes on a family only where it has that family's setting, and leaves its jobs to others otherwise."""
     if settings.valkey_url and not settings.notify_url:
         raise BadSetting(f"{PREFIX}VALKEY_URL needs {PREFIX}NOTIFY_URL, the RabbitMQ on which the agents listen.")
     families = {
         "sirius_tasks.catalog.tasks": settings.valkey_url,
         "sirius_tasks.evidence.tasks": settings.scanner_url,
         "sirius_tasks.scanner_data.tasks": settings.scanner_url,
+        "sirius_tasks.webhooks.tasks": settings.secret_key,
     }
     return [*(module for module, server in families.items() if server), *settings.imports]
 

@@ -51,5 +51,5 @@ def configure_logging(level: int | None = None, file: str | None = None) -> None
     )
     logging.basicConfig(level=level or get_settings().log_level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
-    for chatty in ("httpx", "httpcore", "alembic"):
+    for chatty in ("httpx", "httpcore", "urllib3", "alembic"):
         logging.getLogger(chatty).setLevel(logging.WARNING)

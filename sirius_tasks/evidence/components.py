@@ -70,7 +70,7 @@ def list_components(
             if scan is None:
                 page.notes.append(f"{each} is left out: its main ref has no complete scan.")
                 continue
-            for used in _used(session, principal, scan, matcher, name, page.notes):
+            for used in components_of_scan(session, principal, scan, matcher, name, page.notes):
                 ecosystems.add(used.ecosystem)
                 ids = {id.casefold() for it in used.advisories for id in (it.id, *it.aliases)}
                 if (ids or not vulnerable) and (advisory is None or advisory.casefold() in ids):
@@ -95,7 +95,7 @@ def _projects(session: Session, principal: Principal, project: str | None, after
     return list(session.scalars(query if after is None else query.where(Project.name > after)))
 
 
-def _used(
+def components_of_scan(
     session: Session, principal: Principal, scan: Scan, matcher: Matcher, name: str | None, notes: list[str]
 ) -> Iterator[UsedComponent]:
     releases: dict[tuple[str, str, str], list[Component]] = {}

@@ -42,6 +42,15 @@ class ProjectChange(Base):
     at: Mapped[datetime] = mapped_column(server_default=FetchedValue())
 
 
+class MainGate(Base):
+    """Whether the gate of the project's main ref passed when it was last renewed: see events.gates."""
+
+    __tablename__ = "main_gates"
+
+    project: Mapped[str] = mapped_column(primary_key=True)
+    passed: Mapped[bool]
+
+
 class Scan(Base):
     __tablename__ = "scans"
 

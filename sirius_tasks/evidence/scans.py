@@ -13,6 +13,7 @@ from sirius_tasks.core.access import Principal
 from sirius_tasks.core.database import database_time
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.evidence.access import ScanName, find_scan, lock_scan, readable
+from sirius_tasks.evidence.events.gates import announce_gate
 from sirius_tasks.evidence.findings.counts import by_severity, counts_of, total
 from sirius_tasks.evidence.findings.details import drop_advice
 from sirius_tasks.evidence.findings.help_texts import drop_unused_help
@@ -132,7 +133,7 @@ def delete_scan(session: Session, principal: Principal, name: ScanName) -> UUID:
     detail = {"scan": str(scan.id), "ref": scan.ref, "commit": scan.commit, "gate": scan.gate}
     session.add(ProjectChange(project=scan.project, action="delete_scan", actor=principal.name, detail=detail))
     session.delete(scan)
-    session.flush()
+    announce_gate(session, scan.project)
     return scan.id
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from sirius_tasks.evidence.events.advisories import announce_matches
 from sirius_tasks.evidence.findings.counts import counts_of
 from sirius_tasks.evidence.publishing.step1_bind import Binding, bind_sealed_result, dropped_if_abandoned
 from sirius_tasks.evidence.publishing.step2_insert import insert_findings
@@ -12,7 +13,9 @@ from sirius_tasks.evidence.publishing.step4_acknowledge import acknowledge
 from sirius_tasks.evidence.publishing.step5_clean_up import CLEANUP_KIND, clean_up, finish_or_schedule_cleanup
 from sirius_tasks.evidence.publishing.submission import close_scan, open_scan
 from sirius_tasks.jobs import Run, job
+from sirius_tasks.scanner_data.generations import MATCHING_KIND
 from sirius_tasks.schemas.evidence import CleanupSchema, ScanRequestSchema
+from sirius_tasks.schemas.scanner_data import GenerationPairSchema
 
 
 @job(
@@ -39,3 +42,17 @@ def publish_evidence(run: Run) -> dict[str, Any]:
 @job(CLEANUP_KIND, payload=CleanupSchema, queue="evidence", scope="admin", attempts=None, deadline=None, timeout=60)
 def clean_up_result(run: Run) -> dict[str, str]:
     return {"outcome": clean_up(run.session, run.payload["scan"])}
+
+
+# It has the key of the syncs, so that later ones do not prune the two generations while it compares them.
+@job(
+    MATCHING_KIND,
+    payload=GenerationPairSchema,
+    queue="evidence",
+    scope="admin",
+    timeout=3600,
+    deadline=None,
+    concurrency_key="data.advisories",
+)
+def match_advisories(run: Run) -> dict[str, int]:
+    return {"affected_projects": announce_matches(run)}

@@ -12,6 +12,7 @@ from sirius_tasks.jobs.scratch import scratch_folder
 from sirius_tasks.jobs.store.control.cancels import cancel_job
 from sirius_tasks.jobs.store.control.retries import retry_job
 from sirius_tasks.jobs.store.inputs import discard_input, is_input_kept, receive_input, store_input
+from sirius_tasks.jobs.store.reading.failures import Failure, take_failures
 from sirius_tasks.jobs.store.reading.lost_workers import LostWorker, lost_workers
 from sirius_tasks.jobs.store.reading.search import count_by_kind, find_jobs, successors
 from sirius_tasks.jobs.store.records import Attempt, Job, get_job, job_attempts
@@ -39,6 +40,7 @@ __all__ = [
     "Attempt",
     "Backoff",
     "Defer",
+    "Failure",
     "Job",
     "JobState",
     "KindOverview",
@@ -84,6 +86,7 @@ __all__ = [
     "submit",
     "submit_many",
     "successors",
+    "take_failures",
     "throughput",
     "unschedule",
     "why_waiting",

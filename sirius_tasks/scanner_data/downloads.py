@@ -2,12 +2,12 @@
 
 from enum import Enum, auto
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import httpx
 
 from sirius_tasks.core import git
 from sirius_tasks.core.errors import Refused, Unavailable
+from sirius_tasks.core.outgoing import uses_proxy
 from sirius_tasks.core.settings import PREFIX, get_settings
 from sirius_tasks.dependencies.packages import without_credentials
 from sirius_tasks.jobs import Run
@@ -54,10 +54,9 @@ def is_zip(url: str) -> bool:
 def download(run: Run, url: str, target: Path, known: Validators) -> Validators | NoFile:
     """Writes the file to `target`, and returns what the next download should pass as `known`."""
     address = get_settings().osv_url.rstrip("/") + url.removeprefix(osv_url()) if is_under_osv(url) else url
-    uses_proxy = urlsplit(url).hostname not in ("127.0.0.1", "::1", "localhost")
     headers = {"Accept-Encoding": "identity", **known}
     try:
-        with httpx.stream("GET", address, headers=headers, timeout=60, trust_env=uses_proxy) as response:
+        with httpx.stream("GET", address, headers=headers, timeout=60, trust_env=uses_proxy(url)) as response:
             if response.status_code == 304 and known:
                 return NoFile.UNCHANGED
             if response.status_code == 404:

@@ -16,13 +16,15 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.database import database_time, transaction
 from sirius_tasks.core.errors import NotFound
 from sirius_tasks.core.redaction import redact
-from sirius_tasks.jobs import Run, schedule, scratch_folder, unschedule
+from sirius_tasks.jobs import Run, enqueue, schedule, scratch_folder, unschedule
 from sirius_tasks.scanner_data.files import store_file
 from sirius_tasks.scanner_data.models import Chunk, Generation, Part
 from sirius_tasks.schemas.scanner import DataKind
+from sirius_tasks.webhooks import EventType, is_wanted
 
 KEPT_GENERATIONS = 5
 MAX_NOTES = 20
+MATCHING_KIND = "advisories.match"  # of the evidence family: finds the projects that a sync's advisories affect
 
 Report = dict[str, Any]
 
@@ -63,7 +65,8 @@ def sync(run: Run, kind: DataKind, read: Callable[[Path, list[Part]], Synced], e
         with scratch_folder() as folder:
             synced = read(folder, in_use)
             run.progress(0, note=f"storing the {kind}")
-            old = _parts(_lock(run.session, kind))
+            replaced = _lock(run.session, kind)
+            old = _parts(replaced)
             brought = [_stored(run.session, kind, part) for part in synced.parts]
         for source, payload in synced.again.items():
             if every:
@@ -72,6 +75,9 @@ def sync(run: Run, kind: DataKind, read: Callable[[Path, list[Part]], Synced], e
                 unschedule(run.session, _schedule_name(kind, source))
         before = {_place(part): _content(part) for part in old}
         report = _replace_parts(run, kind, list({_place(part): part for part in (*old, *brought)}.values()))
+        if kind is DataKind.ADVISORIES and report["changed"] and is_wanted(run.session, EventType.ADVISORY_MATCHED):
+            pair = {"old": replaced and replaced.number, "new": report["generation"]}
+            enqueue(run.session, MATCHING_KIND, pair, client=run.client)
         listed = [
             {"source": part.source, "name": part.name, "records": part.records, "covers": part.covers}
             | {"changed": before.get(_place(part)) != _content(part)}

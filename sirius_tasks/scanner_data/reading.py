@@ -72,14 +72,23 @@ def status(session: Session, kind: DataKind) -> dict[str, Any]:
 
 def todays_advisories(session: Session) -> tuple[Matcher, set[str]]:
     """A matcher for the active generation, and the ecosystems that it covers. This host fetches each file once."""
-    active, files = active_generation(session, DataKind.ADVISORIES), _local_files()
-    parts = active.parts if active else []
+    active = active_generation(session, DataKind.ADVISORIES)
+    parts, now = active.parts if active else [], database_time(session)
+    return _matcher(session, parts), {name for part in parts if not _is_stale(now, part) for name in part.covers}
+
+
+def advisories_of(session: Session, number: int | None) -> Matcher:
+    """A matcher for one generation. It is empty where that is no longer kept."""
+    generation = session.get(Generation, (DataKind.ADVISORIES, number)) if number else None
+    return _matcher(session, generation.parts if generation else [])
+
+
+def _matcher(session: Session, parts: list[Part]) -> Matcher:
+    files = _local_files()
     for part in parts:
         if not files.has(part.digest):
             files.add(part.digest, read_file(session, DataKind.ADVISORIES, part.digest))
-    now = database_time(session)
-    covered = {name for part in parts if not _is_stale(now, part) for name in part.covers}
-    return Matcher((part.name, files.folder / part.digest) for part in parts), covered
+    return Matcher((part.name, files.folder / part.digest) for part in parts)
 
 
 @cache

@@ -19,7 +19,12 @@ from sirius_tasks.web.console.error_pages import error_page
 from sirius_tasks.web.console.setup import add_console
 from sirius_tasks.web.problems import problem_of
 
-_FAMILIES = ("sirius_tasks.catalog.tasks", "sirius_tasks.evidence.tasks", "sirius_tasks.scanner_data.tasks")
+_FAMILIES = (
+    "sirius_tasks.catalog.tasks",
+    "sirius_tasks.evidence.tasks",
+    "sirius_tasks.scanner_data.tasks",
+    "sirius_tasks.webhooks.tasks",
+)
 
 
 class _App(Flask):

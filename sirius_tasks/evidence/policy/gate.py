@@ -1,9 +1,12 @@
 """The gate: compares a scan's coverage and counts with its project's policy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from sqlalchemy.orm import object_session
+
 from sirius_tasks.core.text import some
+from sirius_tasks.evidence.events.gates import announce_gate
 from sirius_tasks.evidence.findings.counts import by_severity, counts_of, total
 from sirius_tasks.evidence.models import Scan
 from sirius_tasks.evidence.scan_settings import report_of, settings_of
@@ -21,6 +24,19 @@ class Gate:
 
 def renew_gate(scan: Scan, policy: Policy) -> None:
     """Call it with the scan locked, after any change to its status, its counts or the policy."""
+    renew_gates([scan], policy)
+
+
+def renew_gates(scans: Sequence[Scan], policy: Policy) -> None:
+    """For locked scans of one project. If that changes the gate of its main ref, the webhooks are told."""
+    for scan in scans:
+        _judge(scan, policy)
+    finished = next((scan for scan in scans if scan.gate != GateStatus.PENDING), None)
+    if finished and (session := object_session(finished)):
+        announce_gate(session, finished.project)
+
+
+def _judge(scan: Scan, policy: Policy) -> None:
     if scan.status == ScanStatus.PENDING:
         scan.gate, scan.gate_reasons = GateStatus.PENDING, ["The scan has not finished."]
     elif scan.status == ScanStatus.INCOMPLETE:

@@ -17,7 +17,7 @@ from sirius_tasks.core.errors import NotFound, Refused
 from sirius_tasks.evidence.access import READ_ALL, READ_SCOPES, check_revision, readable
 from sirius_tasks.evidence.models import Project, ProjectChange, Scan
 from sirius_tasks.evidence.policy.baselines import pinned
-from sirius_tasks.evidence.policy.gate import renew_gate
+from sirius_tasks.evidence.policy.gate import renew_gates
 from sirius_tasks.evidence.policy.main_refs import main_refs
 from sirius_tasks.evidence.policy.refs import NEWEST_FIRST, scans_of
 from sirius_tasks.evidence.scan_settings import policy_of, to_json
@@ -113,8 +113,8 @@ def set_policy(session: Session, principal: Principal, project: str, policy: Pol
     session.add(ProjectChange(project=project, action="set_policy", actor=principal.name, detail=row.policy))
     # No deadlock: only a publication locks the project after its scan, and that scan is still pending.
     judged = select(Scan).where(Scan.project == project, Scan.published_at.is_not(None)).order_by(Scan.number)
-    for scan in session.scalars(judged.with_for_update(key_share=True).execution_options(populate_existing=True)):
-        renew_gate(scan, policy)
+    locked = judged.with_for_update(key_share=True).execution_options(populate_existing=True)
+    renew_gates(session.scalars(locked).all(), policy)
     session.flush()
     return ProjectPolicy(project, row.policy_revision, policy)
 

@@ -11,6 +11,7 @@ from sirius_tasks.core.database import database_time
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.evidence.access import current_policy
 from sirius_tasks.evidence.coverage import store_coverage
+from sirius_tasks.evidence.events.new_findings import announce_new_findings
 from sirius_tasks.evidence.findings.counts import store_counts
 from sirius_tasks.evidence.models import Artifact, Scan
 from sirius_tasks.evidence.policy.gate import renew_gate
@@ -86,4 +87,5 @@ def _conclude(session: Session, scan: Scan, result: SealedResult, report: ScanRe
     scan.revision += 1
     store_counts(scan, insertion.counts)
     renew_gate(scan, policy)
+    announce_new_findings(session, scan)
     session.flush()

@@ -18,6 +18,7 @@ class Topic(StrEnum):
     NEXT_IN_KEY = "next_in_key"  # this concurrency key may be free for its next job
     DEPENDENCY = "dependency"  # this run, on which jobs may depend, has ended or has a successor or a new dependant
     DEPENDANT = "dependant"  # a dependency of this job has changed
+    FAILURE = "failure"  # this job has failed, and a webhook wants to hear of failures
 
 
 # For each topic, SQL for the row's subject, from the ended job's columns. NULL means that the job needs no such row.
@@ -26,6 +27,7 @@ _AFTER_ENDING = {
     Topic.EVENT: "CASE WHEN from_outside THEN id::text END",
     Topic.NEXT_IN_KEY: "concurrency_key",
     Topic.DEPENDENCY: "CASE WHEN awaited THEN run_id::text END",
+    Topic.FAILURE: "CASE WHEN state = 'failed' AND sirius_tasks.failure_is_watched(kind) THEN id::text END",
 }
 
 _WAKE = wake(f"'{OUTBOX}'")

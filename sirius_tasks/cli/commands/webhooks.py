@@ -1,0 +1,77 @@
+"""`webhooks`: who is told of what."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+from sirius_tasks.cli.commands import add_group
+from sirius_tasks.cli.connection import connect
+from sirius_tasks.cli.output import ago, emit, note, say, table
+from sirius_tasks.cli.waiting import NoWait, finish
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+
+_EVENTS = "gate.failed, gate.passed, finding.new, advisory.matched, decision.expired, job.failed, source.failed"
+
+
+def register(app: typer.Typer) -> None:
+    about = "Send events to other systems, chats and mail."
+    add_group(app, "webhooks", about, add=add, list=list_webhooks, deliveries=deliveries, test=send_test, remove=remove)
+
+
+def add(
+    name: Name,
+    url: Annotated[str, typer.Argument(metavar="URL", help="http(s) for signed JSON, or Apprise's for chat and mail.")],
+    event: Annotated[list[str], typer.Option(help=f"One or more of {_EVENTS}.")],
+    more_events: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    project: Annotated[str | None, typer.Option(help="Only the events about this project.")] = None,
+) -> None:
+    """Add a webhook, and print its signing secret, once."""
+    events = " ".join([*event, *(more_events or ())]).lower().replace(",", " ").split()
+    body = {"name": name, "url": url, "events": events, "project": project}
+    webhook = connect().request("POST", "/v1/webhooks", json=body)
+
+    def show() -> None:
+        note(f"Added the webhook {name}. Try it with: sirius-tasks webhooks test {name}")
+        if webhook["secret"]:
+            note("Its receiver verifies signatures with this secret. Keep it now: it is not shown again.")
+            say(webhook["secret"])
+
+    emit(webhook, show)
+
+
+def list_webhooks() -> None:
+    """List the webhooks, each with its newest delivery."""
+    found = connect().get("/v1/webhooks")
+    emit(found, lambda: table(found, "name", "url", "events", "project", last_delivery=_last, empty="No webhooks."))
+
+
+def deliveries(name: Name, limit: Annotated[int, typer.Option(min=1, help="How many at most.")] = 20) -> None:
+    """List a webhook's recent deliveries, newest first."""
+    found = connect().get(f"{_path(name)}/deliveries", limit=limit)
+    columns = ("job", "type", "state", "attempts", "error")
+    emit(found, lambda: table(found, *columns, made=lambda each: ago(each["created_at"]), empty="No deliveries."))
+
+
+def send_test(name: Name, no_wait: NoWait = False) -> None:
+    """Send a test event, and say whether the receiver took it."""
+    job = finish(connect().job(connect().request("POST", f"{_path(name)}/test")["id"]), no_wait)
+    outcome = "The receiver took the test event." if job.result["delivered"] else "The webhook has been removed."
+    emit({"job": job, **job.result}, lambda: say(outcome))
+
+
+def remove(name: Name) -> None:
+    """Remove a webhook. Its waiting deliveries are not sent."""
+    emit(connect().request("DELETE", _path(name)), lambda: say(f"Removed the webhook {name}."))
+
+
+def _path(name: str) -> str:
+    from sirius_tasks.client import segment
+
+    return f"/v1/webhooks/{segment(name)}"
+
+
+def _last(webhook: Mapping[str, Any]) -> str:
+    last = webhook["last_delivery"]
+    return f"{last['state']}, {ago(last['created_at'])}" if last else ""

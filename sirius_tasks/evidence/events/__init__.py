@@ -1,0 +1,1 @@
+"""The events about a project's main ref that webhooks can ask for."""

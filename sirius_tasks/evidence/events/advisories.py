@@ -1,0 +1,65 @@
+"""advisory.matched: a sync has brought advisories that affect the components of a project's main ref."""
+
+from collections.abc import Iterator
+from functools import partial
+from hashlib import sha256
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.access import DATABASE_USER
+from sirius_tasks.core.text import some
+from sirius_tasks.dependencies.matching import Matcher, Vulnerability
+from sirius_tasks.evidence.components import UsedComponent, components_of_scan
+from sirius_tasks.evidence.events.gates import describe, name_of
+from sirius_tasks.evidence.models import Project, Scan
+from sirius_tasks.evidence.policy.main_refs import main_scan
+from sirius_tasks.jobs import Run
+from sirius_tasks.scanner_data.reading import advisories_of
+from sirius_tasks.schemas.scanner import RANK
+from sirius_tasks.webhooks import MAX_LISTED, EventType, emit, is_wanted
+
+Match = tuple[UsedComponent, Vulnerability]
+
+
+def announce_matches(run: Run) -> int:
+    """Returns how many projects are affected. Each is a step, so a later attempt tells none of them twice."""
+    projects = run.session.scalars(select(Project.name).order_by(Project.name)).all()
+    with advisories_of(run.session, run.payload["old"]) as old, advisories_of(run.session, run.payload["new"]) as new:
+        affected = 0
+        for done, project in enumerate(projects):
+            run.progress(done, len(projects))
+            wanted = is_wanted(run.session, EventType.ADVISORY_MATCHED, project)
+            scan = main_scan(run.session, project) if wanted else None
+            if scan and (matches := list(_new_matches(run.session, scan, old, new))):
+                run.step(sha256(project.encode()).hexdigest(), partial(_announce, run.session, scan, matches))
+                affected += 1
+    return affected
+
+
+def _new_matches(session: Session, scan: Scan, old: Matcher, new: Matcher) -> Iterator[Match]:
+    """A second record for a known vulnerability, under an alias, is not new."""
+    now = list(components_of_scan(session, DATABASE_USER, scan, new, None, []))
+    if any(component.advisories for component in now):
+        for component, before in zip(now, components_of_scan(session, DATABASE_USER, scan, old, None, []), strict=True):
+            known = {id for each in before.advisories for id in (each.id, *each.aliases)}
+            yield from ((component, it) for it in component.advisories if known.isdisjoint((it.id, *it.aliases)))
+
+
+def _announce(session: Session, scan: Scan, matches: list[Match]) -> None:
+    worst = sorted(matches, key=lambda match: RANK[match[1].severity])[:MAX_LISTED]
+    listed = [
+        {"id": flaw.id, "cve": next((id for id in (flaw.id, *flaw.aliases) if id.startswith("CVE-")), None)}
+        | {"severity": flaw.severity, "ecosystem": used.ecosystem, "package": used.name, "version": used.version}
+        | {"fixed": flaw.fixed}
+        for used, flaw in worst
+    ]
+    lines = [f"Package {used.name} {used.version}: {flaw.id} ({flaw.severity})" for used, flaw in worst]
+    emit(
+        session,
+        EventType.ADVISORY_MATCHED,
+        f"New advisories show {some(len(matches), 'flaw')} in the dependencies of {name_of(scan)}.",
+        describe(scan) | {"count": len(matches), "advisories": listed},
+        project=scan.project,
+        lines=[*lines, "See: sirius-tasks components list --vulnerable"],
+    )

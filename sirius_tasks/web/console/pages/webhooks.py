@@ -1,0 +1,44 @@
+"""The webhooks, each with its recent deliveries."""
+
+from flask import Blueprint, flash, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from sirius_tasks.web.auth import requires
+from sirius_tasks.web.session import db
+from sirius_tasks.webhooks import services
+
+RECENT = 5
+ALL_RECENT = 100
+
+blueprint = Blueprint("webhooks", __name__, url_prefix="/webhooks")
+
+
+@blueprint.get("")
+@requires("admin")
+def index() -> str:
+    shown = [(each, services.recent_deliveries(db(), each, RECENT)) for each in services.list_webhooks(db())]
+    return render_template("webhooks.html", webhooks=shown, only=None)
+
+
+@blueprint.get("/<name>")
+@requires("admin")
+def show(name: str) -> str:
+    webhook = services.find_webhook(db(), name)
+    shown = [(webhook, services.recent_deliveries(db(), webhook, ALL_RECENT))]
+    return render_template("webhooks.html", webhooks=shown, only=webhook)
+
+
+@blueprint.post("/<name>/test")
+@requires("admin")
+def send_test(name: str) -> ResponseReturnValue:
+    services.send_test(db(), name)
+    flash("A test event is on its way.")
+    return redirect(url_for(".show", name=name), 303)
+
+
+@blueprint.post("/<name>/remove")
+@requires("admin")
+def remove(name: str) -> ResponseReturnValue:
+    services.remove_webhook(db(), name)
+    flash(f"Removed the webhook {name}.")
+    return redirect(url_for(".index"), 303)

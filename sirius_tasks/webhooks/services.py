@@ -1,0 +1,112 @@
+"""All that the API and the console may ask of webhooks. They are for admins only, and the caller commits."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+from uuid import UUID, uuid4
+
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.access import principal_of
+from sirius_tasks.core.errors import Conflict, NotFound, Refused
+from sirius_tasks.core.text import storable
+from sirius_tasks.jobs import Job, JobState, find_jobs
+from sirius_tasks.schemas.webhooks import EventType
+from sirius_tasks.webhooks import chat, signed
+from sirius_tasks.webhooks.addresses import Address, seal
+from sirius_tasks.webhooks.delivery import DELIVER, TEST
+from sirius_tasks.webhooks.events import Event, enqueue_delivery
+from sirius_tasks.webhooks.models import Webhook
+
+TEST_EVENT = "webhook.test"
+
+
+class DeliveryState(StrEnum):
+    WAITING = "waiting"
+    RETRYING = "retrying"
+    DELIVERED = "delivered"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+_ENDINGS = {
+    JobState.COMPLETED: DeliveryState.DELIVERED,
+    JobState.FAILED: DeliveryState.FAILED,
+    JobState.CANCELLED: DeliveryState.CANCELLED,
+}
+
+
+@dataclass(frozen=True)
+class Delivery:
+    id: UUID
+    job: UUID
+    type: str
+    summary: str
+    state: DeliveryState
+    attempts: int
+    error: str | None
+    created_at: datetime
+
+
+def add_webhook(
+    session: Session, *, name: str, url: str, events: list[str], project: str | None = None
+) -> tuple[Webhook, str | None]:
+    """Returns the webhook and its signing secret, which nothing gives out again."""
+    url = url.strip()
+    if not url.isprintable():
+        raise Refused("url: Must be one line of text.")
+    if project is not None and EventType.SOURCE_FAILED in events:
+        raise Refused("events: source.failed is about no project. Give it to a webhook that has none.")
+    is_signed = url.lower().startswith(("http://", "https://"))
+    id, address = uuid4(), Address(url, signed.new_secret() if is_signed else None)
+    row: dict[str, Any] = {
+        "id": id,
+        "name": name,
+        "url": signed.shown(url) if is_signed else chat.shown(url),
+        "sealed": seal(id, address),
+        "events": [each.value for each in EventType if each in events],
+        "project": project,
+        "created_by": principal_of(session).name,
+    }
+    webhook = session.scalar(insert(Webhook).values(row).on_conflict_do_nothing().returning(Webhook))
+    if webhook is None:
+        raise Conflict(f"There is a webhook {name} already. Remove it, or choose another name.", code="webhook_exists")
+    return webhook, address.secret
+
+
+def list_webhooks(session: Session) -> list[Webhook]:
+    return list(session.scalars(select(Webhook).order_by(Webhook.name)))
+
+
+def find_webhook(session: Session, name: str) -> Webhook:
+    webhook = session.scalar(select(Webhook).where(Webhook.name == storable(name)))
+    if webhook is None:
+        raise NotFound(f"There is no webhook {storable(name)[:100]}. See: sirius-tasks webhooks list")
+    return webhook
+
+
+def remove_webhook(session: Session, name: str) -> Webhook:
+    """Deliveries that still wait end without being sent."""
+    session.delete(webhook := find_webhook(session, name))
+    return webhook
+
+
+def send_test(session: Session, name: str) -> Job:
+    webhook = find_webhook(session, name)
+    event = Event(TEST_EVENT, f"This is a test of the webhook {name}.", {"webhook": name}, webhook.project)
+    return enqueue_delivery(session, webhook, event, TEST)
+
+
+def recent_deliveries(session: Session, webhook: Webhook, limit: int) -> list[Delivery]:
+    """Newest first."""
+    found = find_jobs(session, kinds=[DELIVER, TEST], client=webhook.client, limit=limit)
+    return [_delivery(job) for job in found if job.payload["webhook"] == str(webhook.id)]  # not a removed namesake's
+
+
+def _delivery(job: Job) -> Delivery:
+    event, error = job.payload["event"], job.error["detail"] if job.error else None
+    state = _ENDINGS.get(job.state, DeliveryState.RETRYING if error else DeliveryState.WAITING)
+    return Delivery(job.run_id, job.id, event["type"], event["summary"], state, job.attempt, error, job.created_at)

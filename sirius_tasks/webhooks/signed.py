@@ -1,0 +1,65 @@
+"""Posts an event as JSON to an http or https address, signed by the Standard Webhooks scheme."""
+
+import base64
+import hmac
+import json
+import os
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+
+from sirius_tasks.core.errors import Refused, Unavailable
+from sirius_tasks.core.outgoing import describe_failure, uses_proxy
+
+TIMEOUT = httpx.Timeout(10, connect=5)
+
+_SECRET_PREFIX = "whsec_"
+# With these the receiver objects to one event. Any other failure would meet the following events too.
+_REJECTIONS = (400, 413, 422)
+
+
+class Rejected(Unavailable):
+    code = "delivery_rejected"
+
+
+def new_secret() -> str:
+    return _SECRET_PREFIX + base64.b64encode(os.urandom(32)).decode()
+
+
+def shown(url: str) -> str:
+    """Checks the address, and returns its scheme, host and port. Many receivers have their credential in the path."""
+    try:
+        parts = httpx.URL(url)
+        usable = bool(parts.host) and "%" not in parts.host and 0 < (parts.port or 80) < 65536
+    except (httpx.InvalidURL, UnicodeError):
+        usable = False
+    if not usable:
+        raise Refused("url: Its host or port is not valid. Percent-encode special characters in a password.")
+    return f"{parts.scheme}://{parts.netloc.decode()}{'' if parts.raw_path == b'/' else '/…'}"
+
+
+def post(url: str, secret: str, message_id: str, event: Mapping[str, Any]) -> None:
+    """The answer's body is never read, so it can neither fill the worker's memory nor reach a job's error."""
+    body, now = json.dumps(event, separators=(",", ":")).encode(), str(int(time.time()))
+    key = base64.b64decode(secret.removeprefix(_SECRET_PREFIX))
+    signature = hmac.digest(key, f"{message_id}.{now}.".encode() + body, "sha256")
+    headers = {
+        "Content-Type": "application/json",
+        "User-Agent": "sirius-tasks",
+        "webhook-id": message_id,
+        "webhook-timestamp": now,
+        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+    }
+    try:
+        with httpx.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT, trust_env=uses_proxy(url)) as it:
+            status = it.status_code
+    except httpx.HTTPError as error:
+        raise Unavailable(f"The receiver {describe_failure(error)}.", code="delivery_failed") from None
+    answer = f"The receiver answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
+    if status in _REJECTIONS:
+        raise Rejected(f"{answer}.")
+    if not httpx.codes.is_success(status):
+        hint = " Redirects are not followed: add the webhook with its final address." * httpx.codes.is_redirect(status)
+        raise Unavailable(f"{answer}.{hint}", code="delivery_failed")
