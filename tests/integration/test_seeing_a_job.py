@@ -113,6 +113,9 @@ from opentelemetry import trace
 import os, seen_kinds
 from sirius_tasks import Client
 
+def remote():
+    pass
+
 tracer = trace.get_tracer("shop")
 with tracer.start_as_current_span("request-delay"):
     seen_kinds.parent.delay()
@@ -120,7 +123,7 @@ with tracer.start_as_current_span("request-http"):
     Client().submit("seen.parent")
 with tracer.start_as_current_span("request-message"):
     app = Celery(broker=os.environ["SIRIUS_TASKS_BROKER_URL"])
-    app.task(name="seen.parent")(lambda: None).apply_async(queue="sirius_tasks.submit")
+    app.task(name="seen.parent")(remote).apply_async(queue="sirius_tasks.submit")
 """
 
 
