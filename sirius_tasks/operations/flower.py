@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from celery.bin.celery import celery
+from flower.api import BaseApiHandler
 from flower.api.control import TaskRevoke
 from flower.views.monitor import Metrics
 from tornado.web import HTTPError, authenticated
@@ -30,9 +31,20 @@ async def _revoke(handler: Any, taskid: str) -> None:
         handler.write(answers[0]["error"] if answers else "No worker answered. Use: sirius-tasks jobs cancel JOB")
 
 
+_write_api_error = BaseApiHandler.write_error
+
+
+def _ask_for_password(handler: Any, status_code: int, **details: Any) -> None:
+    """Flower's API refuses without asking. A browser that came in at a task's page then never sends the password."""
+    if status_code == 401:
+        handler.set_header("WWW-Authenticate", 'Basic realm="flower"')
+    _write_api_error(handler, status_code, **details)
+
+
 if __name__ == "__main__":
     os.environ["FLOWER_BASIC_AUTH"] = get_settings().require("flower_auth")
     # Flower serves /metrics without authentication, although it lists every worker and job kind.
     Metrics.get = authenticated(Metrics.get)
+    BaseApiHandler.write_error = _ask_for_password
     TaskRevoke.post = authenticated(_revoke)
     celery(["--app", "sirius_tasks", "flower", *sys.argv[1:]], prog_name="celery")

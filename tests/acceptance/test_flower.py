@@ -73,7 +73,7 @@ def flower(module_site):
     (module_site.folder / "flower_own.py").write_text(OWN_KIND)
     module_site.set(IMPORTS="flower_kinds", VALKEY_URL=None, FLOWER_AUTH=f"operator:{PASSWORD}")
     module_site.worker()
-    with start_flower(module_site, ["sirius_tasks", "flower"]) as flower:
+    with start_flower(module_site, ["sirius_tasks", "flower"], IMPORTS="flower_kinds,flower_own") as flower:
         wait_until_it_listens(module_site, flower)
         yield flower
 

@@ -84,7 +84,8 @@ class App(Celery):  # type: ignore[misc]
         def body(*_: Any, **__: Any) -> NoReturn:
             raise Unsupported(unsupported.EAGER)
 
-        super().task(body, name=name, shared=False, lazy=False, send_events=False, typing=False)
+        if name not in self._tasks:  # `tasks` would finalize the app
+            super().task(body, name=name, shared=False, lazy=False, send_events=False, typing=False)
 
     def refuse_purge_command(self) -> None:
         """`celery purge` would leave every job waiting, and delete submit messages that are not yet stored."""
