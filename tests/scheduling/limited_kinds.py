@@ -1,5 +1,6 @@
 """Kinds with limits and rates. Only workers import this module, so no submitter in the tests knows a key's function."""
 
+import asyncio
 import os
 import signal
 import urllib.request
@@ -27,6 +28,11 @@ def per_customer(run):
 @job("limited.in_turn", limit=Limit(5, key=customer), rate=Rate(1, per=0.05))
 def in_turn(run):
     return {}
+
+
+@job("limited.async", limit=Limit(3, key=customer))
+async def in_groups(run):
+    await asyncio.sleep(0.05)
 
 
 @job("limited.left", limit=Limit(1, name="printer"))
@@ -87,3 +93,8 @@ def slow_step(run):
         return run.attempt
 
     return run.step("work", work)
+
+
+@job("limited.yearly", cron="0 9 1 1 *", tz="Pacific/Kiritimati")
+def yearly(run):
+    return {}

@@ -1,11 +1,11 @@
-"""Limits, rates and steps on several workers, of which some are killed and frozen."""
+"""Limits, rates, steps and cron on several workers, of which some are killed and frozen."""
 
 import os
 import signal
 import threading
 import time
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import UTC, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -97,6 +97,13 @@ def test_one_customers_backlog_holds_up_no_other_and_wakes_nobody(site, client):
     wait_for(site, "limited.per_customer")
 
 
+def test_async_kind_reaches_its_limit_for_each_key_and_no_more(site):
+    with most_leases(site, "limited.async", "payload ->> 'customer'") as most:
+        submit(site, "limited.async", [{"customer": each} for each in "abcd" for _ in range(45)])
+        wait_for(site, "limited.async")
+    assert most == dict.fromkeys("abcd", 3)
+
+
 def test_keys_take_turns_at_a_rate_and_priority_still_comes_first(site, client):
     client.pause("limited.in_turn")
     submit(site, "limited.in_turn", [{"customer": "a"}] * 6 + [{"customer": "b"}, {"customer": "c"}] * 2)
@@ -179,3 +186,13 @@ def test_frozen_worker_cannot_store_its_step_after_a_takeover(site):
     wait_until(lambda: any(str(job.id) in line and "no longer" in line for line in site.logs().splitlines()))
     gate.open()
     assert (site.wait(job).result, effects(site, job)) == (2, ["step"])
+
+
+def test_cron_kind_gets_one_job_for_a_slot_however_many_workers_have_it(site):
+    own = "name = 'kind:limited.yearly'"
+    [(slot,)] = site.sql(f"SELECT next_at FROM sirius_tasks.job_schedules WHERE {own}")
+    assert f"{slot.astimezone(UTC):%m-%d %H:%M}" == "12-31 19:00"
+    site.sql(f"UPDATE sirius_tasks.job_schedules SET next_at = now() WHERE {own}")
+    wait_until(lambda: count_jobs(site, "kind = 'limited.yearly' AND state = 'completed'"))
+    assert site.sql(f"SELECT next_at FROM sirius_tasks.job_schedules WHERE {own}") == [(slot,)]
+    assert count_jobs(site, "kind = 'limited.yearly'") == 1

@@ -57,6 +57,10 @@ RELEASE_DUE = Statement(
 )
 
 
+# For a test that does not want to wait.
+MAKE_DUE = Statement("make_due", "UPDATE sirius_tasks.jobs SET run_at = now() WHERE id = :id RETURNING true", id="uuid")
+
+
 def unblock(chosen: str) -> str:
     """SQL that takes the jobs whose ids the query `chosen` gives out of the lane `blocked`."""
     # IS TRUE keeps the planner from reading all blocked jobs to find a few.

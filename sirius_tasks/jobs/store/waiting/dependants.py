@@ -21,9 +21,10 @@ MAX_SECONDS = 0.2
 _ANY_REQUEST = Statement(
     "any_dependency_request",
     " UNION ALL ".join(
-        f"(SELECT true FROM sirius_tasks.job_outbox WHERE topic = '{topic}' ORDER BY id LIMIT 1)"
+        f"(SELECT true FROM sirius_tasks.job_outbox WHERE topic = '{topic}' ORDER BY id OFFSET :beyond LIMIT 1)"
         for topic in (Topic.DEPENDENCY, Topic.DEPENDANT)
     ),
+    beyond="int",
 )
 
 # The lock is a statement of its own, so that the two steps see all that its last holder has committed.
@@ -35,6 +36,7 @@ _TRY_LOCK = Statement(
     )
     """,
 )
+_ASSUME_LOCK = Statement("assume_lock", "SELECT set_config('sirius_tasks.has_lock', 'true', true)")
 _HAS_LOCK = "(SELECT current_setting('sirius_tasks.has_lock')::bool)"
 
 _TO_MARK = "id = ANY (ARRAY(SELECT id FROM latest WHERE state = 'under_way' AND NOT awaited)) AND ended_at IS NULL"
@@ -138,14 +140,24 @@ _DECIDE = Statement(
         RETURNING lane, concurrency_key, CASE WHEN lane = 'ready' THEN {wake("kind")} END
     ), keys AS ({outbox.add_each(Topic.NEXT_IN_KEY, _KEYS)}),
     put_back AS ({outbox.add_each(Topic.DEPENDANT, _LOCKED, wake=False)})
-    SELECT count(*) FROM judged
+    SELECT {_HAS_LOCK}, count(*) FROM judged
     """,
 )
 
 
 def release_dependants(connection: Connection) -> None:
     """Stops after MAX_SECONDS, and leaves the rest to the next call."""
-    give_up = time.monotonic() + MAX_SECONDS
-    while time.monotonic() < give_up and connection.run(_ANY_REQUEST):
-        if connection.run(_TRY_LOCK, _UPDATE_DEPENDENCIES, _DECIDE) == [(0,)]:
+    give_up, beyond = time.monotonic() + MAX_SECONDS, 0
+    while time.monotonic() < give_up and connection.run(_ANY_REQUEST, beyond=beyond):
+        [(has_lock, judged)] = connection.run(_TRY_LOCK, _UPDATE_DEPENDENCIES, _DECIDE)
+        if not has_lock:
             return
+        # Without progress, go on only for a backlog. A few rows may be those of locked jobs, which were put back.
+        beyond = 0 if judged else BATCH
+
+
+def release_uncommitted_dependants(connection: Connection) -> bool:
+    """One batch, for jobs in a transaction that no worker can see. It would hold the lock until it ends."""
+    if found := bool(connection.run(_ANY_REQUEST, beyond=0)):
+        connection.run(_ASSUME_LOCK, _UPDATE_DEPENDENCIES, _DECIDE)
+    return found

@@ -1,0 +1,50 @@
+"""For testing your own job kinds without a worker or a broker. docs/testing.md has an example.
+
+Everything happens in the test's transaction, with the engine's own statements, so a rollback undoes it all.
+`session` is any connection that `enqueue` takes.
+"""
+
+from collections import Counter
+from typing import Any
+
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.jobs import Job, JobState, enqueue, find_jobs, get_job
+from sirius_tasks.jobs.callers import session_on
+from sirius_tasks.jobs.kinds import REGISTRY
+from sirius_tasks.jobs.running.inline import InlineWorker
+from sirius_tasks.jobs.store.submitting.submission import Payload
+
+MAX_ATTEMPTS_OF_A_JOB = 100
+MAX_ATTEMPTS = 10_000
+
+
+def perform(session: Any, kind: str, payload: Payload = None, **options: Any) -> Job:
+    """Enqueues a job, runs one attempt of it, and returns the job as that left it. The options are `enqueue`'s."""
+    if kind not in REGISTRY:
+        raise Refused(f"The kind {kind} is not imported. Import its module in the test.", code="unknown_kind")
+    job = enqueue(session, kind, payload, **{"client": "test", **options})
+    with session_on(session) as own, InlineWorker(own) as worker:
+        worker.do_upkeep()
+        worker.run(job.id)
+        return get_job(own, job.id)
+
+
+def enqueued(session: Any, kind: str | None = None) -> list[Job]:
+    """The queued jobs of a kind, or of all kinds, oldest first."""
+    with session_on(session) as own:
+        return find_jobs(own, kinds=kind and [kind], states=[JobState.QUEUED], limit=None)[::-1]
+
+
+def drain(session: Any, *, skip_waits: bool = False) -> list[Job]:
+    """Runs due jobs of the imported kinds until none is left, also those that they add or release.
+
+    Returns each job that ran, as it is in the end. `skip_waits` also runs jobs that wait for a start time or a retry.
+    """
+    with session_on(session) as own, InlineWorker(own) as worker:
+        attempts: Counter[Any] = Counter()
+        while id := worker.next_job(skip_waits, [id for id in attempts if attempts[id] == MAX_ATTEMPTS_OF_A_JOB]):
+            if attempts.total() == MAX_ATTEMPTS:
+                raise RuntimeError(f"Jobs are still due after {MAX_ATTEMPTS:,} attempts. Does a kind enqueue itself?")
+            attempts[id] += 1
+            worker.run(id)
+        return [get_job(own, id) for id in attempts]
