@@ -52,7 +52,7 @@ def effects_once(world, ledger, jobs):
         completed, own = jobs[id].state == "completed", effects[id]
         checkpoints = [payload["checkpoint"]] if completed else [0, payload["checkpoint"]]
         if own["end"] != (completed and payload["writes"]) or own["checkpoint"] not in checkpoints:
-            yield f"not once: job {id} is {jobs[id].state}, and wrote {dict(own)}"
+            yield f"not once: {jobs[id].kind} {id} is {jobs[id].state}, and wrote {dict(own)}"
         if completed and jobs[id].result != {"number": payload["number"]}:
             yield f"wrong result: job {id} has {jobs[id].result}"
 

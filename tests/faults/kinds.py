@@ -1,9 +1,10 @@
 """The user's own job kinds in a fault run.
 
-`faults.work` writes one row at a checkpoint, if asked to, and one at its end. `faults.limited` has a limit and a rate,
-and `faults.join` depends on jobs of both.
+`faults.work` writes one row at a checkpoint, if asked to, and one at its end, and so does `faults.work_async`.
+`faults.limited` has a limit and a rate, and `faults.join` depends on jobs of both.
 """
 
+import asyncio
 import time
 
 from sirius_tasks import Limit, Rate, job
@@ -19,6 +20,20 @@ def work(run):
     time.sleep(run.payload["seconds"])
     if run.payload["writes"]:
         write(run.session, run, "end")
+    return {"number": run.payload["number"]}
+
+
+@job("faults.work_async", attempts=100, concurrency=3)
+async def work_async(run):
+    # Longer than the plain kind's waits, so that faults find several of these under way.
+    seconds = 0.2 + 3 * run.payload["seconds"]
+    if run.payload["checkpoint"] and not run.checkpoint:
+        await asyncio.sleep(seconds)
+        await run.session.run_sync(write, run, "checkpoint")
+        await run.commit(checkpoint={"done": True})
+    await asyncio.sleep(seconds)
+    if run.payload["writes"]:
+        await run.session.run_sync(write, run, "end")
     return {"number": run.payload["number"]}
 
 

@@ -52,7 +52,7 @@ class Load:
                 jobs = [
                     enqueue(
                         session,
-                        "faults.work",
+                        "faults.work_async" if each["number"] % 4 == 0 else "faults.work",
                         each,
                         client="load",
                         key=str(each["number"]),

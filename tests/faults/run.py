@@ -39,7 +39,7 @@ def run(seed, jobs, faults, broker, workers=4, mutant=None, only=tuple(FAULTS), 
                 under_way.pop(next(iter(under_way))).result()
             if not under_way.keys() & {world.postgres, world.broker}:
                 wait_until(
-                    lambda: count_jobs(site, "kind = 'faults.work' AND ended_at IS NULL") <= BACKLOG_SHARES * share,
+                    lambda: count_jobs(site, "kind ^@ 'faults.work' AND ended_at IS NULL") <= BACKLOG_SHARES * share,
                     120,
                     site.logs,
                 )

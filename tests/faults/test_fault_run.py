@@ -11,7 +11,8 @@ def test_every_promise_holds_through_every_kind_of_fault():
 
 def test_checker_goes_red_without_the_fence():
     verdict = run(seed=1, jobs=600, faults=4, broker="redis", workers=3, mutant="no_fence", only=["freeze a worker"])
-    assert any(broken.startswith("not once") for broken in verdict.broken), verdict
+    doubled = {broken.split()[2] for broken in verdict.broken if broken.startswith("not once")}
+    assert doubled >= {"faults.work", "faults.work_async"}, verdict
 
 
 def test_checker_goes_red_when_the_acknowledgement_comes_before_the_commit():
