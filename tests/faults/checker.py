@@ -40,7 +40,8 @@ def jobs_ended(world, ledger, jobs):
             allowed = ["completed"]
         if job.state not in allowed or ("completed" in allowed and job.state == "failed" and job.attempt < 5):
             yield f"not ended as promised: {job.kind} {job.id} is {job.state} after attempt {job.attempt}: {job.error}"
-        if job.kind.startswith(("faults.", "evidence.publish", "templates.upload")) and job.id not in ledger.accepted:
+        submitted = ("faults.work", "faults.limited", "faults.join", "evidence.publish", "templates.upload")
+        if job.kind.startswith(submitted) and job.id not in ledger.accepted:
             yield f"doubled: nobody was given {job.kind} {job.id}"
 
 
