@@ -50,7 +50,8 @@ def test_a_match_is_a_finding_with_its_place_package_and_ids(site, osv, tmp_path
     ]
     assert finding["package"] == {"purl": "pkg:pypi/left-pad@1.5", "name": "Left_Pad", "version": "1.5", "fixed": "2.0"}
     assert any("1 dependency is unchecked" in note for note in done.json["gate"]["notes"])
-    [unchecked] = site.client().get(f"/v1/scans/{done.json['id']}/coverage")["items"]
+    listed = site.client().get(f"/v1/scans/{done.json['id']}/coverage")["items"]
+    [unchecked] = (each for each in listed if each["tool"] == "advisories")
     assert (unchecked["path"], unchecked["reason"]) == ("requirements.txt", "flask has no exact version")
     components = site.client().get(f"/v1/scans/{done.json['id']}/sbom")["components"]
     assert [each["purl"] for each in components] == ["pkg:pypi/flask", "pkg:pypi/left-pad@1.5", "pkg:pypi/safe@1.0"]
@@ -172,3 +173,13 @@ def test_a_new_advisory_names_the_projects_that_use_the_package_without_a_new_sc
     assert "uses-draft" not in str(site.client(bound).get("/v1/components"))
     with pytest.raises(Forbidden):
         users(bound, project=lab.name)
+
+
+def test_a_modified_checkout_stands_for_its_project_only_until_the_ref_itself_is_scanned(site, osv):
+    sync(site, osv, FLAW)
+    project, modified = Project(site), {"modified": True, "ref_from_git": True}
+    for version, how, listed in (("1.0", modified, "1.0"), ("1.1", {}, "1.1"), ("1.2", modified, "1.1")):
+        scan(project, f"left-pad=={version}", ref="main", **how)
+        assert [each["version"] for each in project.api.get("/v1/components", project=project.name)["items"]] == [
+            listed
+        ]

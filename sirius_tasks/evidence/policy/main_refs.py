@@ -8,7 +8,9 @@ from sqlalchemy.orm import Session
 from sirius_tasks.evidence.access import named
 from sirius_tasks.evidence.models import Project, Scan
 from sirius_tasks.evidence.policy.baselines import complete_scans, find_baseline
+from sirius_tasks.evidence.policy.refs import scans_of
 from sirius_tasks.evidence.scan_settings import policy_of
+from sirius_tasks.schemas.evidence_enums import ScanStatus
 from sirius_tasks.schemas.refs import plain_ref
 
 USUAL_REFS = ("main", "master")
@@ -41,5 +43,7 @@ def _by_policy(session: Session, project: Project, otherwise: str | None) -> str
 
 
 def main_scan(session: Session, project: str) -> Scan | None:
-    """The newest complete scan of the project's main ref."""
-    return session.scalar(complete_scans(project, main_ref(session, project)))
+    """The newest complete scan of the main ref. One of a modified checkout counts only if there is no other."""
+    ref = main_ref(session, project)
+    any_complete = scans_of(project, ref).where(Scan.status == ScanStatus.COMPLETE).limit(1)
+    return session.scalar(complete_scans(project, ref)) or session.scalar(any_complete)
