@@ -206,6 +206,7 @@ class JobSchema(Schema):
     payload = fields.Dict(metadata={"description": "As submitted, with secrets redacted."})
     has_input = fields.Boolean()
     protected = fields.Boolean(metadata={"description": "Past the boundary after which it cannot be cancelled."})
+    irreversible = fields.String(allow_none=True, metadata={"description": "What a cancel does not undo."})
     progress = fields.Dict(allow_none=True)
     result: fields.Field[Any] = fields.Raw(allow_none=True)
     error = fields.Nested(JobErrorSchema, allow_none=True)

@@ -57,6 +57,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     skips: tuple[Skip, ...] = ()
     severities: tuple[SeverityOverride, ...] = ()
     inline_marks: InlineMarks = InlineMarks.REVIEW_NEW
+    advisor: bool = False  # whether findings may be sent to the advisor
     carry_triage: bool = False
     baseline: str | None = None
 
@@ -234,6 +235,7 @@ class PolicySchema(Schema):
     skips = fields.List(fields.Nested(SkipSchema), validate=validate.Length(max=MAX_SKIPS))
     severities = fields.List(fields.Nested(PolicySeveritySchema), validate=validate.Length(max=MAX_SEVERITIES))
     inline_marks = _Word(InlineMarks)
+    advisor = fields.Boolean()
     carry_triage = fields.Boolean()
     baseline = _name(allow_none=True)
 

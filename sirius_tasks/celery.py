@@ -46,6 +46,7 @@ def _kind_modules(settings: Settings) -> list[str]:
     if settings.valkey_url and not settings.notify_url:
         raise BadSetting(f"{PREFIX}VALKEY_URL needs {PREFIX}NOTIFY_URL, the RabbitMQ on which the agents listen.")
     families = {
+        "sirius_tasks.advisor.tasks": settings.advisor_url,
         "sirius_tasks.catalog.tasks": settings.valkey_url,
         "sirius_tasks.evidence.tasks": settings.scanner_url,
         "sirius_tasks.scanner_data.tasks": settings.scanner_url,

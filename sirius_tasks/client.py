@@ -85,7 +85,7 @@ class Client:
     ) -> "RemoteJob":
         """Submits a job and returns once it is accepted. `input` is a folder, paths, or {name: Path or bytes}."""
         body = {"kind": kind, "payload": {} if payload is None else payload, **_submit_options(options)}
-        headers = _key_header(key)
+        headers = key_header(key)
         if input is not None:
             with tempfile.SpooledTemporaryFile(_ARCHIVE_IN_MEMORY) as archive:
                 archives.pack(input, archive)
@@ -97,7 +97,7 @@ class Client:
     ) -> list[str]:
         """Submits a job for each payload, all or none, and returns their ids. `key` stands for the whole batch."""
         body = {"kind": kind, "payloads": list(payloads), **_submit_options(options)}
-        answer = self.request("POST", "/v1/jobs/batch", json=body, headers=_key_header(key), repeatable=True)
+        answer = self.request("POST", "/v1/jobs/batch", json=body, headers=key_header(key), repeatable=True)
         return list(answer["ids"])
 
     def job(self, job_id: str | UUID) -> "RemoteJob":
@@ -295,7 +295,7 @@ def _bulk_request(filters: Mapping[str, Any], dry_run: bool) -> dict[str, Any]:
     return {**body, **lists, "dry_run": dry_run}
 
 
-def _key_header(key: str | None) -> dict[str, bytes]:
+def key_header(key: str | None) -> dict[str, bytes]:
     # Without a key of the caller's, a random one lets a request whose answer was lost be sent again safely.
     key = f"auto-{uuid4()}" if key is None else key
     if not key or key != key.strip() or not key.isprintable():

@@ -54,6 +54,7 @@ def fail(job: "RemoteJob", document: Mapping[str, Any] | None = None) -> NoRetur
         exit_code = ExitCode.INCOMPLETE
     elif job.state == JobState.CANCELLED:
         code, detail, exit_code = "cancelled", f"The job {job.id} was cancelled.", ExitCode.FAILED
+        detail += f" {job.irreversible}" if job.irreversible else ""
     elif error.get("refused"):
         code, detail, exit_code = error["code"], error["detail"], ExitCode.REFUSED
     else:

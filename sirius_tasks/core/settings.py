@@ -42,6 +42,9 @@ class Settings:
     shutdown_seconds: float = 20.0
     git_sources: tuple[str, ...] = PUBLIC_FORGES
     osv_url: str = OSV_EXPORT
+    advisor_url: str | None = None
+    advisor_model: str | None = None
+    advisor_key: str | None = None
     log_level: str = "info"
     given: Mapping[str, str] = field(default_factory=dict)  # the variables as they were set, by full name
 
@@ -115,6 +118,12 @@ def _credentials(value: str) -> str:
     return value
 
 
+def _header_value(value: str) -> str:
+    if not (value.isascii() and value.isprintable()):
+        raise ValueError("must be one line of ASCII")
+    return value
+
+
 def _log_level(value: str) -> str:
     if value.lower() not in ("debug", "info", "warning", "error"):
         raise ValueError("must be debug, info, warning or error")
@@ -141,6 +150,9 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "shutdown_seconds": _seconds(0),
     "git_sources": _git_sources,
     "osv_url": _url("http", "https"),
+    "advisor_url": _url("http", "https"),
+    "advisor_model": str,
+    "advisor_key": _header_value,
     "log_level": _log_level,
 }
 
@@ -167,6 +179,8 @@ def read_settings(environ: Mapping[str, str]) -> Settings:
             raise BadSetting(f"{PREFIX}URL is empty. Set it to the server's address, or unset it to use a local stack.")
         if PREFIX + "TOKEN" in environ:
             raise BadSetting(f"{PREFIX}TOKEN is set without {PREFIX}URL. Set the server's address too.")
+    if PREFIX + "ADVISOR_URL" in given and PREFIX + "ADVISOR_MODEL" not in given:
+        raise BadSetting(f"{PREFIX}ADVISOR_URL needs {PREFIX}ADVISOR_MODEL, the name of the model to ask.")
     values = {}
     for variable, text in given.items():
         name = variable.removeprefix(PREFIX).lower()

@@ -20,6 +20,7 @@ from sirius_tasks.web.console.setup import add_console
 from sirius_tasks.web.problems import problem_of
 
 _FAMILIES = (
+    "sirius_tasks.advisor.tasks",
     "sirius_tasks.catalog.tasks",
     "sirius_tasks.evidence.tasks",
     "sirius_tasks.scanner_data.tasks",

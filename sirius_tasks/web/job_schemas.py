@@ -4,7 +4,7 @@ from typing import Any
 
 from marshmallow import fields, post_dump, pre_dump
 
-from sirius_tasks.core.redaction import redact_structure
+from sirius_tasks.core.redaction import redact, redact_structure
 from sirius_tasks.jobs import STATES, Job, successors, why_waiting
 from sirius_tasks.schemas import api
 from sirius_tasks.schemas.choices import one_of
@@ -21,6 +21,7 @@ class JobSchema(api.JobSchema):
         waiting, retried = why_waiting(db(), found), successors(db(), found)
         documents = [
             {**vars(job), "has_input": job.has_input, "waiting": waiting.get(job.id), "successor": retried.get(job.id)}
+            | {"irreversible": job.irreversible and redact(job.irreversible)}
             for job in found
         ]
         return documents if many else documents[0]

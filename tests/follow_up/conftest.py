@@ -15,7 +15,7 @@ def _model():
 def _site(tmp_path_factory, postgres, _model):
     with open_site(tmp_path_factory.mktemp("site"), postgres) as site:
         site.set(VALKEY_URL=None, NOTIFY_URL=None, LEASE_SECONDS=5, IMPORTS="tests.follow_up.kinds")
-        # A        site.set(ADVISOR_URL=f"{_model.url}/v1", ADVISOR_MODEL="tiny-1", ADVISOR_KEY="key-of-the-model")
+        site.set(ADVISOR_URL=f"{_model.url}/v1", ADVISOR_MODEL="tiny-1", ADVISOR_KEY="key-of-the-model")
         site.variables["XDG_CACHE_HOME"] = str(site.folder / "cache")
         site.scanner()
         site.only_worker = site.worker(wait=False)

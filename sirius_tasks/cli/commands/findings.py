@@ -1,4 +1,4 @@
-"""findings list, groups, show, set, delete and advise."""
+"""findings list, groups, show, set, delete, advise and ask."""
 
 from collections.abc import Mapping
 from textwrap import dedent
@@ -10,6 +10,7 @@ from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.commands.scan import ScanId, fetch_scan, scan_path
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import ago, details, emit, note, say, style_of
+from sirius_tasks.cli.waiting import Key, NoWait, finish
 from sirius_tasks.core.redaction import redaction_notice
 from sirius_tasks.core.text import some
 from sirius_tasks.schemas.evidence_enums import ScanStatus, TriageState
@@ -43,6 +44,7 @@ def register(app: typer.Typer) -> None:
         set=set_state,
         delete=delete,
         advise=advise,
+        ask=ask,
     )
 
 
@@ -181,6 +183,42 @@ def advise(
     body = {"summary": summary, "remediation": remediation, "suggested_state": suggest, "confidence": confidence}
     advice = connect().request("PUT", f"{_finding_path(finding)}/advice", json=body)
     emit(advice, lambda: say(f"Stored the advice on {finding}."))
+
+
+def ask(
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID...]", help="Findings of one project.")] = None,
+    scan: Annotated[str | None, typer.Option(help="Instead of ids: all its findings that match the filters.")] = None,
+    severity: Severities = None,
+    state: States = None,
+    tool: Tool = None,
+    rule: Rule = None,
+    path: Place = None,
+    search: Search = None,
+    new: New = None,
+    counting: Counting = None,
+    key: Key = None,
+    no_wait: NoWait = False,
+) -> None:
+    """Send findings to the advisor, a language model, and store its answers as advice. Secrets are never sent."""
+    from sirius_tasks.client import RemoteJob, key_header
+
+    where = _filter(severity, state, tool=tool, rule=rule, path=path, search=search, new=new, counting=counting)
+    if bool(ids) == (scan is not None) or (ids and where):
+        raise typer.BadParameter("Give either the ids of findings, or --scan with filters.")
+    body = {"ids": ids} if ids else {"scan": scan, "filter": where}
+    accepted = connect().request("POST", "/v1/advice-requests", json=body, headers=key_header(key), repeatable=True)
+    job = finish(RemoteJob(connect(), accepted), no_wait)
+    emit({"job": job, **job.result}, lambda: _show_asked(job.result))
+
+
+def _show_asked(result: Mapping[str, Any]) -> None:
+    say(f"Stored advice from {result['model']} on {some(result['advised'], 'finding')}.")
+    if result["dropped"]:
+        say(f"Dropped {some(result['dropped'], 'answer')} that did not fit the schema.")
+    if result["secrets"]:
+        say(f"Did not send {some(result['secrets'], 'secret')}.")
+    if result["deleted"]:
+        say(f"Left out {some(result['deleted'], 'deleted finding')}.")
 
 
 def _finding_path(finding: str) -> str:

@@ -164,7 +164,7 @@ def cancel(
         return
     _refuse_beside_id(filters, limit, dry_run)
     job = connect().job(job_id).cancel()
-    emit(job, lambda: say(f"The job {job.id} is {job.state}."))
+    emit(job, lambda: say(f"The job {job.id} is {job.state}. {job.irreversible or ''}".strip()))
 
 
 def retry(
@@ -258,6 +258,7 @@ def _describe(job: "RemoteJob") -> None:
             "Created": _age(job),
             "Due": ago(job["run_at"]) if job.state == JobState.QUEUED else None,
             "Ended": ago(job["ended_at"]),
+            "Irreversible": job.irreversible,
             "Progress": None if job.ended else f"{amount} {progress.get('note') or ''}".strip(),
             "Error": _error(job),
             "Result": job.result,

@@ -56,6 +56,9 @@ def set_policy(
     carry_triage: Annotated[
         bool | None, typer.Option("--carry-triage/--no-carry-triage", help="Copy decisions onto every new scan.")
     ] = None,
+    advisor: Annotated[
+        bool | None, typer.Option("--advisor/--no-advisor", help="Whether `findings ask` may send code to a model.")
+    ] = None,
     baseline: Annotated[str | None, typer.Option(metavar="SCAN-or-REF", help="Gate on new findings alone.")] = None,
     no_baseline: Annotated[bool, typer.Option("--no-baseline", help="Gate on all findings again.")] = False,
     revision: Annotated[int | None, typer.Option(help="The policy's revision that you expect.")] = None,
@@ -79,6 +82,7 @@ def set_policy(
         ]:
             policy["exclusions"].append(exclusion)
     switches = {"block_secrets": block_secrets, "carry_triage": carry_triage, "baseline": baseline}
+    switches["advisor"] = advisor
     switches["inline_marks"] = inline_marks and inline_marks.lower().replace("-", "_")
     policy |= {name: value for name, value in switches.items() if value is not None}
     if no_baseline:
@@ -176,6 +180,7 @@ def _show(policy: Mapping[str, Any]) -> None:
             "Severities": "\n".join(map(_severity_line, policy["severities"])) or "as the tools rate them",
             "Inline marks": policy["inline_marks"],
             "Carry triage": "yes" if policy["carry_triage"] else "no",
+            "Advisor": "allowed" if policy["advisor"] else "not allowed",
             "Baseline": policy["baseline"] or "none",
         }
     )

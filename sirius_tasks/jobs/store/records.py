@@ -67,6 +67,12 @@ class Job:
         return self.state.ended
 
     @property
+    def irreversible(self) -> str | None:
+        """What the job has done that a cancel does not undo, if its checkpoint says so under this key."""
+        said = self.checkpoint.get("irreversible")
+        return said if isinstance(said, str) else None
+
+    @property
     def has_input(self) -> bool:
         return self.input_id is not None
 

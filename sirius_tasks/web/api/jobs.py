@@ -22,7 +22,7 @@ from sirius_tasks.web.job_schemas import BulkRequestSchema, JobQuerySchema, JobS
 from sirius_tasks.web.routing import Blueprint
 from sirius_tasks.web.session import db
 
-_KEY = {"in": "header", "name": "Idempotency-Key", "schema": {"type": "string", "maxLength": 255}}
+KEY_HEADER = {"in": "header", "name": "Idempotency-Key", "schema": {"type": "string", "maxLength": 255}}
 _ARCHIVE = {"required": True, "content": {"application/gzip": {}}}
 # Limits long polls, since each queries the database. Past the limit, `wait` is ignored.
 _waiting = threading.BoundedSemaphore(48)
@@ -42,14 +42,14 @@ def upload_input() -> dict[str, UUID]:
 
 @blueprint.post("/jobs")
 @requires(*ACTING_SCOPES, project_bound=True)
-@blueprint.doc(parameters=[_KEY])
+@blueprint.doc(parameters=[KEY_HEADER])
 @blueprint.arguments(schemas.JobRequestSchema)
 @blueprint.response(202, JobSchema, description="A new job")
 @blueprint.alt_response(200, schema=JobSchema, description="The existing job with this key", success=True)
 def submit_job(body: dict[str, Any]) -> tuple[Job, int, dict[str, str]]:
     """Submit a job. It needs the scope of its kind."""
     try:
-        job, created = job_access.submit(db(), key=_idempotency_key(), **body)
+        job, created = job_access.submit(db(), key=idempotency_key(), **body)
     except Refused:
         if body["input"]:
             db().rollback()
@@ -61,13 +61,13 @@ def submit_job(body: dict[str, Any]) -> tuple[Job, int, dict[str, str]]:
 
 @blueprint.post("/jobs/batch")
 @requires(*ACTING_SCOPES, project_bound=True)
-@blueprint.doc(parameters=[_KEY])
+@blueprint.doc(parameters=[KEY_HEADER])
 @blueprint.arguments(schemas.BatchRequestSchema)
 @blueprint.response(202, schemas.BatchSchema, description="New jobs")
 @blueprint.alt_response(200, schema=schemas.BatchSchema, description="The existing jobs with this key", success=True)
 def submit_batch(body: dict[str, Any]) -> tuple[dict[str, list[UUID]], int]:
     """Submit one job for each payload, all or none."""
-    found, created = job_access.submit_many(db(), key=_idempotency_key(), **body)
+    found, created = job_access.submit_many(db(), key=idempotency_key(), **body)
     return {"ids": [job.id for job in found]}, 202 if created else 200
 
 
@@ -146,7 +146,7 @@ def retry_job(job_id: UUID) -> Job:
     return job_access.retry(db(), job_id)
 
 
-def _idempotency_key() -> str | None:
+def idempotency_key() -> str | None:
     key = request.headers.get("Idempotency-Key")
     # WSGI decodes headers as Latin-1. Invalid UTF-8 becomes surrogates here, which submission then refuses.
     return key and key.encode("latin-1").decode(errors="surrogateescape")

@@ -4,11 +4,13 @@ from contextlib import suppress
 from functools import partial
 from uuid import UUID
 
-from flask import Blueprint, redirect, render_template, request, url_for
+from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from sirius_tasks.advisor import selection as advisor
 from sirius_tasks.core.errors import NotFound, Refused
 from sirius_tasks.evidence import services as evidence
+from sirius_tasks.web import job_access
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.console.formatting import here, words
 from sirius_tasks.web.console.selection import current_filter, current_part
@@ -32,6 +34,7 @@ def show(name: str, refusal: Refused | None = None) -> str:
         list_page=_list(finding.scan),
         next_page=_next(finding.scan, name),
         refusal=refusal,
+        may_ask=_may_ask(finding),
     )
 
 
@@ -59,6 +62,20 @@ def delete(name: str) -> ResponseReturnValue:
             return refused(refusal, partial(show, name))
     confirm(f"Deleted finding {name}.")
     return redirect(_list(_scan_number(name)), 303)
+
+
+@blueprint.post("/ask")
+@requires("advise", project_bound=True)
+def ask(name: str) -> ResponseReturnValue:
+    job, _ = job_access.submit(db(), advisor.KIND, advisor.choose(db(), principal(), ids=[name]))
+    flash(f"When this job has completed, the advice is on the page of finding {name}.")
+    return redirect(url_for("console.jobs.show", job_id=job.id), 303)
+
+
+def _may_ask(finding: evidence.FindingDetail) -> bool:
+    if finding.secret or not principal().has("advise"):
+        return False
+    return evidence.get_policy(db(), principal(), finding.project).policy.advisor and advisor.is_configured(db())
 
 
 def _get(name: str) -> evidence.FindingDetail:
