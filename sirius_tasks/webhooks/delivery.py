@@ -1,18 +1,23 @@
-"""The job kinds that take one event to one webhook."""
+"""The job kinds that take one event to one webhook. They are async, so receivers that hang share one process."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import cache, partial
+from uuid import UUID
 
 from sirius_tasks.core.database import transaction
 from sirius_tasks.core.errors import PermanentError
-from sirius_tasks.jobs import Backoff, Run, job
+from sirius_tasks.jobs import AsyncRun, Backoff, job
 from sirius_tasks.schemas.webhooks import DeliveryPayloadSchema
 from sirius_tasks.webhooks import chat, signed
-from sirius_tasks.webhooks.addresses import unseal
+from sirius_tasks.webhooks.addresses import Address, unseal
 from sirius_tasks.webhooks.models import Webhook
 
 DELIVER = "webhooks.deliver"
 TEST = "webhooks.test"
 ATTEMPTS_IF_REJECTED = 5
+AT_ONCE = 100
 
 
 # The key keeps a webhook's events in order. It also means that only the oldest is tried while a receiver is down.
@@ -25,10 +30,11 @@ ATTEMPTS_IF_REJECTED = 5
     backoff=Backoff(1, max=120),
     deadline=timedelta(days=7),
     timeout=30,
+    concurrency=AT_ONCE,
 )
-def deliver(run: Run) -> dict[str, bool]:
+async def deliver(run: AsyncRun) -> dict[str, bool]:
     try:
-        return _send(run)
+        return await _send(run)
     except signed.Rejected as rejection:
         if run.attempt < ATTEMPTS_IF_REJECTED:
             raise
@@ -36,21 +42,31 @@ def deliver(run: Run) -> dict[str, bool]:
 
 
 @job(TEST, payload=DeliveryPayloadSchema, scope="admin", attempts=1, deadline=timedelta(hours=1), timeout=30)
-def deliver_test(run: Run) -> dict[str, bool]:
+async def deliver_test(run: AsyncRun) -> dict[str, bool]:
     """It does not wait behind the webhook's events, and fails at once, since somebody is waiting for the outcome."""
-    return _send(run)
+    return await _send(run)
 
 
-def _send(run: Run) -> dict[str, bool]:
-    # Not in run.session, whose transaction would stay open while the receiver takes its time.
-    with transaction() as session:
-        webhook = session.get(Webhook, run.payload["webhook"])
-        address = unseal(webhook.id, webhook.sealed) if webhook else None
-    event = run.payload["event"]
+async def _send(run: AsyncRun) -> dict[str, bool]:
+    address, event = await asyncio.to_thread(_address_of, run.payload["webhook"]), run.payload["event"]
     if address is None:
         return {"delivered": False}  # the webhook was removed
     if address.secret:
-        signed.post(address.url, address.secret, str(run.run_id), event)
+        await signed.post(address.url, address.secret, str(run.run_id), event)
     else:
-        chat.send(address.url, event["summary"], run.payload["lines"])
+        send = partial(chat.send, address.url, event["summary"], run.payload["lines"])
+        await asyncio.get_running_loop().run_in_executor(_chat_threads(), send)
     return {"delivered": True}
+
+
+def _address_of(webhook_id: UUID) -> Address | None:
+    """Not through run.session, which would keep one of the process's few connections while a receiver hangs."""
+    with transaction() as session:
+        webhook = session.get(Webhook, webhook_id)
+        return unseal(webhook.id, webhook.sealed) if webhook else None
+
+
+@cache
+def _chat_threads() -> ThreadPoolExecutor:
+    """Apprise blocks. In asyncio's own small pool, a few chats that hang would hold up every delivery."""
+    return ThreadPoolExecutor(AT_ONCE)

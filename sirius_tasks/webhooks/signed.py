@@ -6,6 +6,8 @@ import json
 import os
 import time
 from collections.abc import Mapping
+from functools import cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
 import httpx
@@ -40,7 +42,7 @@ def shown(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.decode()}{'' if parts.raw_path == b'/' else '/…'}"
 
 
-def post(url: str, secret: str, message_id: str, event: Mapping[str, Any]) -> None:
+async def post(url: str, secret: str, message_id: str, event: Mapping[str, Any]) -> None:
     """The answer's body is never read, so it can neither fill the worker's memory nor reach a job's error."""
     body, now = json.dumps(event, separators=(",", ":")).encode(), str(int(time.time()))
     key = base64.b64decode(secret.removeprefix(_SECRET_PREFIX))
@@ -53,8 +55,8 @@ def post(url: str, secret: str, message_id: str, event: Mapping[str, Any]) -> No
         "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
     }
     try:
-        with httpx.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT, trust_env=uses_proxy(url)) as it:
-            status = it.status_code
+        async with _client(uses_proxy(url)).stream("POST", url, content=body, headers=headers) as response:
+            status = response.status_code
     except httpx.HTTPError as error:
         raise Unavailable(f"The receiver {describe_failure(error)}.", code="delivery_failed") from None
     answer = f"The receiver answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
@@ -63,3 +65,11 @@ def post(url: str, secret: str, message_id: str, event: Mapping[str, Any]) -> No
     if not httpx.codes.is_success(status):
         hint = " Redirects are not followed: add the webhook with its final address." * httpx.codes.is_redirect(status)
         raise Unavailable(f"{answer}.{hint}", code="delivery_failed")
+
+
+@cache
+def _client(proxy: bool) -> httpx.AsyncClient:
+    """One for the process, since loading the certificates is slow. It carries no cookie from one webhook to another."""
+    return httpx.AsyncClient(
+        timeout=TIMEOUT, trust_env=proxy, cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+    )

@@ -176,14 +176,17 @@ def test_a_receiver_that_was_down_gets_every_event_in_order_although_workers_wer
     assert list(by_id) == [each["id"] for each in deliveries(site)]
 
 
-def test_a_receiver_that_hangs_holds_up_no_other(site, receiver):
+def test_receivers_that_hang_hold_up_no_other_and_no_job(site, receiver):
     with receiving() as hanging:
         hanging.open.clear()
-        add(site, hanging.url, "decision.expired", name="hanging")
+        for number in range(20):
+            add(site, hanging.url, "decision.expired", name=f"hanging-{number}")
         add(site, receiver.url, "decision.expired")
         expire(site, *"abcdefghij")
         receiver.events(10)
-        assert {each.json["summary"] for each in hanging.requests} <= {"a"}
+        assert site.client().submit("test.leak").wait(120).ended
+        wait_until(lambda: len(site.client().get("/v1/jobs", kind="webhooks.deliver", state="running")) >= 20)
+        assert {each.json["summary"] for each in hanging.requests} == {"a"}
 
 
 @pytest.mark.parametrize("address", ["http://{}/hook", "mmost://{}/token?redirect=yes"])
