@@ -58,9 +58,8 @@ def verdict_columns(verdict: Verdict) -> str:
     return f"{start}\t{decision.id}\t2\t{triage}"
 
 
-def copy_findings(session: Session, lines: list[str]) -> None:
+def copy_findings(session: Session, data: bytes) -> None:
     # Send it as one block. Between blocks, this thread would have to wait for the GIL.
-    data = "".join(lines).encode()
     try:
         session.connection().connection.cursor().copy_expert(_COPY, io.BytesIO(data), size=len(data))
     except UniqueViolation:

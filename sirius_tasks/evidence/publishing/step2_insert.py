@@ -4,7 +4,7 @@ import base64
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import msgspec
@@ -59,6 +59,13 @@ class Batch:
     exclusions: Sequence[int | None]
     lines: list[str]  # for COPY, up to the columns that need the database
     occurrences: list[Occurrence]  # empty if there is nothing to match them with
+    rows: "_Rows | None" = None  # set if they need nothing from the database
+
+
+@dataclass(frozen=True)
+class _Rows:
+    data: bytes  # for COPY
+    counts: Counts
 
 
 class Insertion:
@@ -97,7 +104,10 @@ class Insertion:
         lines = finding_rows.evidence_columns(self._first_id, self._number, findings, excluded)
         traits = [_traits(f.traits) if f.traits else PLAIN for f in findings]
         if self._tracker.is_first_scan and not any(f.marked for f in findings):
-            return Batch(findings, excluded, lines, [])
+            batch = Batch(findings, excluded, lines, [])
+            # Finishing the rows here keeps PostgreSQL from waiting for them between two pages.
+            ready = all((f.help, f.help_url) in self._help_ids for f in findings)
+            return replace(batch, rows=self._rows(batch, None)) if ready else batch
         occurrences = []
         for f, exclusion, each in zip(findings, excluded, traits, strict=True):
             row_id = self._first_id + f.ordinal
@@ -106,27 +116,32 @@ class Insertion:
         return Batch(findings, excluded, lines, occurrences)
 
     def add(self, batch: Batch) -> None:
-        findings, help_ids = batch.findings, self._help_ids
-        helps = [(f.help, f.help_url) for f in findings]
-        help_ids |= store_help(self._session, self.scan.project, set(helps) - help_ids.keys())
-        if batch.occurrences:
-            verdicts = self._tracker.first_verdicts(batch.occurrences)
-            endings = list(map(finding_rows.verdict_columns, verdicts))
-            for occurrence, exclusion, verdict in zip(batch.occurrences, batch.exclusions, verdicts, strict=True):
-                if verdict.decision:
-                    self._count_decision(occurrence.candidate, verdict, 1)
-                if occurrence.candidate.marked:
-                    self._marked[occurrence.candidate.id] = occurrence.tool, exclusion
-        else:
-            verdicts = [_FIRST_SIGHTING] * len(findings)
-            endings = [finding_rows.verdict_columns(_FIRST_SIGHTING)] * len(findings)
-        rows = zip(findings, batch.exclusions, verdicts, strict=True)
-        keys = Counter(
-            [(f.severity, each.state, f.secret, exclusion is not None, each.new) for f, exclusion, each in rows]
-        )
-        self.counts.update({CountKey(*key): count for key, count in keys.items()})
-        parts = zip(batch.lines, helps, endings, strict=True)
-        finding_rows.copy_findings(self._session, [f"{line}\t{help_ids[help]}\t{end}\n" for line, help, end in parts])
+        rows = batch.rows or self._rows(batch, self._look_up(batch))
+        self.counts.update(rows.counts)
+        finding_rows.copy_findings(self._session, rows.data)
+
+    def _look_up(self, batch: Batch) -> list[Verdict] | None:
+        """Stores the page's help texts, and gives its first verdicts, or None if all are first sightings."""
+        helps = {(f.help, f.help_url) for f in batch.findings} - self._help_ids.keys()
+        self._help_ids |= store_help(self._session, self.scan.project, helps)
+        if not batch.occurrences:
+            return None
+        verdicts = self._tracker.first_verdicts(batch.occurrences)
+        for occurrence, exclusion, verdict in zip(batch.occurrences, batch.exclusions, verdicts, strict=True):
+            if verdict.decision:
+                self._count_decision(occurrence.candidate, verdict, 1)
+            if occurrence.candidate.marked:
+                self._marked[occurrence.candidate.id] = occurrence.tool, exclusion
+        return verdicts
+
+    def _rows(self, batch: Batch, verdicts: list[Verdict] | None) -> _Rows:
+        findings, help_ids, columns = batch.findings, self._help_ids, finding_rows.verdict_columns
+        endings = list(map(columns, verdicts)) if verdicts else [columns(_FIRST_SIGHTING)] * len(findings)
+        judged = zip(findings, batch.exclusions, verdicts or [_FIRST_SIGHTING] * len(findings), strict=True)
+        keys = Counter([(f.severity, it.state, f.secret, index is not None, it.new) for f, index, it in judged])
+        parts = zip(findings, batch.lines, endings, strict=True)
+        data = "".join([f"{line}\t{help_ids[f.help, f.help_url]}\t{ending}\n" for f, line, ending in parts]).encode()
+        return _Rows(data, Counter({CountKey(*key): count for key, count in keys.items()}))
 
     def finish(self) -> None:
         """Lets the matcher see all findings that were not simply unchanged, and stores what follows."""

@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
 
 from sirius_tasks.core import ratings
 from sirius_tasks.core.errors import Refused
@@ -90,6 +92,18 @@ def _skip_reason(result: ResultStatus) -> str | None:
     return None
 
 
+class _Stated(NamedTuple):
+    """What a result's properties say."""
+
+    labels: list[str]
+    secrets: list[str]
+    severity: Rated | None
+
+
+_NOTHING_STATED = _Stated([], [], None)
+_REMEMBERED_PROPERTIES = 1000
+
+
 class _RunReader:
     def __init__(self, run: SarifRun, reading: ToolResult, where: str, budget: _TextBudget) -> None:
         self._run = run
@@ -98,6 +112,7 @@ class _RunReader:
         self._budget = budget
         self._dialect = dialect_of(reading.tool)
         self._paths = Paths(run)
+        self._stated: dict[bytes, _Stated] = {}
         self._rules = Descriptors(run, "rules")
         self._overrides = [self._rules.levels(each.ruleConfigurationOverrides) for each in run.invocations or []]
 
@@ -131,18 +146,18 @@ class _RunReader:
         described = self._rule_of(result)
         message = described.message(result.message)
         rule = described.rule
-        if result.properties or result.taxa:
-            rule = self._with_labels(rule, result)
+        stated = self._read_properties(result.properties) if result.properties else _NOTHING_STATED
+        if stated.labels or result.taxa:
+            rule = self._with_labels(rule, stated.labels, result)
         if not rule.cwe and "CWE" in message:
             rule = rule._replace(cwe=ratings.cwes_in([message]))
         location, *further = result.locations or [_NO_LOCATION]
         place, snippet = self._place(location, result)
-        hidden = self._reading.collection.secrets.take_properties(result.properties) if result.properties else []
         logical_name = self._logical_name(location)
         code = None
         if not snippet and not (self._reading.workdir and place.line):
             line_hash = str((result.partialFingerprints or {}).get("primaryLocationLineHash", "")).partition(":")[0]
-            code = f"{stable_message(message, place.path)} {line_hash} {logical_name} {sorted(hidden)}"
+            code = f"{stable_message(message, place.path)} {line_hash} {logical_name} {sorted(stated.secrets)}"
         others = self._other_places(further, place, result) if further else []
         self._budget.spend(len(message) + len(place.path or ""))
         affected = None
@@ -153,7 +168,7 @@ class _RunReader:
         marked = skip == "suppressed" and all(str(it.kind).lower() == "insource" for it in result.suppressions or [])
         self._reading.add(
             rule,
-            self._severity(result, described, rule, message),
+            self._severity(stated.severity or self._rated_by_standard(result, described, rule), message),
             place,
             self._with_links_spelt_out(message, result) if result.relatedLocations else message,
             snippet,
@@ -198,10 +213,19 @@ class _RunReader:
             snippet = _flagged_lines(physical.contextRegion, place, snippet)
         return place, snippet
 
-    def _with_labels(self, rule: Rule, result: Result) -> Rule:
-        labels = labels_of(result.properties)
+    def _read_properties(self, properties: dict[str, Any]) -> _Stated:
+        """Most results repeat the properties of an earlier one."""
+        key = msgspec.json.encode(properties)
+        if (stated := self._stated.get(key)) is None:
+            secrets = self._reading.collection.secrets.take_properties(properties)
+            stated = _Stated(labels_of(properties), secrets, stated_severity(properties, "result"))
+            if len(self._stated) < _REMEMBERED_PROPERTIES:
+                self._stated[key] = stated
+        return stated
+
+    def _with_labels(self, rule: Rule, labels: list[str], result: Result) -> Rule:
         if result.taxa:
-            labels += self._rules.cwes(result.taxa)
+            labels = [*labels, *self._rules.cwes(result.taxa)]
         if not labels:
             return rule
         return rule._replace(
@@ -210,16 +234,13 @@ class _RunReader:
             secret=rule.secret or is_tagged_secret(labels),
         )
 
-    def _severity(self, result: Result, described: Described, rule: Rule, message: str) -> Rated:
-        rated = self._rated_by_standard(result, described, rule)
+    def _severity(self, rated: Rated, message: str) -> Rated:
         match = self._dialect.severity and self._dialect.severity.search(message)
         if match and (own := ratings.from_word(match[1])) and RANK[own] < RANK[rated[0]]:
             return own, "result message"
         return rated
 
     def _rated_by_standard(self, result: Result, described: Described, rule: Rule) -> Rated:
-        if result.properties and (stated := stated_severity(result.properties, "result")):
-            return stated
         level = ratings.from_word(result.level)
         stated = described.severity
         # Where a rule's results differ in level, its one score describes only some of them, and lowers none.
