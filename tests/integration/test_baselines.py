@@ -5,6 +5,7 @@ import os
 import pytest
 
 from sirius_tasks.core.errors import Forbidden, Refused
+from tests.support.advisories import record, zipped
 from tests.support.evidence import Project, result, sarif
 from tests.support.git import git
 from tests.support.tracking import Repository
@@ -118,6 +119,28 @@ def test_a_shallow_clone_learns_its_ancestors_from_the_earlier_scans_of_its_ref(
     project.scan(ref="main", commit=B, ancestors=[A])
     project.scan(ref="pr/1", commit=C, ancestors=[A])
     assert project.scan(ref="pr/1", commit=D, ancestors=[C])["baseline"] == fork["id"]
+
+
+def test_newer_advisories_fail_main_and_a_change_of_the_lock_file_but_no_other_change(repository):
+    def sync(*records):
+        files = {"PyPI/all.zip": zipped(record("OLD-1", "other"), *records)}
+        assert repository.project.api.submit("advisories.sync", input=files).wait(120).state == "completed"
+
+    sync()
+    repository.commit({"requirements.txt": "left-pad==1.0\n"})
+    assert gate(repository.scan(tools=["advisories"])) == "passed"
+    sync(record("NEW-1", "left-pad"))
+    repository.branch("change")
+    repository.commit({"notes.txt": ""})
+    unrelated = repository.scan(tools=["advisories"])
+    repository.commit({"requirements.txt": "left-pad==1.1\n"})
+    assert (unrelated["findings"], gate(unrelated), gate(repository.scan(tools=["advisories"]))) == (
+        1,
+        "passed",
+        "failed",
+    )
+    repository.git("checkout", "--quiet", "main")
+    assert gate(repository.scan(tools=["advisories"])) == "failed"
 
 
 def test_a_diff_is_with_the_last_complete_scan_and_names_it(project, scan_site):

@@ -3,10 +3,13 @@
 import json
 
 import pytest
+from sqlalchemy import update
 
 from sirius_tasks.evidence import services
+from sirius_tasks.evidence.models import Decision, Finding
 from sirius_tasks.schemas.evidence import Exclusion
 from sirius_tasks.schemas.scanner import SeverityOverride
+from sirius_tasks.schemas.traits import Traits, encode
 from tests.support.evidence import result, sarif
 from tests.support.tracking import ADMIN, History, flag_shell_calls
 
@@ -308,3 +311,34 @@ def test_a_finding_keeps_its_history_over_scans_that_lack_it(history):
     [finding] = history.findings(history.scan({"app.py": APP}))
     detail = services.get_finding(history.session, ADMIN, finding.id)
     assert (detail.first_seen.scan, detail.times_seen) == (first.id, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "call", "end"),
+    [
+        ("a.go", "func (s *Server) NAME(w Writer) error {", "run(shell=True)", "}"),
+        ("A.java", "public static void NAME(String[] args) throws Exception\n{", "run(shell=True);", "}"),
+        ("a.ts", "export const NAME = async (a: string) => {", "run(shell=True)", "}"),
+        ("a.js", 'app.get("/NAME", (request) => {', "run(shell=True)", "})"),
+        ("a.rb", "def NAME", "run(shell=True)", "end"),
+        ("a.tf", 'resource "server" "NAME" {', "shell=True", "}"),
+    ],
+)
+def test_functions_are_told_apart_in_other_languages(history, name, header, call, end):
+    def code(**bodies):
+        return {name: "".join(f"{header.replace('NAME', each)}\n  {body}\n{end}\n" for each, body in bodies.items())}
+
+    assert after_waiver(history, code(one=call, two="ok()"), code(one="ok()", two=call)) == NEW
+
+
+def test_a_decision_of_release_0_1_0_is_tied_to_its_code_by_the_next_scan_and_its_baseline_honours_marks(history):
+    old = history.decide(history.scan({}, flag_shell_calls({"app.py": APP})))
+    old.report = old.report | {"marks": None}
+    traits = encode(Traits(from_0_1_0=True))
+    history.session.execute(update(Finding).where(old.holds(Finding.id)).values(traits=traits))
+    history.session.execute(update(Decision).where(Decision.scan_id == old.id).values(traits=traits))
+
+    change = history.scan({"app.py": APP, "more.py": MARKED}, baseline=old, ref="change")
+    assert (history.states(change), history.new(change), len(history.marks(change))) == (["accepted_risk"], [False], 1)
+    assert history.states(history.scan({"app.py": APP})) == ["accepted_risk"]
+    assert history.states(history.scan({"app.py": edited(APP, '"restart"', "request")})) == ["needs_review"]

@@ -21,7 +21,8 @@ MAY_DIFFER = {
 
 def differences(old, new, age, where):
     if isinstance(old, dict) and isinstance(new, dict):
-        for name in old.keys() - MAY_DIFFER:
+        # An occurrence without advice of its own now shows that of its tracked finding.
+        for name in old.keys() - MAY_DIFFER - ({"advice"} if old.get("advice", ...) is None else set()):
             yield from differences(old[name], new.get(name, "(missing)"), age, f"{where} {name}")
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for number, pair in enumerate(zip(old, new, strict=True)):

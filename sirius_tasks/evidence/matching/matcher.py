@@ -1,6 +1,8 @@
 """Pairs the findings of two scans one to one, from strong evidence to weak. Each pass sees only the unpaired."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
@@ -19,12 +21,22 @@ Item = TypeVar("Item")
 Group = list[Candidate]
 
 
+@dataclass(eq=False)
+class Rivals:
+    """Identical findings among which the matcher had to guess."""
+
+    olds: Group
+    grew: bool  # there are more of them now, so a new one may be none of these
+
+    @cached_property
+    def bases(self) -> set[int | None]:
+        return {each.basis for each in self.olds}
+
+
 class Pair(Struct, frozen=True, gc=False):
     old: Candidate
     new: Candidate
-    # If the pair is a guess among identical findings: all the old ones that `new` may be.
-    rivals: Sequence[Candidate] = ()
-    grew: bool = False  # there are more of them now, so `new` may be none of those
+    rivals: Rivals | None = None  # set if the pair is a guess
 
 
 def match(
@@ -149,19 +161,19 @@ class _Matching:
             self._guess(olds, news)
 
     def _guess(self, olds: Group, news: Group) -> None:
-        grew = len(news) > len(olds)
-        pairs = _nearest(olds, news) if grew else ((old, new) for new, old in _nearest(news, olds))
+        rivals = Rivals(olds, grew=len(news) > len(olds))
+        pairs = _nearest(olds, news) if rivals.grew else ((old, new) for new, old in _nearest(news, olds))
         for old, new in pairs:
-            self._pair(old, new, olds, grew)
+            self._pair(old, new, rivals)
 
     def _pair_in_order(self, olds: Group, news: Group) -> None:
         for old, new in zip(olds, news, strict=True):
             self._pair(old, new)
 
-    def _pair(self, old: Candidate, new: Candidate, rivals: Sequence[Candidate] = (), grew: bool = False) -> None:
+    def _pair(self, old: Candidate, new: Candidate, rivals: Rivals | None = None) -> None:
         if old in self._old and new in self._new and has_no_new_place(old.traits, new.traits):
             del self._old[old], self._new[new]
-            self.pairs.append(Pair(old, new, rivals, grew))
+            self.pairs.append(Pair(old, new, rivals))
 
     def _unpaired(self, findings: Group) -> Group:
         return [each for each in findings if each in self._old or each in self._new]

@@ -7,6 +7,7 @@ and not kept in memory. `Tracker.final_verdicts` gives the rest to the matcher, 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from sqlalchemy import exists, or_, select
 from sqlalchemy.orm import Session
@@ -16,7 +17,7 @@ from sirius_tasks.evidence import models
 from sirius_tasks.evidence.matching import stored
 from sirius_tasks.evidence.matching.candidates import Candidate, is_unchanged
 from sirius_tasks.evidence.matching.matcher import Pair, match, same_spot
-from sirius_tasks.evidence.matching.verdicts import Decision, Occurrence, Rules, Verdict, inherits, judge
+from sirius_tasks.evidence.matching.verdicts import Decision, Occurrence, Rules, Verdict, inheriting, judge
 from sirius_tasks.evidence.models import Scan
 from sirius_tasks.evidence.policy.refs import earlier_scans
 from sirius_tasks.evidence.scan_settings import report_of
@@ -98,10 +99,10 @@ class Tracker:
             match(source.rest(self._session), self._pending, self._outline, same_root=source.same_root)
             for source in self._sources
         ]
-        decisions = self._decisions(pair for found in pairs for pair in found)
+        decisions = self._decisions([pair for found in pairs for pair in found])
         tracked: dict[Candidate, int] = {}
         for found in pairs:
-            self._inherit(tracked, (pair for pair in found if inherits(pair, decisions)))
+            self._inherit(tracked, inheriting(found, decisions))
         paired = {pair.new for found in pairs for pair in found}
         borrowed = self._match_absent_decided(tracked, paired, decisions) if self._has_decisions else {}
         self._look_further_back(tracked, paired)
@@ -124,11 +125,12 @@ class Tracker:
         found = stored.by_fingerprint(self._session, number, [each.fingerprint for each in findings])
         return [old if (old := found.get(each.fingerprint)) and is_unchanged(old, each) else None for each in findings]
 
-    def _decisions(self, pairs: Iterable[Pair]) -> dict[int, list[Decision]]:
+    def _decisions(self, pairs: Sequence[Pair]) -> dict[int, list[Decision]]:
         if not self._has_decisions:
             return {}
-        groups = {id(pair.rivals or pair): pair.rivals or [pair.old] for pair in list(pairs)}
-        return stored.decisions_on(self._session, {old.tracked for group in groups.values() for old in group})
+        rivals = {pair.rivals for pair in pairs if pair.rivals}
+        olds = chain((pair.old for pair in pairs), *(each.olds for each in rivals))
+        return stored.decisions_on(self._session, {old.tracked for old in olds})
 
     def _inherit(self, tracked: dict[Candidate, int], pairs: Iterable[Pair]) -> None:
         """A tracked finding occurs at most once in a scan."""
@@ -155,13 +157,13 @@ class Tracker:
             pairs = match(olds, self._pending.keys() - matched, same_root=any(each.same_root for each in self._sources))
             decisions |= self._decisions(pairs)
             present = Counter(map(same_spot, olds))
-            for pair in pairs:
+            for pair in inheriting(pairs, decisions):
                 old, new = pair.old, pair.new
                 # Undecided twins have no snapshot, so the matcher could not rule them out.
                 sure = is_unchanged(old, new) or present[same_spot(old)] >= old.traits.twins
                 # What was fixed on this ref, or is already accounted for, must be more than the same text again.
                 needed = 2 if new in paired or old.id // models.IDS_PER_SCAN in own_scans else 1
-                if not sure or _shared_neighbours(old, new) < needed or not inherits(pair, decisions):
+                if not sure or _shared_neighbours(old, new) < needed:
                     continue
                 (borrowed if new in tracked else tracked)[new] = old.tracked
                 self._taken.add(old.tracked)

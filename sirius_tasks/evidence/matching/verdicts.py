@@ -1,13 +1,14 @@
 """What follows from a finding's matches: whether it is new, which decision it carries, and whether its mark holds."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from msgspec import Struct
 
 from sirius_tasks.evidence.findings.paths import path_filter
 from sirius_tasks.evidence.matching.candidates import Candidate, has_no_new_place
-from sirius_tasks.evidence.matching.matcher import Pair
+from sirius_tasks.evidence.matching.matcher import Pair, Rivals
 from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, InlineMarks, Severity, TriageState
 from sirius_tasks.schemas.scanner import POLICY_SOURCE, RANK, Finding
 from sirius_tasks.schemas.traits import Traits
@@ -85,14 +86,16 @@ class Rules:
     baseline: Baseline | None
 
 
-def inherits(pair: Pair, decisions: Mapping[int, Sequence[Decision]]) -> bool:
-    """Whether the new finding continues the old one. A guess does only if being wrong would make no difference."""
-    if not pair.rivals:
-        return True
-    if pair.grew or not decisions.get(pair.old.tracked):
-        return False
-    newest = (max(decisions.get(each.tracked, ()), key=_age, default=None) for each in pair.rivals)
-    return len({decision and decision.state for decision in newest}) == 1
+def inheriting(pairs: Iterable[Pair], decisions: Mapping[int, Sequence[Decision]]) -> list[Pair]:
+    """The pairs in which the new finding continues the old one. A guess does only if being wrong changes nothing."""
+
+    @cache
+    def share_a_decision(rivals: Rivals) -> bool:
+        newest = (max(decisions.get(each.tracked, ()), key=_age, default=None) for each in rivals.olds)
+        states = {decision and decision.state for decision in newest}
+        return len(states) == 1 and None not in states
+
+    return [pair for pair in pairs if not pair.rivals or (not pair.rivals.grew and share_a_decision(pair.rivals))]
 
 
 def judge(
@@ -161,7 +164,7 @@ def _lapsed_here(known: Pair, decision: Decision) -> bool:
 
 
 def _basis_changed(pair: Pair) -> bool:
-    bases = {each.basis for each in pair.rivals or (pair.old,)}
+    bases = pair.rivals.bases if pair.rivals else {pair.old.basis}
     return pair.new.basis is not None and bases.isdisjoint((None, pair.new.basis))
 
 

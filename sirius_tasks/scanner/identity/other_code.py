@@ -45,7 +45,7 @@ class OtherFile:
                 enclosing.pop()
             owner = enclosing[-1][1] if enclosing else ""
             if is_source and (name := _defined_name(text, lines[number : number + 1], depth)):
-                owner = f"{owner}.{text[name].strip()}"
+                owner = f"{owner}.{text[name].strip()}".removeprefix(".")
                 enclosing.append((depth, owner))
                 text = text[: name.start] + text[name.stop :]  # a rename changes neither body nor basis
             self._bodies.setdefault(owner, []).append(len(self._texts))
