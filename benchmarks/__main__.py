@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks import dependencies, engine, families, throughput, waiting, wakeups
+from benchmarks import dependencies, engine, families, history, throughput, waiting, wakeups
 from tests.support.servers import Postgres
 
 MEASURES = {
@@ -10,6 +10,7 @@ MEASURES = {
     "distance": throughput.distance,
     "at-once": throughput.at_once,
     "trouble": throughput.trouble,
+    "history": history.history,
     "latency": engine.latency,
     "enqueue": engine.enqueue,
     "backlog": engine.backlog,

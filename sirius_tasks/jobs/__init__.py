@@ -15,15 +15,13 @@ from sirius_tasks.jobs.store.inputs import discard_input, is_input_kept, receive
 from sirius_tasks.jobs.store.reading.failures import Failure, take_failures
 from sirius_tasks.jobs.store.reading.lost_workers import LostWorker, lost_workers
 from sirius_tasks.jobs.store.reading.search import count_by_kind, find_jobs, successors
+from sirius_tasks.jobs.store.reading.totals import kind_stats, run_time_histogram, throughput
 from sirius_tasks.jobs.store.records import Attempt, Job, get_job, job_attempts
 from sirius_tasks.jobs.store.states import ACTIVE, ENDED, STATES
 from sirius_tasks.jobs.store.stats import (
     counters,
-    kind_stats,
     last_upkeep,
     list_workers,
-    run_time_histogram,
-    throughput,
 )
 from sirius_tasks.jobs.store.submitting.submission import submit, submit_many
 from sirius_tasks.jobs.store.waiting.dependencies import job_dependencies

@@ -23,7 +23,10 @@ _BOOKKEEPING = {
     "catalog_watch",
     "job_counters",
     "job_kinds",
+    "job_minutes",
     "job_schedules",
+    "job_total_changes",
+    "job_totals",
     "job_workers",
 }
 _OWN_ROWS = {"tokens": f"name ~ '^{LOCAL_STACK_TOKEN}(-[0-9a-f]+)?$'", "sign_ins": "true"}

@@ -21,5 +21,5 @@ def test_checker_goes_red_when_the_acknowledgement_comes_before_the_commit():
 
 
 def test_checker_goes_red_when_limits_and_dependencies_are_ignored():
-    verdict = run(seed=1, jobs=100, faults=1, broker="redis", workers=2, mutant="no_waiting", only=["wipe the broker"])
+    verdict = run(seed=1, jobs=200, faults=1, broker="redis", workers=4, mutant="no_waiting", only=["wipe the broker"])
     assert {"over the limit", "too early"} <= {broken.partition(":")[0] for broken in verdict.broken}, verdict

@@ -194,3 +194,12 @@ workers = Table(
 )
 
 counts = Table("job_counters", Base.metadata, Column("name", Text, primary_key=True), Column("value", BigInteger))
+
+
+def _totals_by_minute(name: str) -> Table:
+    keys = (Column("minute", _Time), Column("lane", Text), Column("kind", Text), Column("bucket", Integer))
+    return Table(name, Base.metadata, *keys, Column("count", BigInteger), Column("seconds", Double))
+
+
+total_changes, minutes = _totals_by_minute("job_total_changes"), _totals_by_minute("job_minutes")
+totals = Table("job_totals", Base.metadata, Column("kind", Text), Column("lane", Text), Column("count", BigInteger))

@@ -18,6 +18,7 @@ from sirius_tasks.jobs.scratch import remove_abandoned
 from sirius_tasks.jobs.store import takeover
 from sirius_tasks.jobs.store.connection import Connection, Statement, brief_transaction
 from sirius_tasks.jobs.store.poolers import PooledConnections, refuse_transaction_pooling
+from sirius_tasks.jobs.store.reading.totals import add_up_totals
 from sirius_tasks.jobs.store.waiting.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.waiting.dependants import release_dependants
 from sirius_tasks.jobs.upkeep import announcer, cleaner, clock, deadlines, frozen_owners, scheduler
@@ -28,6 +29,7 @@ CHORE_ROUND_SECONDS = 1.0
 MAX_PAUSE_SECONDS = 1.75
 # After a round that had much to do, the pause is this many times its length, which leaves most of the time to jobs.
 PAUSE_PER_SECOND_OF_WORK = 2
+TOTALS_SECONDS = 5.0
 REPORT_SECONDS = 2.0
 SCHEMA_CHECK_SECONDS = 10.0
 
@@ -53,6 +55,7 @@ class Upkeep:
     def __init__(self, node: Node, events: Events) -> None:
         chore("jobs.prune", every=cleaner.PRUNE_SECONDS)(cleaner.prune)
         chore("jobs.expire_inputs", every=cleaner.PRUNE_SECONDS)(cleaner.expire_inputs)
+        chore("jobs.add_up_totals", every=TOTALS_SECONDS)(add_up_totals)
         self._node = node
         self._connection = connection = Connection("sirius-tasks upkeep")
         self._duties: list[Callable[[], object]] = [

@@ -37,4 +37,5 @@ def lost_workers(session: Session) -> list[LostWorker]:
         .where(or_(workers.c.seen_at < now - WORKER_SILENT_AFTER, owners.c.lease_end < now))
         .group_by(owners.c.node, workers.c.seen_at)
     )
-    return [LostWorker(*row) for row in session.execute(query.order_by(owners.c.node))]
+    rows = session.execute(query.order_by(owners.c.node))
+    return [LostWorker(name, list(processes), held, seen_at) for name, processes, held, seen_at in rows]

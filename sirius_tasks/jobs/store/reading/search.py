@@ -5,13 +5,13 @@ from datetime import datetime
 from typing import Any, Literal, TypedDict, Unpack
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, exists, false, func, or_, select
+from sqlalchemy import ColumnElement, exists, false, func, or_, select, union_all
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.text import storable
 from sirius_tasks.jobs.store.models import jobs
 from sirius_tasks.jobs.store.records import JOB_COLUMNS, Job
-from sirius_tasks.jobs.store.states import LANES, Lane
+from sirius_tasks.jobs.store.states import ACTIVE, ENDED, LANES, Lane
 from sirius_tasks.schemas.jobs import JobState
 
 RETRYABLE = (JobState.FAILED, JobState.CANCELLED)
@@ -37,7 +37,11 @@ class Filters(TypedDict, total=False):
 def find_jobs(session: Session, *, limit: int | None = 100, **filters: Unpack[Filters]) -> list[Job]:
     """Newest first. Pass the last id of a page as `before` to get the next."""
     query = select(*JOB_COLUMNS).where(*conditions(filters)).order_by(jobs.c.id.desc()).limit(limit)
-    return [Job.from_row(row) for row in session.execute(query)]
+    if filters.get("kinds") is None and filters.get("client") is None:
+        return [Job.from_row(row) for row in session.execute(query)]
+    # Only ended jobs are indexed by kind and client, which spares the others' transitions two indexes.
+    both = union_all(query.where(jobs.c.ended_at.is_not(None)), query.where(_in_states(ACTIVE))).subquery()
+    return [Job.from_row(row) for row in session.execute(select(both).order_by(both.c.id.desc()).limit(limit))]
 
 
 def count_by_kind(session: Session, **filters: Unpack[Filters]) -> dict[str, int]:
@@ -67,6 +71,11 @@ def _in_states(states: Iterable[str]) -> ColumnElement[bool]:
     return jobs.c.state.in_(wanted) & or_(false(), *in_lanes)
 
 
+def _since(moment: datetime) -> ColumnElement[bool]:
+    ended = jobs.c.lane.in_(ENDED) & (jobs.c.ended_at >= moment)
+    return ended | (_in_states(ACTIVE) & (jobs.c.created_at >= moment))
+
+
 def _has_error(wanted: str) -> ColumnElement[bool]:
     code, detail = (func.sirius_tasks.json_text(jobs.c.error, name) for name in ("code", "detail"))
     return jobs.c.error.is_not(None) & or_(
@@ -91,7 +100,7 @@ _CONDITIONS: dict[str, Any] = {
     "project": lambda project: jobs.c.project == storable(project),
     "run_id": lambda id: (jobs.c.id == id) | ((jobs.c.run_id == id) & jobs.c.retry_of.is_not(None)),
     "ids": lambda ids: jobs.c.id.in_(list(ids)),
-    "since": lambda moment: func.coalesce(jobs.c.ended_at, jobs.c.created_at) >= moment,
+    "since": _since,
     "error": _has_error,
     "key": lambda key: (jobs.c.key == storable(key)) | func.starts_with(jobs.c.key, storable(key) + "["),
     "unretried": _unretried,

@@ -1,0 +1,62 @@
+-- Running totals of ended jobs, so that no figure has to count them. Triggers keep them right, whoever changes a job.
+
+-- Triggers only append here, so that no two transactions wait for one row. A chore moves the rows to the two below.
+CREATE TABLE sirius_tasks.job_total_changes (
+    minute timestamptz NOT NULL,
+    lane text NOT NULL,
+    kind text NOT NULL,
+    bucket integer NOT NULL,
+    count bigint NOT NULL,
+    seconds double precision NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
+
+CREATE TABLE sirius_tasks.job_totals (kind text, lane text, count bigint NOT NULL, PRIMARY KEY (kind, lane));
+
+-- The last week. After two hours, all kinds and buckets of a minute share one row, whose kind is empty.
+CREATE TABLE sirius_tasks.job_minutes (LIKE sirius_tasks.job_total_changes, PRIMARY KEY (minute, lane, kind, bucket));
+
+DO $$
+DECLARE
+    -- A bucket is a range of run times. The bounds are RUN_TIME_BOUNDS in jobs/store/reading/totals.py.
+    add_rows CONSTANT text := $sql$
+        INSERT INTO sirius_tasks.job_total_changes
+        SELECT date_bin('1 minute', ended_at, 'epoch'), lane, kind,
+            width_bucket(seconds, '{0.01, 0.1, 0.5, 1, 5, 15, 60, 300, 1800}'::float8[]), %2$s * count(*), %2$s * sum(seconds)
+        FROM %1$s, coalesce(date_part('epoch', ended_at - started_at), 0) seconds
+        WHERE ended_at IS NOT NULL GROUP BY 1, 2, 3, 4;
+    $sql$;
+    add_new CONSTANT text := format(add_rows, 'new_rows', 1);
+    subtract_old CONSTANT text := format(add_rows, 'old_rows', -1);
+BEGIN
+    EXECUTE format(add_rows, 'sirius_tasks.jobs', 1);
+    EXECUTE format($sql$
+        CREATE FUNCTION sirius_tasks.count_ended() RETURNS trigger LANGUAGE plpgsql AS $body$
+        BEGIN %s RETURN NULL; END $body$;
+        CREATE FUNCTION sirius_tasks.count_inserted() RETURNS trigger LANGUAGE plpgsql AS $body$
+        BEGIN IF EXISTS (SELECT FROM new_rows WHERE ended_at IS NOT NULL) THEN %s END IF; RETURN NULL; END $body$;
+        CREATE FUNCTION sirius_tasks.count_deleted() RETURNS trigger LANGUAGE plpgsql AS $body$
+        BEGIN %s RETURN NULL; END $body$;
+        CREATE FUNCTION sirius_tasks.count_changed() RETURNS trigger LANGUAGE plpgsql AS $body$
+        BEGIN %s RETURN NULL; END $body$;
+    $sql$, add_new, add_new, subtract_old, format(add_rows, '(SELECT OLD.*) old_row', -1));
+END
+$$;
+
+CREATE TRIGGER count_inserted AFTER INSERT ON sirius_tasks.jobs REFERENCING NEW TABLE AS new_rows
+    EXECUTE FUNCTION sirius_tasks.count_inserted();
+CREATE TRIGGER count_ended AFTER UPDATE ON sirius_tasks.jobs REFERENCING NEW TABLE AS new_rows
+    EXECUTE FUNCTION sirius_tasks.count_ended();
+-- An update of a job that has already ended counts it again, so this takes the old count back. It is rare.
+CREATE TRIGGER count_changed AFTER UPDATE ON sirius_tasks.jobs
+    FOR EACH ROW WHEN (OLD.ended_at IS NOT NULL) EXECUTE FUNCTION sirius_tasks.count_changed();
+CREATE TRIGGER count_deleted AFTER DELETE ON sirius_tasks.jobs REFERENCING OLD TABLE AS old_rows
+    EXECUTE FUNCTION sirius_tasks.count_deleted();
+
+-- For lists, which are newest first. With these, a filter that few jobs meet does not read them all.
+CREATE INDEX jobs_ended_by_kind ON sirius_tasks.jobs (kind, id) WHERE ended_at IS NOT NULL;
+CREATE INDEX jobs_ended_by_client ON sirius_tasks.jobs (client, id) WHERE ended_at IS NOT NULL;
+CREATE INDEX jobs_not_completed ON sirius_tasks.jobs (lane, id) WHERE lane IN ('failed', 'cancelled', 'dependent');
+CREATE INDEX jobs_with_error ON sirius_tasks.jobs (id) WHERE error IS NOT NULL;
+-- The key comes first, and is ordered by its bytes, so that the keys of a batch can be found by their prefix.
+DROP INDEX sirius_tasks.jobs_identity;
+CREATE UNIQUE INDEX jobs_identity ON sirius_tasks.jobs (key text_pattern_ops, client, kind) WHERE key IS NOT NULL;
