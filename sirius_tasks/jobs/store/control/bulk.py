@@ -72,7 +72,9 @@ def select_to_cancel(session: Session, filters: Filters, limit: int | None = Non
 def retry_all(session: Session, selection: Selection) -> None:
     """Oldest first, so that jobs which share a concurrency key keep their order."""
     for batch in _batches(session, selection.ids[::-1]):
-        for kind, same_kind in groupby(reversed(batch), key=lambda job: job.kind):
+        # Jobs without a key need no order among kinds, and each run of one kind is one statement.
+        batch.sort(key=lambda job: ("" if job.concurrency_key else job.kind, job.id))
+        for kind, same_kind in groupby(batch, key=lambda job: job.kind):
             spec, group = find_kind(session, kind), list(same_kind)
             # An input may be gone, and a hook may refuse. That must not hold the others back.
             alone = spec.has_on_submit or any(job.has_input for job in group)

@@ -81,6 +81,8 @@ class _Situation:
             return Waiting(WaitsFor.NO_WORKER, detail)
         if job.lane is Lane.READY and job.kind in self._specs and (held := self._limited(job, self._specs[job.kind])):
             return held
+        if job.lane is Lane.ENDING:
+            return Waiting(WaitsFor.FREE_PROCESS, "It has failed, and ends once a process has run its on_end hook.")
         return Waiting(WaitsFor.FREE_PROCESS, "It is due, and waits for a free process.")
 
     def _limited(self, job: Job, spec: KindSpec) -> Waiting | None:
@@ -115,11 +117,10 @@ class _Situation:
     @cached_property
     def _key_holders(self) -> dict[str | None, UUID]:
         keys = {job.concurrency_key for job in self._queued if job.lane is Lane.BLOCKED}
-        ending = (jobs.c.lane == Lane.ENDING) & (jobs.c.attempt > 0)
-        holding = jobs.c.concurrency_key.in_(keys), jobs.c.lane.in_((Lane.READY, Lane.LATER, Lane.OWNED)) | ending
-        return {
-            row[0]: row[1] for row in self._session.execute(select(jobs.c.concurrency_key, jobs.c.id).where(*holding))
-        }
+        in_its_hook = (jobs.c.lane == Lane.ENDING) & (jobs.c.attempt > 0)
+        holds = jobs.c.lane.in_((Lane.READY, Lane.LATER, Lane.OWNED)) | in_its_hook
+        query = select(jobs.c.concurrency_key, jobs.c.id).where(jobs.c.concurrency_key.in_(keys), holds)
+        return {row[0]: row[1] for row in self._session.execute(query)}
 
     @cached_property
     def _dependencies(self) -> dict[UUID, Waiting]:
