@@ -78,6 +78,7 @@ def test_each_known_case_is_corrected_and_nothing_else_changes(name, line, old, 
         (CLEAN.replace("high", "HIGH").replace("any", "Any").replace("[linux]", "Linux"), CLEAN),
         (CLEAN.replace("id:", "ID:").replace("severity:", "Severity:").replace("type:", "Type:"), CLEAN),
         (CLEAN.replace("0.5", "!!str 0.5"), CLEAN),
+        (CLEAN.replace("0.5", "!share 0.5"), CLEAN),
         (CLEAN.replace("0.5", "' 5e-1'"), CLEAN),
         (
             CLEAN.replace("[linux]", "\n        - macOS # a\n        - OSX"),
@@ -126,6 +127,8 @@ def test_every_unicode_encoding_becomes_utf8(encoding):
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         with_info("author: 7\n  description: 2024-01-01\n  tags: [1, true, ~]\n  cve:\n  CWE: x\n  risk_score: 11"),
+        with_info("risk_score: .inf\n  cvss_score: .NaN\n  author: !team red\n  tags: !sorted [a, !x:int b]"),
+        CLEAN.replace("'High'", "!re 'High'").replace("Telnet", "!text null") + "owners: !!set {a, b}\n",
         CLEAN.replace("0.5", "1e-1") + "name: ignored\nauthor: [a, b]\ndescription: {a: b}\n",
     ],
 )

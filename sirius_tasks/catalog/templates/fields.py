@@ -12,6 +12,7 @@ from sirius_tasks.catalog.templates.edits import Edit, Editor, quote, spell
 from sirius_tasks.catalog.templates.yaml_tree import Node
 
 _DECIMAL = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,8 @@ class Section:
         if node.value is None:
             return
         text = node.value.strip() if isinstance(node.value, str) else "..."
+        if not (most or node.quoted) and _NOT_FINITE.fullmatch(text):
+            return
         number = _number(text)
         if number is None or (most and not 0 <= number <= most):
             raise BadFile(f'{name} "{text[:80]}" is not {wanted}', node.line)

@@ -12,7 +12,9 @@ MAX_DEPTH = 50
 MAX_VALUES = 200_000  # with aliases expanded, as the agent's parser will expand them
 
 _NULLS = ("", "~", "null", "Null", "NULL")
-_STANDARD_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|binary|timestamp|seq|map)")
+_CORE_TAG = "tag:yaml.org,2002:"
+# Agents ignore a tag that they don't know. These would make a careless reader in Python run code.
+_UNSAFE_TAG = f"{_CORE_TAG}python/"
 # Common causes of a syntax error, which the parser's own message does not name.
 _HINTS = {
     r"^ *\t": "indent with spaces, not tabs",
@@ -116,7 +118,7 @@ class _Composer:
             if event.anchor not in self.anchors:
                 raise BadFile(f"the alias *{str(event.anchor)[:80]} names no value that ends before it", line)
             return self.counted(replace(self.anchors[event.anchor], event=event, end=end), line)
-        if event.tag and not _STANDARD_TAG.fullmatch(event.tag):
+        if event.tag and event.tag.startswith(_UNSAFE_TAG):
             raise BadFile(f"the YAML tag {event.tag[:80]} is not supported", line)
         if depth > MAX_DEPTH:
             raise BadFile(f"nested more than the limit of {MAX_DEPTH} levels deep", line)
@@ -140,11 +142,11 @@ class _Composer:
 
     def scalar(self, node: Node, in_flow: bool) -> None:
         text, style, tag = node.event.value, node.event.style, node.event.tag
-        node.quoted = not tag.endswith((":int", ":float")) if tag and tag != "!" else bool(style)
-        kind = (tag or "").rpartition(":")[2]
+        kind = tag.removeprefix(_CORE_TAG) if tag and tag != "!" else None
+        node.quoted = kind not in ("int", "float") if kind else bool(style)
         if kind in _TAGGED_VALUES and not re.fullmatch(_TAGGED_VALUES[kind], text):
             raise BadFile(f'"{text[:80]}" is not what its tag !!{kind} says: remove the tag', node.line)
-        node.value = None if text in _NULLS and (kind == "null" or not (style or kind == "str")) else text
+        node.value = None if text in _NULLS and (kind == "null" or not (style or kind)) else text
         if (in_flow and not style and "?" in text) or (
             style == '"' and "\\/" in self.text[node.start : node.end].replace("\\\\", "")
         ):
