@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sirius_tasks.catalog.errors import BadFile
-from sirius_tasks.catalog.nse.parsing import parse_script, script_text
+from sirius_tasks.catalog.nse.encoding import script_text
+from sirius_tasks.catalog.nse.parsing import parse_script
 from tests.support.catalog import CASES, NMAP_SCRIPTS, needs_nmap
 
 pytestmark = needs_nmap
@@ -44,7 +45,7 @@ def source(**changed):
 
 def our_fault(text):
     try:
-        parse_script(script_text(text.encode()))
+        parse_script(script_text(text.encode(errors="surrogateescape")))
     except BadFile as fault:
         return fault
     return None
@@ -55,7 +56,7 @@ def nmap_fault(tmp_path_factory):
     file = tmp_path_factory.mktemp("nmap") / "case.nse"
 
     def load(text):
-        file.write_text(text)
+        file.write_text(text, errors="surrogateescape")
         done = subprocess.run(["nmap", "--script-help", file], capture_output=True, timeout=60)
         return (done.stdout + done.stderr).decode(errors="replace") if done.returncode else None
 
@@ -113,8 +114,11 @@ def test_all_of_nmaps_own_scripts_are_accepted():
         source(categories="{SCRIPT_NAME, n = 7}"),
         source() + "do return end\naction = 7\n",
         source() + "local a = 1 // 2 | 3\nreturn a",
+        source() + "author = 'J\udcf6rg' -- \udca9 2009\nlicense = [[\udca7 1]]\n",
+        source() + "author = \udc93Ann\udc94\n",
+        source() + "author = '\\\udcf6'\n",
     ],
-    ids=lambda text: text[-40:],
+    ids=lambda text: ascii(text[-40:]),
 )
 def test_we_agree_with_nmap_on_unusual_scripts(nmap_fault, text):
     assert bool(our_fault(text)) == bool(nmap_fault(text)), our_fault(text) or nmap_fault(text)

@@ -3,9 +3,13 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lupa import lua53
 
 from sirius_tasks.catalog.errors import BadFile
-from sirius_tasks.catalog.nse.parsing import parse_script, script_text
+from sirius_tasks.catalog.nse.encoding import script_text
+from sirius_tasks.catalog.nse.parsing import parse_script
+from sirius_tasks.catalog.nse.syntax_tree import unix_newlines
+from sirius_tasks.catalog.sources.files import write_scripts
 from sirius_tasks.catalog.templates.parsing import parse_template
 from tests.support.catalog import script, template
 
@@ -94,6 +98,26 @@ def test_a_bad_template_is_rejected_with_line_and_reason(text, line, reason):
 def test_another_encoding_is_named_as_the_cause():
     assert "save it as UTF-8" in fault(parse_template, CLEAN.encode("cp1252")).reason
     assert "save it as UTF-8" in fault(read_script, script("x").decode().encode("utf-16")).reason
+
+
+LUA_BYTES = st.lists(st.sampled_from([*(bytes([b]) for b in b"\xf6\x80\xff1 \"'\\\r\n[]-"), "é".encode()])).map(
+    b"".join
+)
+
+
+@given(long=LUA_BYTES, short=LUA_BYTES)
+def test_a_script_that_is_not_utf8_is_stored_as_text_that_compiles_to_the_same_program(long, short):
+    short = short.translate(None, b'"\\\r\n')
+    content = b'a = [=[%b]=] --[==[%b]==]\nprint[=[%b]=] -- \xe9%b\nb = "%b"\n' % (long, long, long, short, short)
+    compiled = lua53.LuaRuntime(encoding=None).eval(b"function(text) return string.dump(assert(load(text)), true) end")
+    stored = script_text(content).encode()
+    assert compiled(stored) == compiled(content)
+    assert stored.count(b"\n") == unix_newlines(content).count(b"\n")
+
+
+def test_an_exported_script_has_no_bom_which_would_stop_nmap(tmp_path):
+    write_scripts(tmp_path, {"a": "\ufeff" + script("x").decode()})
+    assert (tmp_path / "a.nse").read_bytes() == script("x")
 
 
 def test_only_a_scripts_top_level_globals_describe_it():

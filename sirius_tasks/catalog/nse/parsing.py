@@ -4,38 +4,21 @@ import re
 
 from tree_sitter import Node
 
-from sirius_tasks.catalog.errors import BadFile
 from sirius_tasks.catalog.nse.compiling import check_compiles
+from sirius_tasks.catalog.nse.encoding import MAX_SCRIPT_BYTES
 from sirius_tasks.catalog.nse.required_fields import check_required_fields
-from sirius_tasks.catalog.nse.syntax_tree import assignments, operands, syntax_tree
+from sirius_tasks.catalog.nse.syntax_tree import assignments, long_string_value, operands, syntax_tree, unix_newlines
 from sirius_tasks.schemas.storage import ScriptMeta
 
-MAX_SCRIPT_BYTES = 1 << 20
-
-_NEWLINE = re.compile(rb"\r\n|\n\r|\r")
 _ESCAPE = re.compile(rb"\\(?:z\s*|x([0-9a-fA-F]{2})|([0-9]{1,3})|u\{([0-9a-fA-F]+)\}|(.))", re.DOTALL)
 _LETTERS = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
 
 Value = bytes | list[bytes]
 
 
-def script_text(content: bytes) -> str:
-    if len(content) > MAX_SCRIPT_BYTES:
-        raise BadFile("larger than the limit of 1 MB")
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise BadFile("not UTF-8 text: save it as UTF-8", content.count(b"\n", 0, error.start) + 1) from None
-    if text.startswith("\ufeff"):
-        raise BadFile("starts with two byte order marks: save it as UTF-8 without one", 1)
-    if not text.strip():
-        raise BadFile("the file is empty", 1)
-    return text
-
-
 def parse_script(text: str) -> ScriptMeta:
     """Checks the script, and returns its metadata. Of a computed value, only the literal parts are kept."""
-    source = _NEWLINE.sub(b"\n", text.encode(errors="replace"))
+    source = unix_newlines(text.encode(errors="replace"))
     check_compiles(source)
     root = syntax_tree(source)
     check_required_fields(root, source)
@@ -106,8 +89,7 @@ def _format_pattern(node: Node) -> Node | None:
 
 def _string(literal: bytes) -> bytes:
     if literal.startswith(b"["):
-        bracket = literal.index(b"[", 1) + 1
-        return literal[bracket:-bracket].removeprefix(b"\n")
+        return long_string_value(literal)
     return _ESCAPE.sub(_unescape, literal[1:-1])
 
 

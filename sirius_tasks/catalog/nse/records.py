@@ -11,7 +11,9 @@ from marshmallow import ValidationError
 from sirius_tasks.catalog import keys
 from sirius_tasks.catalog.draft import Draft, RecordInfo, as_document
 from sirius_tasks.catalog.errors import BadFile, UnreadableRecord, decode
-from sirius_tasks.catalog.nse.parsing import parse_script, script_text
+from sirius_tasks.catalog.nse.encoding import script_text
+from sirius_tasks.catalog.nse.parsing import parse_script
+from sirius_tasks.catalog.sources.files import script_file
 from sirius_tasks.core.text import storable
 from sirius_tasks.schemas.storage import (
     REPOSITORY_LIST,
@@ -39,7 +41,7 @@ def checksum_of(text: str) -> str:
 def examine(key: str, value: bytes) -> RecordInfo:
     record = decode(SCRIPT, key, value)
     try:
-        parse_script(script_text(file_content(record.content)))
+        parse_script(script_text(script_file(record.content)))
     except BadFile as error:
         return replace(_info(record), fault=storable(f"line {error.line or 1}: {error.reason}"))
     return _info(record)
@@ -47,11 +49,6 @@ def examine(key: str, value: bytes) -> RecordInfo:
 
 def text_of(key: str, value: bytes) -> str:
     return decode(SCRIPT, key, value).content
-
-
-def file_content(text: str) -> bytes:
-    """A stored script as a file. Nmap can't load one that starts with a BOM."""
-    return text.removeprefix("\ufeff").encode(errors="replace")
 
 
 def put_script(draft: Draft, script_id: str, text: str, meta: ScriptMeta) -> None:

@@ -18,6 +18,7 @@ from sirius_tasks.catalog.generations.plans import AUDIT_ACTIONS, Action, Change
 from sirius_tasks.catalog.models import Watch
 from sirius_tasks.catalog.nse import records
 from sirius_tasks.catalog.nse.folder import ScriptFolder
+from sirius_tasks.catalog.sources.files import script_file
 from sirius_tasks.catalog.sources.merge import Ownership
 from sirius_tasks.core.errors import Unavailable
 from sirius_tasks.core.logging import get_logger
@@ -103,7 +104,7 @@ def _keep_files(
     stale = {}
     for key, info in ours.items():
         if not info.fault and found[key] != info.checksum:
-            content = records.file_content(records.text_of(key, draft.values[key]))
+            content = script_file(records.text_of(key, draft.values[key]))
             if found[key] != hashlib.sha256(content).hexdigest():
                 stale[key] = content
     present = {key for key, checksum in found.items() if checksum}

@@ -12,9 +12,10 @@ from sirius_tasks.catalog.errors import BadFile, check_id
 from sirius_tasks.catalog.generations import history
 from sirius_tasks.catalog.generations.plans import Change
 from sirius_tasks.catalog.nse import records
-from sirius_tasks.catalog.nse.parsing import parse_script, script_text
+from sirius_tasks.catalog.nse.encoding import ESCAPED, first_line_not_utf8, script_text
+from sirius_tasks.catalog.nse.parsing import parse_script
 from sirius_tasks.catalog.nse.records import checksum_of, entry_document, put_script
-from sirius_tasks.catalog.sources.contents import LEADS_OUT, Progress, SourceContents, SourceEntry
+from sirius_tasks.catalog.sources.contents import LEADS_OUT, Corrected, Progress, SourceContents, SourceEntry
 from sirius_tasks.catalog.sources.files import SCRIPT_MANIFEST, entry_names, inside_source
 from sirius_tasks.catalog.sources.merge import Ownership
 from sirius_tasks.core.errors import Refused, describe_invalid
@@ -63,6 +64,8 @@ def read_entries(
             contents.reject(entry.path or name, fault, keys.script_key(name))
             continue
         listing = ScriptEntry(name=entry.name or script_id, path=storable(path), protocol=entry.protocol or "*")
+        if line := first_line_not_utf8(files[path]):
+            contents.corrected.append(Corrected(script_id, listing.path, line, ESCAPED))
         contents.script_entries[script_id] = entry_document(listing)
         given = checksum_of(f"{checksum} {contents.script_entries[script_id]}")
         entries.append(

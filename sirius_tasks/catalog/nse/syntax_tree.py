@@ -11,16 +11,28 @@ from tree_sitter import Language, Node, Parser
 LUA = Language(tree_sitter_lua.language())
 
 _PARSE_SECONDS = 2
-_COMMENT_OR_STRING = re.compile(
+_NEWLINE = re.compile(rb"\r\n|\n\r|\r")
+COMMENT_OR_STRING = re.compile(
     rb"""(?:--)?\[(=*)\[ .*? \]\1\] | --[^\n]*
     | (?P<quoted> "(?:\\z\s*|\\.|[^"\\\n])*+" | '(?:\\z\s*|\\.|[^'\\\n])*+' )""",
     re.DOTALL | re.VERBOSE,
 )
 
 
+def unix_newlines(source: bytes) -> bytes:
+    """Lua reads every kind of line break as LF, also inside a string."""
+    return _NEWLINE.sub(b"\n", source)
+
+
+def long_string_value(literal: bytes) -> bytes:
+    """The value of `[[...]]` or `[==[...]==]`. Lua skips a line break right after the opening bracket."""
+    bracket = literal.index(b"[", 1) + 1
+    return literal[bracket:-bracket].removeprefix(b"\n")
+
+
 def syntax_tree(source: bytes) -> Node:
     # The grammar misreads NUL, and `--[[` in a quoted string. It gets a copy of the same length without them.
-    masked = _COMMENT_OR_STRING.sub(lambda each: each[0].replace(b"--", b"  ") if each["quoted"] else each[0], source)
+    masked = COMMENT_OR_STRING.sub(lambda each: each[0].replace(b"--", b"  ") if each["quoted"] else each[0], source)
     text = masked.replace(b"\0", b"?")
     # Where it misreads something else, recovering can take quadratic time, so it is fed in pieces until a deadline.
     deadline = time.thread_time() + _PARSE_SECONDS

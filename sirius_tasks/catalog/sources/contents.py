@@ -25,7 +25,7 @@ class Rejection:
 
 @dataclass(frozen=True)
 class Corrected:
-    """One change that made a template readable for agents."""
+    """One change that made a template readable for agents, or a script storable as text."""
 
     id: str
     path: str  # the file, or the key of a stored template

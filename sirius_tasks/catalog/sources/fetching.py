@@ -8,7 +8,7 @@ from redis import Redis
 
 from sirius_tasks.catalog import keys, valkey
 from sirius_tasks.catalog.draft import as_document
-from sirius_tasks.catalog.nse.parsing import MAX_SCRIPT_BYTES
+from sirius_tasks.catalog.nse.encoding import MAX_SCRIPT_BYTES
 from sirius_tasks.catalog.sources.files import find_files
 from sirius_tasks.catalog.templates.parsing import MAX_TEMPLATE_BYTES
 from sirius_tasks.core import archives, git

@@ -96,9 +96,14 @@ def _walk(root: Path) -> dict[str, Path]:
     return paths
 
 
+def script_file(text: str) -> bytes:
+    """A stored script as a file. Nmap can't load one that starts with a BOM."""
+    return text.removeprefix("\ufeff").encode(errors="replace")
+
+
 def write_scripts(folder: Path, scripts: Mapping[str, str]) -> tuple[int, list[str]]:
     """Writes `<id>.nse` files. Returns how many changed, and the names of the folder's other scripts."""
     folder.mkdir(parents=True, exist_ok=True)
-    files = {f"{SCRIPT_ID(script_id)}.nse": text.encode(errors="replace") for script_id, text in scripts.items()}
+    files = {f"{SCRIPT_ID(script_id)}.nse": script_file(text) for script_id, text in scripts.items()}
     written = sum(replace_file(folder / name, content) for name, content in files.items())
     return written, sorted(path.name for path in folder.glob("*.nse") if path.name not in files)
