@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import follow
+from tests.support.browser import OVERFLOW, follow
 from tests.support.catalog import Catalog, kept, script, scripts, template, templates
 from tests.support.proxy import Proxy
 from tests.support.waiting import wait_until
@@ -204,6 +204,20 @@ def test_an_empty_list_of_waiting_notifications_renews_itself(site, catalog, vis
     job = site.client().submit("templates.notify", run_at=datetime.now(UTC) + timedelta(hours=1))
     expect(page.get_by_role("row", name="All templates")).to_be_visible()
     job.cancel()
+
+
+def test_the_catalogs_pages_fit_a_phone(site, catalog, visit):
+    name, origin = "x" * 150, "/srv/" + "folder" * 20
+    catalog.sync(templates(**{name: "1"}) | {f"{name}/b.yaml": template("B", severity=name)}, origin)
+    catalog.ingest(scripts(**{name: name, "b": "1"}), origin)
+    catalog.edit(f"nse:script:{name}", content=script("mine").decode())
+    catalog.ingest(scripts(b="2"), origin)
+    page = visit("/catalog/sources", viewport={"width": 360, "height": 700})
+    generations = ("nse/generations", "nse/generations/1", "nse/generations/2")
+    for path in ("sources", "templates", "nse", f"templates/entries/{name}", *generations, f"nse/kept/{name}"):
+        assert page.goto(f"/catalog/{path}").ok
+        assert (path, page.evaluate(OVERFLOW)) == (path, [0, 0])
+    expect(page.locator("th").first).to_have_text(re.compile("^Gone from the source"))
 
 
 def test_while_valkey_hangs_the_last_generation_is_shown_as_such(site, catalog, visit):

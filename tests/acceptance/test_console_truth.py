@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import web
-from tests.support.browser import first_finding, follow, press
+from tests.support.browser import OVERFLOW, first_finding, follow, press
 from tests.support.proxy import Proxy
 from tests.support.web import result
 
@@ -202,16 +202,6 @@ def test_a_gone_finding_says_so_and_next_stays_among_the_changes(site, visit):
     expect(page.get_by_role("heading", name="Gone: 2 findings")).to_be_visible()
     page.goto(f"/findings/{first_finding(site, old)}")
     expect(page.get_by_text("This finding is gone")).to_be_visible()
-
-
-# How far the page and its tables reach past the screen, and how many of the chart's dates run into the next.
-OVERFLOW = """() => {
-    const boxes = [document.documentElement, ...document.querySelectorAll(".scroll")];
-    const dates = [...document.querySelectorAll('.chart text[y="98%"]')].map((each) => each.getBoundingClientRect());
-    const shown = dates.filter((each) => each.width);
-    const overprinted = shown.filter((each, index) => each.right > shown[index + 1]?.left);
-    return [Math.max(...boxes.map((box) => box.scrollWidth - box.clientWidth)), overprinted.length];
-}"""
 
 
 def test_every_page_fits_a_phone(site, visit):

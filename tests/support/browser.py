@@ -13,6 +13,15 @@ QUIET = [
     "--no-first-run",
 ]
 
+# How far the page and its tables reach past the screen, and how many of the chart's dates run into the next.
+OVERFLOW = """() => {
+    const boxes = [document.documentElement, ...document.querySelectorAll(".scroll")];
+    const dates = [...document.querySelectorAll('.chart text[y="98%"]')].map((each) => each.getBoundingClientRect());
+    const shown = dates.filter((each) => each.width);
+    const overprinted = shown.filter((each, index) => each.right > shown[index + 1]?.left);
+    return [Math.max(...boxes.map((box) => box.scrollWidth - box.clientWidth)), overprinted.length];
+}"""
+
 expect.set_options(timeout=60_000)
 
 
