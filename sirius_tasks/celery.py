@@ -40,6 +40,15 @@ FIXED = {
     "worker_cancel_long_running_tasks_on_connection_loss": False,
 }
 
+# A worker with the catalog gets one extra process for each of these sets of kinds, so users' jobs can't delay them.
+# The second has all script changes, since the audit that relists scripts waits for them. It lacks templates.sync,
+# whose git server could keep that audit waiting.
+SPARE_PROCESSES = (
+    {"templates.notify"},
+    {"nse.audit", "nse.ingest", "nse.rollback", "nse.remove_source"}
+    | {"templates.audit", "templates.upload", "templates.delete", "templates.rollback", "templates.remove_source"},
+)
+
 
 def _kind_modules(settings: Settings) -> list[str]:
     """A worker takes on a family only where it has that family's setting, and leaves its jobs to others otherwise."""
@@ -66,6 +75,6 @@ install(
     app,
     standard_queues=("catalog", "evidence", "default"),
     reserves_slot_for={"evidence": "catalog"},
-    spare_process_for={"templates.notify"},
+    spare_processes=SPARE_PROCESSES,
     open_kinds={"templates.notify"},
 )

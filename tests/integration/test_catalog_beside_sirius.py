@@ -6,6 +6,7 @@ import subprocess
 
 import kombu
 import pytest
+from sqlalchemy import text
 
 from tests.support.catalog import CASES, Catalog, counts, kept, needs_nmap, script, scripts, take, template, templates
 from tests.support.servers import Redis
@@ -16,10 +17,12 @@ MISSPELT = template("A", severity="High").decode().encode("utf-16")
 
 @pytest.fixture(scope="module")
 def running(module_site):
-    catalog = Catalog(module_site)
-    catalog.folder = module_site.folder / "clone" / "scripts"
-    module_site.worker(NSE_FOLDER=catalog.folder)
-    return catalog
+    with Redis() as broker:  # a broker of its own, which goes on while Valkey takes no writes
+        module_site.set(BROKER_URL=broker.url, NOTIFY_URL=broker.url, IMPORTS="tests.support.kinds")
+        catalog = Catalog(module_site)
+        catalog.folder = module_site.folder / "clone" / "scripts"
+        module_site.worker(concurrency=3, NSE_FOLDER=catalog.folder)
+        yield catalog
 
 
 @pytest.fixture
@@ -153,6 +156,13 @@ def test_the_folder_follows_edits_and_rollbacks_and_never_gets_a_script_that_sto
     assert (catalog.run("nse.audit")["unlisted"], catalog.listed().keys()) == (["b"], {"a"})
 
 
+def test_a_script_that_is_not_utf8_is_stored_with_escapes_and_reported(catalog):
+    files = {"a.nse": script("1").replace(b"tester", b"J\xf6rg")}
+    assert [(each["path"], each["line"]) for each in catalog.ingest(files)["corrected"]] == [("a.nse", 2)]
+    assert files_in(catalog.folder) == {"a.nse": script("1").replace(b"tester", rb"J\246rg")}
+    assert counts(catalog.ingest(files)) == [0, 0, 0, 1]
+
+
 def test_no_script_is_listed_while_its_file_cannot_be_written(catalog):
     catalog.ingest(scripts(a="1"))
     shutil.rmtree(catalog.folder)
@@ -187,34 +197,53 @@ def test_without_a_folder_the_audit_relists_only_where_no_sirius_is_attached(sit
     assert "falls back to a minimal scan" in site.cli("status").stdout
 
 
-def test_a_valkey_that_takes_no_writes_uses_no_attempts_and_shows_as_down(site):
-    with Redis() as server:
-        site.set(VALKEY_URL=server.url)
-        site.worker(concurrency=1)
-        catalog, admin = Catalog(site), server.client()
-        faults = [
-            ("CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"),
-            ("REPLICAOF 127.0.0.1 " + str(admin.config_get("port")["port"]), "REPLICAOF NO ONE"),
-            ("CONFIG SET min-replicas-to-write 1", "CONFIG SET min-replicas-to-write 0"),
-        ]
-        for version, (fault, fix) in enumerate(faults):
-            admin.execute_command(*fault.split())
+def test_a_valkey_that_takes_no_writes_uses_no_attempts_and_shows_as_down(catalog):
+    site, admin = catalog.site, catalog.valkey
+    faults = [
+        ("CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"),
+        ("REPLICAOF 127.0.0.1 " + admin.config_get("port")["port"], "REPLICAOF NO ONE"),
+        ("CONFIG SET min-replicas-to-write 1", "CONFIG SET min-replicas-to-write 0"),
+    ]
+    for version, (fault, fix) in enumerate(faults):
+        admin.execute_command(*fault.split())
+        try:
             job = catalog.submit("templates.sync", templates(A=version), name="upstream")
             wait_until(lambda job=job: "takes no writes" in str(site.job(job)), what=site.logs)
             assert site.client().get("/readyz")["down"] == ["valkey"]
+        finally:
             admin.execute_command(*fix.split())
-            assert site.wait(job, "completed").attempt == 1
+        assert site.wait(job, "completed").attempt == 1
 
 
-def test_a_notification_goes_out_while_every_process_that_the_user_asked_for_is_busy(site):
-    site.set(IMPORTS="tests.support.kinds")
-    site.worker(concurrency=3)
-    catalog, gates = Catalog(site), [site.folder / f"gate{number}" for number in range(4)]
-    jobs = [site.enqueue("test.echo", {"gate": str(gate)}) for gate in gates]
-    wait_until(lambda: len(list(site.folder.glob("gate*.reached-1"))) == 3, what=site.logs)
-    catalog.run("templates.notify", template_id="A")
-    assert [message["template_id"] for message in take(site.settings["NOTIFY_URL"])] == ["A"]
-    assert sorted(site.job(job).state for job in jobs) == ["queued", "running", "running", "running"]
+@pytest.fixture
+def busy(catalog, tmp_path):
+    """Four of a user's jobs, for the worker's three processes. They run until the test ends."""
+    gates = [tmp_path / f"gate{number}" for number in range(4)]
+    jobs = [catalog.site.enqueue("test.echo", {"gate": str(gate)}) for gate in gates]
+    wait_until(lambda: len(list(tmp_path.glob("gate*.reached-1"))) == 3, what=catalog.site.logs)
+    yield
+    states = sorted(catalog.site.job(job).state for job in jobs)
+    for gate in gates:
+        gate.touch()
+    assert states == ["queued", "running", "running", "running"]
+
+
+def test_neither_a_users_jobs_nor_a_slow_change_holds_up_a_notification(catalog, busy):
+    with catalog.site.transaction() as session:
+        session.execute(text("LOCK sirius_tasks.catalog_claims"))
+        held = catalog.submit("nse.ingest", scripts(a="1"), name="upstream")
+        catalog.site.wait(held, "running")
+        catalog.run("templates.notify", template_id="A")
+        assert catalog.site.job(held).state == "running"
+    assert [message["template_id"] for message in take(catalog.site.settings["NOTIFY_URL"])] == ["A"]
+    catalog.site.wait(held, "completed")
+
+
+def test_scripts_are_relisted_while_a_users_jobs_take_every_process(catalog, busy):
+    catalog.ingest(scripts(a="1"))
+    catalog.restart_scanner("own")
+    catalog.fire("nse.audit")
+    wait_until(lambda: catalog.listed().keys() == {"a", "own"}, what=catalog.site.logs)
 
 
 def test_a_broker_that_refuses_the_canary_still_gets_each_notification_once(site, rabbitmq):

@@ -3,7 +3,7 @@
 import socket
 import threading
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -40,7 +40,7 @@ class Unserved:
 class Node:
     events: Events  # set when the worker starts, since its thread must not exist before the pool is forked
 
-    def __init__(self, worker: Any, reserves_slot_for: Mapping[str, str], spare_process_for: Collection[str]) -> None:
+    def __init__(self, worker: Any, reserves_slot_for: Mapping[str, str], spares: Sequence[Collection[str]]) -> None:
         self.name: str = worker.hostname
         self.peers = 0  # other workers that are taking work
         self.leads = False  # true in one of the workers, for what only one of them should do
@@ -53,7 +53,7 @@ class Node:
         self._button.setblocking(False)
         self._worker = worker
         self._reserves_slot_for = reserves_slot_for
-        self._spare_process_for = spare_process_for
+        self._spares = spares  # for each extra process, the kinds that may use it
 
     def queues(self) -> set[str]:
         """Empty while the broker is away. It follows -Q, and queues that are added or cancelled at run time."""
@@ -71,27 +71,29 @@ class Node:
 
     def slots(self) -> int:
         """The processes that any kind may use."""
-        return max(self._processes() - bool(self._spare_process_for), 1)
+        return max(self._processes() - len(self._spares), 1)
 
     def busy(self) -> list[Work]:
         """What each of those processes is working on."""
         busy = self._in_progress()
-        on_spare = [work for work in busy if work.kind in self._spare_process_for]
-        if on_spare and self._processes() > 1:
-            busy.remove(on_spare[0])
+        for kinds in self._spares_in_pool():
+            if on_spare := next((work for work in busy if work.kind in kinds), None):
+                busy.remove(on_spare)
         return busy
 
     def room(self, work: Work) -> int:
         """How many more processes could start on this work now."""
         if not self.database_ready.is_set() or self.stopping.is_set():
             return 0
-        in_progress = self._in_progress()
-        room = self._processes() - len(in_progress)
-        if work.kind not in self._spare_process_for:
-            queue, busy, slots = REGISTRY[work.kind].spec.queue, self.busy(), self.slots()
-            room = min(room, slots - len(busy))
-            if slots > 1 and queue in self._reserves_slot_for and self._reserves_slot_for[queue] in self.queues():
-                room = min(room, slots - 1 - sum(REGISTRY[each.kind].spec.queue == queue for each in busy))
+        in_progress, busy, slots = self._in_progress(), self.busy(), self.slots()
+        queue = REGISTRY[work.kind].spec.queue
+        free_spares = sum(
+            work.kind in kinds and not any(each.kind in kinds for each in in_progress)
+            for kinds in self._spares_in_pool()
+        )
+        room = min(self._processes() - len(in_progress), max(slots - len(busy), 0) + free_spares)
+        if slots > 1 and queue in self._reserves_slot_for and self._reserves_slot_for[queue] in self.queues():
+            room = min(room, slots - 1 - sum(REGISTRY[each.kind].spec.queue == queue for each in busy))
         if work.errand:
             room = min(room, 1 - sum(each.errand == work.errand for each in in_progress))
         return max(room, 0)
@@ -112,6 +114,10 @@ class Node:
     def _processes(self) -> int:
         autoscaler = getattr(self._worker, "autoscaler", None)
         return int(autoscaler.max_concurrency if autoscaler else self._worker.pool.num_processes)
+
+    def _spares_in_pool(self) -> Sequence[Collection[str]]:
+        """A pool that was shrunk gives up its spare processes before its last ordinary one."""
+        return self._spares[: max(self._processes() - 1, 0)]
 
     def _in_progress(self) -> list[Work]:
         return [request.work for request in list(state.requests.values())]

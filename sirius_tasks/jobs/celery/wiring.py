@@ -36,13 +36,13 @@ def install(
     app: App,
     standard_queues: tuple[str, ...],
     reserves_slot_for: Mapping[str, str],
-    spare_process_for: Collection[str],
+    spare_processes: Collection[Collection[str]],
     open_kinds: Collection[str],
 ) -> None:
     """Makes a task of each imported kind, and has the app's workers run upkeep and wake-ups.
 
     `reserves_slot_for` maps a queue of long jobs to a queue for which it leaves one of a worker's processes free.
-    A worker with any kind in `spare_process_for` gets one more process, which no other kind may use.
+    For each set in `spare_processes` of which a worker has a kind, it gets one more process that only those may use.
     `open_kinds` may be submitted through the broker although they have a scope.
     """
     THIS_PROCESS.app = app
@@ -54,7 +54,7 @@ def install(
         task_routes=None,
         worker_consumer=f"{consumer.__name__}:Consumer",
         sirius_tasks_reserves_slot_for=reserves_slot_for,
-        sirius_tasks_spare_process_for=list(spare_process_for),
+        sirius_tasks_spare_processes=[sorted(kinds) for kinds in spare_processes],
         sirius_tasks_open_kinds=list(open_kinds),
     )
     app.refuse_purge_command()
@@ -91,14 +91,12 @@ class _Engine(bootsteps.StartStopStep):  # type: ignore[misc]
         """Celery calls this after it has chosen the pool's size, and before it makes the pool."""
         super().__init__(worker, **options)
         consumed = {queue.alias for queue in worker.app.amqp.queues.consume_from.values()}
-        self._spare_process_for = [
-            name
-            for name in worker.app.conf.sirius_tasks_spare_process_for
-            if name in REGISTRY and REGISTRY[name].spec.queue in consumed and worker.pool_cls.__module__ == _PREFORK
-        ]
-        if self._spare_process_for:
-            worker.min_concurrency += 1
-            worker.max_concurrency = worker.max_concurrency and worker.max_concurrency + 1
+        served = {name for name, kind in REGISTRY.items() if kind.spec.queue in consumed}
+        wanted = worker.app.conf.sirius_tasks_spare_processes if worker.pool_cls.__module__ == _PREFORK else []
+        self._spares = [kinds for kinds in wanted if served.intersection(kinds)]
+        if self._spares:
+            worker.min_concurrency += len(self._spares)
+            worker.max_concurrency = worker.max_concurrency and worker.max_concurrency + len(self._spares)
 
     def create(self, worker: Any) -> None:
         get_settings().require("database_url")
@@ -106,7 +104,7 @@ class _Engine(bootsteps.StartStopStep):  # type: ignore[misc]
             raise BadSetting("Only a process can be stopped at a job's timeout. Run the worker with --pool prefork.")
         control_commands.replace_celerys()
         gc.freeze()  # the pool's processes then share what is loaded, and no collection walks it again
-        worker.node = self.node = Node(worker, worker.app.conf.sirius_tasks_reserves_slot_for, self._spare_process_for)
+        worker.node = self.node = Node(worker, worker.app.conf.sirius_tasks_reserves_slot_for, self._spares)
 
     def start(self, worker: Any) -> None:
         node = self.node
