@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -56,3 +56,15 @@ def advisories(postgres: Postgres, rounds: int) -> None:
             3 * rounds, {name: partial(seconds, it) for name, it in scans.items()}, "s"
         ).values()
         judge("seconds that matching adds", matched - alone, at_most=1)
+
+        def processor_seconds(action: Callable[[], None]) -> float:
+            """Of the scan's own process. Other load on the machine hardly changes them."""
+            scanner = site.processes[0].family()[0]
+            before = scanner.cpu_times()
+            action()
+            after = scanner.cpu_times()
+            return float(after.children_user + after.children_system - before.children_user - before.children_system)
+
+        timed = {name: partial(processor_seconds, it) for name, it in scans.items()}
+        alone, matched = interleave(rounds, timed, "processor s").values()
+        judge("processor seconds that matching adds", matched - alone, at_most=1)
