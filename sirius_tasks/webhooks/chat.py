@@ -41,9 +41,9 @@ def send(url: str, title: str, lines: Sequence[str]) -> None:
     from apprise import Apprise, NotifyFormat
 
     service = _service(url)
-    body = "\n".join(map(inert, [title, *lines]))
+    body = "\n".join(map(inert, lines or ["Sent by sirius-tasks."]))
     with Apprise(service).notify(
-        body, title="sirius-tasks", body_format=NotifyFormat.TEXT, log_level=logging.WARNING
+        body, title=inert(title), body_format=NotifyFormat.TEXT, log_level=logging.WARNING
     ) as result:
         if not result:
             status = _STATUS.search(" ".join(entry.message for entry in result.logs()))

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.access import principal_of
 from sirius_tasks.core.errors import Conflict, NotFound, Refused
 from sirius_tasks.core.text import storable
-from sirius_tasks.jobs import Job, JobState, find_jobs
+from sirius_tasks.jobs import ACTIVE, Job, JobState, find_jobs
 from sirius_tasks.schemas.webhooks import EventType
 from sirius_tasks.webhooks import chat, signed
 from sirius_tasks.webhooks.addresses import Address, seal
@@ -101,9 +101,17 @@ def send_test(session: Session, name: str) -> Job:
 
 
 def recent_deliveries(session: Session, webhook: Webhook, limit: int) -> list[Delivery]:
-    """Newest first."""
+    """Newest first. The one that is being retried is added however old it is, since it says why the others wait."""
     found = find_jobs(session, kinds=[DELIVER, TEST], client=webhook.client, limit=limit)
+    if len(found) == limit:
+        older = found[-1].id
+        found += find_jobs(session, kinds=[DELIVER], client=webhook.client, states=ACTIVE, error="", before=older)
     return [_delivery(job) for job in found if job.payload["webhook"] == str(webhook.id)]  # not a removed namesake's
+
+
+def last_delivery(session: Session, webhook: Webhook) -> Delivery | None:
+    """The one that is being retried, or else the newest."""
+    return next(reversed(recent_deliveries(session, webhook, 1)), None)
 
 
 def _delivery(job: Job) -> Delivery:

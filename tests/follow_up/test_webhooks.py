@@ -160,7 +160,8 @@ def test_a_receiver_that_was_down_gets_every_event_in_order_although_workers_wer
     receiver.answer = lambda _: 503
     expire(site, *"abcde")
     wait_until(lambda: len(receiver.requests) >= 2)
-    assert deliveries(site)[0]["error"] == "The receiver answered 503 Service Unavailable."
+    last = site.client().get("/v1/webhooks")[0]["last_delivery"]
+    assert (last["state"], last["error"]) == ("retrying", "The receiver answered 503 Service Unavailable.")
 
     # This time the receiver takes the event, and the worker dies before it learns that.
     receiver.open.clear()
@@ -205,6 +206,13 @@ def test_findings_text_stays_text_in_a_chat(site, project, receiver):
     text = receiver.events(1, "/hooks/chat-token")[0]["text"]
     assert all(word in text for word in (project.name, "1 new serious finding", "channel", "src/my_app.py:1"))
     assert not re.search(r"[@<>\[\]`*#]|://", text)
+
+
+def test_no_text_is_so_long_that_its_event_fails_the_cause(site, project, receiver):
+    add(site, receiver.url, "finding.new")
+    long = '"\U0001f600' * 100
+    project.publish(sarif(*(result(f"{n}{long}", path=f"{n}/" + f"{long}/" * 4 + "a") for n in range(12)), tool=long))
+    assert receiver.events(1)[0]["data"]["count"] == 12
 
 
 def test_planted_secrets_and_code_reach_no_webhook(site, project, receiver):

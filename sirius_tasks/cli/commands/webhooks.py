@@ -42,7 +42,7 @@ def add(
 
 
 def list_webhooks() -> None:
-    """List the webhooks, each with its newest delivery."""
+    """List the webhooks, each with the delivery that is being retried, or else its newest."""
     found = connect().get("/v1/webhooks")
     emit(found, lambda: table(found, "name", "url", "events", "project", last_delivery=_last, empty="No webhooks."))
 

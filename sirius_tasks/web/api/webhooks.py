@@ -27,9 +27,9 @@ def add_webhook(body: dict[str, Any]) -> dict[str, Any]:
 @requires("admin")
 @blueprint.response(200, schemas.ListedWebhookSchema(many=True))
 def list_webhooks() -> list[dict[str, Any]]:
-    """List the webhooks, each with its newest delivery."""
+    """List the webhooks, each with the delivery that is being retried, or else its newest."""
     return [
-        {**vars(webhook), "last_delivery": next(iter(services.recent_deliveries(db(), webhook, 1)), None)}
+        {**vars(webhook), "last_delivery": services.last_delivery(db(), webhook)}
         for webhook in services.list_webhooks(db())
     ]
 

@@ -1,0 +1,43 @@
+"""An upgrade is no change of a gate: the migration notes how each project's main ref stands."""
+
+import json
+
+from sqlalchemy import text
+
+from sirius_tasks.core.database import make_engine
+from tests.upgrade.test_old_jobs import VERSIONS
+
+PROJECT = text("INSERT INTO sirius_tasks.projects VALUES (:project, '', :policy, 0)")
+SCAN = text("""
+INSERT INTO sirius_tasks.scans (
+    id, project, client, ref, sources, terms, status, revision, gate, gate_reasons, gaps, tally, deleted, job_id,
+    published_at
+) VALUES (
+    gen_random_uuid(), :project, 'c', :ref, '[]', '{}', 'complete', 1, :gate, '[]', '[]', '[]', 0, gen_random_uuid(),
+    now()
+)
+""")
+# Each project's baseline, and its scans from the oldest on.
+OLD = {
+    "red": (None, ["main passed", "main failed", "main pending", "pr/1 passed"]),
+    "green": (None, ["main failed", "main passed", "pr/1 failed"]),
+    "by-policy": ("develop", ["develop incomplete", "main passed"]),
+    "by-newest": (None, ["one passed", "two failed"]),
+}
+
+
+def test_each_main_gate_is_known_after_the_migration(postgres):
+    url = postgres.create_database(migrated=False)
+    engine = make_engine(url)
+    with engine.begin() as connection:
+        connection.exec_driver_sql("CREATE SCHEMA sirius_tasks")
+        for part in sorted(VERSIONS.glob("000[12]/*.sql")):
+            connection.exec_driver_sql(part.read_text(), execution_options={"no_parameters": True})
+            for project, (baseline, scans) in OLD.items() if part.match("0001/40_*") else ():
+                connection.execute(PROJECT, {"project": project, "policy": json.dumps({"baseline": baseline})})
+                for ref, gate in map(str.split, scans):
+                    connection.execute(SCAN, {"project": project, "ref": ref, "gate": gate})
+        found = dict(connection.execute(text("SELECT project, passed FROM sirius_tasks.main_gates")).all())
+    engine.dispose()
+    postgres.drop_database(url)
+    assert found == {"red": False, "green": True, "by-policy": False, "by-newest": False}
