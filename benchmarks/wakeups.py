@@ -9,7 +9,7 @@ from tests.support.servers import Postgres
 from tests.support.waiting import wait_until
 
 POOL = 200
-WARM_UP_SECONDS = 6
+WARM_UP_SECONDS = 12
 MEASURED_SECONDS = 6
 
 IDLE_WORKERS = 24
@@ -24,7 +24,7 @@ def busy_processes(postgres: Postgres) -> float:
         run.drive("fill", count)
         run.start_workers()
         stamps = run.stamps(count)
-        begin = stamps[0] + WARM_UP_SECONDS
+        begin = stamps[-1] - 1 - MEASURED_SECONDS  # by then every process has made its connections
         return sum(begin <= stamp < begin + MEASURED_SECONDS for stamp in stamps) / MEASURED_SECONDS
 
 

@@ -43,7 +43,7 @@ sentry_sdk.init(dsn="http://key@127.0.0.1:1/1", transport=Transport)
 """
 
 KINDS = """
-import logging, os, signal, time
+import asyncio, logging, os, signal, time
 import sentry_sdk, telemetry
 from opentelemetry import trace
 from sirius_tasks import Backoff, Defer, PermanentError, job
@@ -62,6 +62,15 @@ def fail(run):
         sentry_sdk.set_user({"id": user})
         sentry_sdk.get_current_scope().set_tag("customer", user)
     charge(run.payload.get("text", "declined"))
+
+@job("seen.together", attempts=1)
+async def together(run):
+    sentry_sdk.set_user({"id": str(run.id)})
+    log.warning("before %s", run.id)
+    await asyncio.sleep(0.2)
+    with trace.get_tracer("shop").start_as_current_span("inside-async", attributes={"job": str(run.id)}):
+        log.warning("after %s", run.id)
+    fail.delay()
 
 @job("seen.parent")
 def parent(run):
@@ -202,6 +211,23 @@ def test_sentry_gets_one_event_for_each_failure_and_nothing_of_one_job_on_anothe
             assert ("user" in event, "customer" in event["tags"]) == (False, False)
             lines = [crumb["message"] for crumb in event["breadcrumbs"]["values"] if crumb["category"] == "own"]
             assert lines == [str(job.id)]
+
+
+def test_async_jobs_in_one_process_keep_their_lines_scopes_and_spans_apart(site):
+    jobs = [site.wait(job) for job in enqueue_many(site, "seen.together", [{}] * 10)]
+    assert sorted(job.started_at for job in jobs)[1] < min(job.ended_at for job in jobs)
+    for job in jobs:
+        [attempt], [event] = attempts(site, job), events_of(site, job, 1)
+        assert [line.partition("shop: ")[2] for line in attempt.log.splitlines()] == [
+            f"before {job.id}",
+            f"after {job.id}",
+        ]
+        assert "await enqueue_async" in attempt.traceback
+        assert event["user"] == {"id": str(job.id)}
+    spans = exported(site, "spans")
+    owners = {span["context"]["span_id"]: span["attributes"].get("messaging.message.id") for span in spans}
+    inner = {span["attributes"]["job"]: owners[span["parent_id"]] for span in spans if span["name"] == "inside-async"}
+    assert inner == {str(job.id): str(job.id) for job in jobs}
 
 
 def test_sentry_hears_of_a_lost_worker_and_a_missed_deadline_but_not_of_deferrals(site):

@@ -84,9 +84,12 @@ class WakeUp(Request):  # type: ignore[misc]
 
     def execute_using_pool(self, pool: Any, **_: Any) -> None:
         node = self._node
+        settings = process.WorkerSettings(
+            node.name, node.slots(), node.timeouts.get(self.work.kind), node.events.enabled
+        )
         pool.apply_async(
             process.serve,
-            args=(self.work, node.name, node.timeouts.get(self.work.kind), node.events.enabled),
+            args=(self.work, settings),
             accept_callback=self.on_accepted,
             callback=self.on_success,
             error_callback=self.on_failure,

@@ -60,6 +60,6 @@ _STARVING = Statement(
 def others_starve(connection: Connection, node: str, kind: str) -> bool:
     """Whether all of the worker's processes are busy while an errand waits, or another kind that has none of them.
 
-    A plain kind gives its process up every second. An async one does so only when this is true.
+    A plain kind gives its process up after each slice. An async one does so only when this is true.
     """
     return bool(connection.run(_STARVING, node=node, kind=kind))

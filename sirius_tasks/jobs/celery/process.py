@@ -1,9 +1,10 @@
 """The pool process's side of Celery: it serves wake-ups with one runner, and hears of a shutdown by a signal."""
 
+import random
 import signal
 import sys
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -19,11 +20,30 @@ from sirius_tasks.jobs.celery.errands import ERRANDS, others_starve
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.celery.node import Work
 from sirius_tasks.jobs.kinds import REGISTRY
-from sirius_tasks.jobs.running.runner import Runner
+from sirius_tasks.jobs.running.runner import SLICE_SECONDS, Runner
 
 WIND_DOWN = signal.SIGUSR2
+MAX_SLICE_SECONDS = 10.0
 
 log = get_logger(__name__)
+
+
+@dataclass(frozen=True)
+class WorkerSettings:
+    """What the main process sends along with each wake-up, because it can change while the worker runs."""
+
+    node: str
+    slots: int
+    timeout: float | None  # in place of the kind's own
+    send_events: bool
+
+    def slice_seconds(self) -> float:
+        """A process gives other kinds a turn after each slice. In a large pool, some process always soon does.
+
+        So there the slices are longer, which keeps the wake-ups within what Celery's main process can hand out.
+        They vary, so that processes which started together do not all end together.
+        """
+        return random.uniform(SLICE_SECONDS, min(max(self.slots / 10, 1) * SLICE_SECONDS, MAX_SLICE_SECONDS))
 
 
 class PoolProcess:
@@ -34,11 +54,12 @@ class PoolProcess:
         self._events: Events | None = None
         self._winding_down = False
 
-    def serve(self, work: Work, node: str, timeout: float | None, send_events: bool) -> int:
+    def serve(self, work: Work, settings: WorkerSettings) -> int:
+        node, timeout = settings.node, settings.timeout
         # Made on first use, which is after the fork: connections and threads do not survive one.
         events = self._events = self._events or Events(self.app, node)
         self._runner = self._runner or Runner(node, events, in_pool=current_process().name != "MainProcess")
-        events.enabled, before, kind = send_events, events.attempts, REGISTRY[work.kind]
+        events.enabled, before, kind = settings.send_events, events.attempts, REGISTRY[work.kind]
         if timeout is not None:
             kind = replace(kind, spec=replace(kind.spec, timeout=timeout))
         current.process_runs_jobs = True
@@ -50,7 +71,7 @@ class PoolProcess:
         elif kind.is_async:
             self._runner.drain_async(kind, partial(others_starve, node=node, kind=work.kind))
         else:
-            self._runner.drain(kind)
+            self._runner.drain(kind, settings.slice_seconds())
         _close_stale_django_connections()
         return events.attempts - before
 
@@ -71,10 +92,10 @@ class PoolProcess:
 THIS_PROCESS = PoolProcess()
 
 
-def serve(work: Work, node: str, timeout: float | None, send_events: bool) -> int:
+def serve(work: Work, settings: WorkerSettings) -> int:
     """What the pool calls for a wake-up. Returns how many attempts it made."""
     try:
-        return THIS_PROCESS.serve(work, node, timeout, send_events)
+        return THIS_PROCESS.serve(work, settings)
     except DATABASE_DOWN as error:
         log.warning("The database is out of reach", error=error)
     except Exception:

@@ -63,8 +63,8 @@ class Runner:
         """Starts no more jobs, and hands the running one back unless it ends within `seconds`."""
         self._heartbeat.hand_back_at = min(self._heartbeat.hand_back_at or float("inf"), time.monotonic() + seconds)
 
-    def drain(self, kind: Kind) -> None:
-        with self._slice(kind):
+    def drain(self, kind: Kind, seconds: float = SLICE_SECONDS) -> None:
+        with self._slice(kind, seconds):
             leases = self._leases = self._heartbeat.leases = Leases(self._owner, kind, self._leases)
             if self._run_jobs(kind, leases):
                 self._owner.control.run(WAKE, kind=kind.spec.name)
@@ -199,9 +199,9 @@ class Runner:
             os._exit(1)
 
     @contextmanager
-    def _slice(self, kind: Kind) -> Iterator[None]:
-        self._slice_ends_at = time.monotonic() + SLICE_SECONDS
-        with self._watched(kind):
+    def _slice(self, kind: Kind, seconds: float = SLICE_SECONDS) -> Iterator[None]:
+        self._slice_ends_at = time.monotonic() + seconds
+        with self._watched(kind, seconds):
             try:
                 yield
             except DATABASE_DOWN as error:
@@ -213,7 +213,7 @@ class Runner:
             self._owner = Owner(self._node)
 
     @contextmanager
-    def _watched(self, kind: Kind) -> Iterator[None]:
+    def _watched(self, kind: Kind, seconds: float) -> Iterator[None]:
         terminated = []
 
         def interrupt(*_: object) -> None:
@@ -232,7 +232,7 @@ class Runner:
         signal.signal(INTERRUPT, interrupt)
         # The pool's own handler would raise SystemExit inside the job. It gets its turn after the hand-back.
         usual = signal.signal(signal.SIGTERM, terminate) if self._in_pool else None
-        exit_if_stuck_for(SLICE_SECONDS + kind.spec.timeout + self._owner.lease_seconds)
+        exit_if_stuck_for(seconds + kind.spec.timeout + self._owner.lease_seconds)
         try:
             with self._heartbeat.beating():
                 yield
