@@ -22,6 +22,7 @@ from sirius_tasks.jobs.store.stats import (
     counters,
     last_upkeep,
     list_workers,
+    waiting_submissions,
 )
 from sirius_tasks.jobs.store.submitting.submission import submit, submit_many
 from sirius_tasks.jobs.store.waiting.dependencies import job_dependencies
@@ -87,5 +88,6 @@ __all__ = [
     "take_failures",
     "throughput",
     "unschedule",
+    "waiting_submissions",
     "why_waiting",
 ]

@@ -117,7 +117,7 @@ def test_monitors_see_each_job_by_its_id_with_its_true_outcome_and_can_revoke_it
             ),
             revoked.id: ("test.write", "REVOKED", 0),
         }
-        app.send_task("test.echo")  # a stray wake-up
+        app.send_task("test.echo", queue="sirius_tasks.queue.default")  # a stray wake-up
         gate.reached()
         app.control.revoke(str(revoked.id), terminate=True)
         assert site.wait(revoked).state == "cancelled"

@@ -6,7 +6,7 @@ import psutil
 import pytest
 from celery import Celery, chain, chord, group
 
-from sirius_tasks.jobs import counters, find_jobs
+from sirius_tasks.jobs import counters, find_jobs, waiting_submissions
 from tests.support.engine import count_jobs, prepare
 from tests.support.waiting import wait_until
 
@@ -85,6 +85,8 @@ def test_users_code_that_hangs_or_dies_holds_up_nothing_and_loses_no_message(sit
     message(app, f"beside-{client}", "test.sum", payload={"numbers": [1, 2]}).delay()
     assert site.wait(*jobs_of(site, f"beside-{client}")).result == {"sum": 3}
     assert count_jobs(site, f"client = '{client}'") == 0
+    with site.transaction() as session:
+        assert waiting_submissions(session) == 1
 
     site.redis.wipe()  # the message was acknowledged, so it must be safe in the database
     flag.touch()

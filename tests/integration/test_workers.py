@@ -4,11 +4,13 @@ import signal
 from datetime import timedelta
 
 import pytest
+from celery import Celery
 
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.schema_version import migrate
 from sirius_tasks.jobs import schedule, unschedule
+from sirius_tasks.jobs.celery.waker import HOPS_HEADER
 from tests.support.engine import Gate, attempts, cancel, count_jobs, effects, enqueue_many, prepare, wait_for_all
 from tests.support.servers import Postgres, RabbitMQ
 from tests.support.site import open_site
@@ -31,7 +33,8 @@ def test_job_that_runs_ten_leases_long_is_left_alone_also_past_the_brokers_ackno
         worker = site.worker(concurrency=1)
         long = site.enqueue("test.write", {"seconds": 15})
         site.wait(long, "running")
-        site.start("sender", ["-m", "celery", "-A", "sirius_tasks", "call", "test.echo"], wait=False).wait()
+        with Celery(broker=rabbitmq.url, set_as_current=False) as sender:
+            sender.send_task("test.echo", queue="sirius_tasks.queue.default", headers={HOPS_HEADER: 0})
         behind = site.enqueue("test.echo")
         assert (site.wait(long).attempt, effects(site, long)) == (1, ["done"])
         assert site.wait(behind).state == "completed"

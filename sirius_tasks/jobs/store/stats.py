@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.jobs.store.connection import Database, Statement, execute
-from sirius_tasks.jobs.store.models import counts, workers
+from sirius_tasks.jobs.store.models import counts, submissions, workers
 
 TAKEOVERS = "takeovers"
 REFUSED_SUBMISSIONS = "refused_submissions"
@@ -33,6 +33,11 @@ class Worker:
     taking_work: bool
     seen_at: datetime
     alive: bool
+
+
+def waiting_submissions(session: Session) -> int:
+    """How many submit messages are stored and not yet jobs."""
+    return session.execute(select(func.count()).select_from(submissions)).scalar_one()
 
 
 def counters(session: Session) -> dict[str, int]:

@@ -49,6 +49,7 @@ def _of_jobs(session: Session) -> Iterator[Metric]:
         wait.add_metric([kind.kind], kind.oldest_wait)
         running.add_metric([kind.kind], kind.oldest_running)
     yield from (stored, wait, running)
+    yield _single("submissions_waiting", "Submit messages that are not yet jobs.", jobs.waiting_submissions(session))
     counts = jobs.counters(session)
     for name, meaning in _COUNTERS.items():
         yield CounterMetricFamily(_PREFIX + name, meaning, counts[name])
