@@ -248,3 +248,25 @@ def test_manuals_examples_run(site):
     assert process.wait(120) == 0, process.log()
     assert process.log().split(maxsplit=1)[1] == "Hello, Ada\nREVOKED\n"
     worker.stop()
+
+
+def test_beat_stores_jobs(site):
+    schedule = {"sums": {"task": "test.sum", "schedule": 0.2, "kwargs": {"numbers": [42]}}}
+    (site.folder / "beat_config.py").write_text(f"beat_schedule = {schedule}")
+    beat = site.start("beat", ["-m", "celery", "--config", "beat_config", "-A", "sirius_tasks", "beat"])
+    wait_until(lambda: count_jobs(site, "result->>'sum' = '42'"), what=beat.log)
+    beat.kill()
+
+
+def test_autoscaling_worker_grows_for_waiting_jobs_and_takes_new_bounds(site, app):
+    site.main.stop()
+    site.main = site.worker("--autoscale", "2,1")
+    gates = [Gate(site) for _ in range(3)]
+    results = [kinds.echo.delay(**gate.payload) for gate in gates]
+    assert len({gate.reached() for gate in gates[:2]}) == 2
+    assert results[2].state == "PENDING"
+    assert "ok" in ask(app, "autoscale", max=3, min=1)
+    gates[2].reached()
+    for gate, result in zip(gates, results, strict=True):
+        gate.open()
+        result.get(60)

@@ -130,3 +130,9 @@ def test_message_with_a_countdown_that_is_sent_again_gives_the_same_job(site, ap
     second, first = jobs_of(site, client, 2)
     assert (first.key, second.key, refusals(site)) == ("1", "2", before)
     assert 3500 < (first.run_at - first.created_at).total_seconds() <= 3600
+
+
+def test_message_that_expires_gives_its_job_that_deadline(site, app):
+    message(app, "expiring").apply_async(countdown=3600, expires=7200)
+    [job] = jobs_of(site, "expiring")
+    assert 3590 < (job.deadline_at - job.run_at).total_seconds() < 3610
