@@ -1,6 +1,6 @@
 import argparse
 
-from benchmarks import dependencies, engine, families, history, throughput, waiting, wakeups
+from benchmarks import across, dependencies, engine, families, history, storage, throughput, waiting, wakeups
 from tests.support.servers import Postgres
 
 MEASURES = {
@@ -20,6 +20,8 @@ MEASURES = {
     "large-pool": wakeups.large_pool,
     "idle-workers": wakeups.idle_workers,
     "findings": families.findings,
+    "across": across.across,
+    "storage": storage.storage,
     "advisories": dependencies.advisories,
     "catalog": families.catalog,
 }

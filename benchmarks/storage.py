@@ -56,5 +56,8 @@ def rescan_bytes(site: Site, project: str, files: dict[str, bytes]) -> float:
 def storage(postgres: Postgres, _rounds: int) -> None:
     files = sources()
     with running_site(postgres) as site:
-        for name, given in {"the report alone": {"report.sarif": files["report.sarif"]}, "with its tree": files}.items():
+        for name, given in {
+            "the report alone": {"report.sarif": files["report.sarif"]},
+            "with its tree": files,
+        }.items():
             print(f"  {FINDINGS:,} findings, {name}: {rescan_bytes(site, name, given) / 1e6:.2f} MB", flush=True)

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from sirius_tasks.schemas.choices import one_of
 from sirius_tasks.schemas.coverage import MAX_SKIPS, Skip, SkipSchema
+from sirius_tasks.schemas.durations import parse_duration
 from sirius_tasks.schemas.evidence_enums import (
     DiffPart,
     GateStatus,
@@ -60,6 +61,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     advisor: bool = False  # whether findings may be sent to the advisor
     carry_triage: bool = False
     baseline: str | None = None
+    max_acceptance: str | None = None  # a duration, as is keep_scans
+    keep_scans: str | None = None
 
 
 class ScanRequest(Struct, frozen=True, kw_only=True):
@@ -107,7 +110,7 @@ def check_project(name: str) -> None:
         raise ValidationError(f"Must have at most {MAX_NAME} characters, and no empty or dotted part between slashes.")
 
 
-def _name(most: int = MAX_NAME, **options: Any) -> fields.String:
+def name_field(most: int = MAX_NAME, **options: Any) -> fields.String:
     return fields.String(validate=[check_name, validate.Length(max=most)], **options)
 
 
@@ -115,7 +118,7 @@ def _choice(choices: tuple[str, ...], **options: Any) -> fields.String:
     return fields.String(validate=one_of(choices), **options)
 
 
-class _Word(fields.String):
+class Word(fields.String):
     """A string that loads as a member of the enum."""
 
     def __init__(self, words: type[StrEnum], **options: Any) -> None:
@@ -127,7 +130,18 @@ class _Word(fields.String):
         return self._members.get(text, text)  # the validator refuses any other text
 
 
-def _number(least: int = 0, most: int = MAX_NUMBER, **options: Any) -> fields.Integer:
+class Duration(fields.String):
+    """Such as 30d. It stays text, so that a policy reads as it was written."""
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **kwargs: Any) -> str:
+        try:
+            parse_duration(value if isinstance(value, str) else "")
+        except ValueError as error:
+            raise ValidationError(str(error)) from None
+        return str(value).strip().lower()
+
+
+def number_field(least: int = 0, most: int = MAX_NUMBER, **options: Any) -> fields.Integer:
     return fields.Integer(validate=validate.Range(least, most), **options)
 
 
@@ -136,7 +150,7 @@ def _prose(most: int = MAX_REASON, **options: Any) -> fields.String:
 
 
 def _names(most: int, length: int = MAX_NAME) -> fields.List[str]:
-    return fields.List(_name(length), validate=validate.Length(max=most))
+    return fields.List(name_field(length), validate=validate.Length(max=most))
 
 
 def _frozen(data: Mapping[str, Any]) -> dict[str, Any]:
@@ -152,10 +166,10 @@ class ScanRequestSchema(Schema):
 
     project = fields.String(required=True, validate=check_project)
     url = _names(20, 2000)
-    sources = fields.List(_name(), metadata={"description": "The input's top-level folders (trees) and reports."})
-    tree = _name(allow_none=True, metadata={"description": "The whole input is one tree, of this name."})
-    ref = _name(allow_none=True)
-    commit = _name(allow_none=True)
+    sources = fields.List(name_field(), metadata={"description": "The input's top-level folders (trees) and reports."})
+    tree = name_field(allow_none=True, metadata={"description": "The whole input is one tree, of this name."})
+    ref = name_field(allow_none=True)
+    commit = name_field(allow_none=True)
     tag = fields.Boolean(metadata={"description": "The ref is a tag. A ref under refs/tags/ says so itself."})
     ancestors = fields.List(
         fields.String(validate=validate.Regexp(r"[0-9a-fA-F]{7,64}\Z", error="Must be a commit's id.")),
@@ -166,7 +180,7 @@ class ScanRequestSchema(Schema):
     ref_from_git = fields.Boolean(metadata={"description": "Nobody named the ref: it is the checkout's."})
     tools = _names(100)
     carry_triage = fields.Boolean()
-    baseline = _name(allow_none=True)
+    baseline = name_field(allow_none=True)
 
     @pre_load
     def _one_url_or_several(self, data: Any, **_: Any) -> Any:
@@ -192,7 +206,7 @@ class CleanupSchema(Schema):
 
 class ExclusionSchema(Schema):
     paths = _names(100, MAX_PATH)
-    rule = _name(allow_none=True)
+    rule = name_field(allow_none=True)
     reason = _prose(required=True)
 
     @validates_schema
@@ -211,11 +225,11 @@ class ExclusionSchema(Schema):
 
 
 class PolicySeveritySchema(Schema):
-    tool = _name(required=True)
-    rule = _name(
+    tool = name_field(required=True)
+    rule = name_field(
         allow_none=True, metadata={"description": "* stands for any text. Without it, all of the tool's rules."}
     )
-    severity = _Word(Severity, required=True)
+    severity = Word(Severity, required=True)
     reason = _prose(required=True)
 
     @post_load
@@ -228,16 +242,18 @@ class PolicySeveritySchema(Schema):
 class PolicySchema(Schema):
     """A field that is left out gets its default."""
 
-    limits = fields.Dict(_Word(Severity), _number(strict=True, allow_none=True))
+    limits = fields.Dict(Word(Severity), number_field(strict=True, allow_none=True))
     block_secrets = fields.Boolean()
     required_tools = _names(100)
     exclusions = fields.List(fields.Nested(ExclusionSchema), validate=validate.Length(max=MAX_EXCLUSIONS))
     skips = fields.List(fields.Nested(SkipSchema), validate=validate.Length(max=MAX_SKIPS))
     severities = fields.List(fields.Nested(PolicySeveritySchema), validate=validate.Length(max=MAX_SEVERITIES))
-    inline_marks = _Word(InlineMarks)
+    inline_marks = Word(InlineMarks)
+    max_acceptance = Duration(allow_none=True, metadata={"description": "The longest time that a decision may hold."})
+    keep_scans = Duration(allow_none=True, metadata={"description": "For scans of other refs than the main one."})
     advisor = fields.Boolean()
     carry_triage = fields.Boolean()
-    baseline = _name(allow_none=True)
+    baseline = name_field(allow_none=True)
 
     @post_load
     def _make(self, data: Mapping[str, Any], **_: Any) -> Policy:
@@ -248,7 +264,7 @@ class PolicySchema(Schema):
 
 class PolicyChangeSchema(Schema):
     policy = fields.Nested(PolicySchema, required=True)
-    revision = _number(required=True, strict=True)
+    revision = number_field(required=True, strict=True)
 
 
 class ProjectPolicySchema(PolicyChangeSchema):
@@ -256,12 +272,12 @@ class ProjectPolicySchema(PolicyChangeSchema):
 
 
 class _FilterFields(Schema):
-    severity = fields.List(_Word(Severity))
-    state = fields.List(_Word(TriageState))
-    tool = _name()
-    rule = _name()
-    path = _name(MAX_PATH)
-    search = _name()
+    severity = fields.List(Word(Severity))
+    state = fields.List(Word(TriageState))
+    tool = name_field()
+    rule = name_field()
+    path = name_field(MAX_PATH)
+    search = name_field()
     secret = fields.Boolean()
     new = fields.Boolean()
     excluded = fields.Boolean()
@@ -284,50 +300,55 @@ class _FilteredQuery(_FilterFields):
 
 
 class FindingQuerySchema(_FilteredQuery):
-    cursor = _name()
-    revision = _number(metadata={"description": "The collection's revision that the caller expects."})
-    limit = _number(1, MAX_PAGE, load_default=100)
+    cursor = name_field()
+    revision = number_field(metadata={"description": "The collection's revision that the caller expects."})
+    limit = number_field(1, MAX_PAGE, load_default=100)
 
 
 class GroupQuerySchema(_FilteredQuery):
     by = _choice(GROUPINGS, load_default="rule")
-    limit = _number(1, MAX_PAGE, load_default=100)
+    limit = number_field(1, MAX_PAGE, load_default=100)
 
 
 class DetailQuerySchema(Schema):
-    collection_revision = _number()
+    collection_revision = number_field()
 
 
 class ScanQuerySchema(Schema):
-    project = _name()
-    ref = _name()
-    status = _Word(ScanStatus)
-    gate = _Word(GateStatus)
-    before = _name(metadata={"description": "The last scan of the previous page."})
-    limit = _number(1, MAX_PAGE, load_default=50)
+    project = name_field()
+    ref = name_field()
+    status = Word(ScanStatus)
+    gate = Word(GateStatus)
+    before = name_field(metadata={"description": "The last scan of the previous page."})
+    limit = number_field(1, MAX_PAGE, load_default=50)
+
+
+class ProjectQuerySchema(Schema):
+    after = name_field(metadata={"description": "The last project of the previous page."})
+    limit = number_field(1, MAX_PAGE, metadata={"description": "By default, all."})
 
 
 class RefsQuerySchema(Schema):
-    limit = _number(1, MAX_PAGE, load_default=50)
+    limit = number_field(1, MAX_PAGE, load_default=50)
 
 
 class TrendQuerySchema(RefsQuerySchema):
-    ref = _name(load_default=None)
+    ref = name_field(load_default=None)
 
 
 class DiffQuerySchema(Schema):
-    old = _name(load_default=None, metadata={"description": "By default, the ref's last complete scan before it."})
+    old = name_field(load_default=None, metadata={"description": "By default, the ref's last complete scan before it."})
 
 
 class DiffFindingsQuerySchema(DiffQuerySchema):
-    part = _Word(DiffPart, required=True)
-    cursor = _name()
-    limit = _number(1, MAX_PAGE, load_default=100)
+    part = Word(DiffPart, required=True)
+    cursor = name_field()
+    limit = number_field(1, MAX_PAGE, load_default=100)
 
 
 class MarkQuerySchema(Schema):
-    cursor = _name()
-    limit = _number(1, MAX_PAGE, load_default=100)
+    cursor = name_field()
+    limit = number_field(1, MAX_PAGE, load_default=100)
 
 
 class ExportQuerySchema(Schema):
@@ -335,19 +356,20 @@ class ExportQuerySchema(Schema):
 
 
 class SbomQuerySchema(Schema):
-    name = _name()
+    name = name_field()
 
 
 class TriageSchema(Schema):
-    state = _Word(TriageState, required=True)
+    state = Word(TriageState, required=True)
     reason = _prose(allow_none=True)
-    revision = _number(required=True, strict=True)
+    until = name_field(allow_none=True, metadata={"description": "A duration such as 30d, or an ISO date or time."})
+    revision = number_field(required=True, strict=True)
 
 
 class BulkTriageSchema(TriageSchema):
     """`revision` is the collection's. An empty filter names every finding."""
 
-    ids = fields.List(_name(), validate=validate.Length(1, MAX_IDS))
+    ids = fields.List(name_field(), validate=validate.Length(1, MAX_IDS))
     where = fields.Nested(FindingFilterSchema, data_key="filter")
 
     @validates_schema
@@ -357,14 +379,14 @@ class BulkTriageSchema(TriageSchema):
 
 
 class DeletionSchema(Schema):
-    revision = _number(required=True)
+    revision = number_field(required=True)
     reason = _prose()
 
 
 class AdviceSchema(Schema):
     summary = fields.String(required=True, validate=validate.Length(1, MAX_REASON))
     remediation = _prose(16_000, allow_none=True)
-    suggested_state = _Word(TriageState, allow_none=True)
+    suggested_state = Word(TriageState, allow_none=True)
     confidence = fields.Float(validate=validate.Range(0, 1), allow_none=True)
     advisor = fields.String(dump_only=True)
     at = fields.DateTime(dump_only=True)
@@ -383,7 +405,7 @@ def _many(schema: type[Schema]) -> fields.List[Any]:
 
 
 class GateSchema(Schema):
-    status = _Word(GateStatus)
+    status = Word(GateStatus)
     reasons = _texts()
     notes = _texts()
 
@@ -430,7 +452,7 @@ class ScanSchema(Schema):
     commit = fields.String(allow_none=True)
     client = fields.String()
     sources = _texts()
-    status = _Word(ScanStatus)
+    status = Word(ScanStatus)
     revision = fields.Integer()
     findings = fields.Integer()
     skipped = fields.Integer()
@@ -487,7 +509,7 @@ class ScanFindingSchema(Schema):
     revision = fields.Integer()
     tool = fields.String()
     rule = fields.String()
-    severity = _Word(Severity)
+    severity = Word(Severity)
     severity_source = fields.String()
     secret = fields.Boolean()
     path = fields.String(allow_none=True)
@@ -502,10 +524,11 @@ class ScanFindingSchema(Schema):
     help = fields.String(allow_none=True)
     help_url = fields.String(allow_none=True)
     truncated = fields.Boolean()
-    state = _Word(TriageState)
+    state = Word(TriageState)
     reason = fields.String(allow_none=True)
     triaged_by = fields.String(allow_none=True)
     triaged_at = fields.DateTime(allow_none=True)
+    until = fields.DateTime(allow_none=True, metadata={"description": "When its state expires, and it counts again."})
     suppressed = fields.Boolean()
     excluded = fields.String(allow_none=True, metadata={"description": "The reason of the exclusion that matched."})
     new = fields.Boolean(allow_none=True)
@@ -514,9 +537,7 @@ class ScanFindingSchema(Schema):
     package = fields.Nested(FindingPackageSchema, allow_none=True)
     aliases = _texts()
     host = fields.String(allow_none=True, metadata={"description": "The name under which the host was scanned."})
-    mark = _Word(
-        MarkStatus, allow_none=True, metadata={"description": "What became of its inline mark, if it has one."}
-    )
+    mark = Word(MarkStatus, allow_none=True, metadata={"description": "What became of its inline mark, if it has one."})
     tracked = fields.String(metadata={"description": "The same in every scan that has this finding."})
 
 
@@ -536,6 +557,7 @@ class FindingChangeSchema(Schema):
     actor = fields.String()
     at = fields.DateTime()
     detail = fields.Dict(allow_none=True)
+    until = fields.DateTime(allow_none=True)
 
 
 class SightingSchema(Schema):
@@ -558,7 +580,7 @@ class FindingDetailSchema(ScanFindingSchema):
 
 class FindingGroupSchema(Schema):
     name = fields.String(allow_none=True)
-    severity = _Word(Severity)
+    severity = Word(Severity)
     findings = fields.Integer()
     counting = fields.Integer()
     message = fields.String()
@@ -566,6 +588,7 @@ class FindingGroupSchema(Schema):
 
 class TriageOutcomeSchema(Schema):
     changed = fields.Integer()
+    until = fields.DateTime(allow_none=True, metadata={"description": "When the new state expires."})
     scan = fields.Nested(ScanSchema)
 
 

@@ -23,6 +23,12 @@ class TriageState(StrEnum):
     FIXED = "fixed"
 
 
+class DecisionStatus(StrEnum):
+    STANDING = "standing"
+    EXPIRED = "expired"
+    REPLACED = "replaced"  # by a later decision on the same finding and code
+
+
 class ScanStatus(StrEnum):
     PENDING = "pending"
     COMPLETE = "complete"

@@ -1,6 +1,5 @@
 """What the commands of both catalogs share: their options, submitting a change, and showing its report."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +10,7 @@ from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import ExitCode, emit, note, say
 from sirius_tasks.cli.waiting import Key, NoWait, finish
 from sirius_tasks.core.text import first_few, some
+from sirius_tasks.schemas.durations import UNITS, parse_duration
 
 if TYPE_CHECKING:
     from sirius_tasks.client import RemoteJob
@@ -23,7 +23,6 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what other
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the change, and write nothing.")]
 Search = Annotated[str | None, typer.Option("--search", help="Words in id, name, description, author or tags.")]
 
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _SHOWN = 20
 
 
@@ -141,12 +140,13 @@ def rollback_command(catalog: str) -> Callable[..., None]:
 
 
 def duration(seconds: int | None) -> str:
-    return next(f"{seconds // size}{unit}" for unit, size in _UNITS.items() if seconds % size == 0) if seconds else ""
+    return next(f"{seconds // size}{unit}" for unit, size in UNITS.items() if seconds % size == 0) if seconds else ""
 
 
 def parse_every(text: str) -> int:
     if text.lower() in ("off", "0"):
         return 0
-    if not re.fullmatch(r"([0-9]{1,8}[dhms])+", text.lower()):
-        raise typer.BadParameter(f"{text!r} is not a time such as 30m, 1h or 1d.", param_hint="--every")
-    return sum(int(number) * _UNITS[unit] for number, unit in re.findall(r"(\d+)(.)", text.lower()))
+    try:
+        return int(parse_duration(text).total_seconds())
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a time such as 30m, 1h or 1d.", param_hint="--every") from None

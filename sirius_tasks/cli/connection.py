@@ -1,11 +1,14 @@
 """The server that commands talk to."""
 
+from collections.abc import Mapping
 from functools import cache
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sirius_tasks.client import Client
+
+_PAGE = 1000
 
 
 @cache
@@ -25,3 +28,15 @@ def connect() -> "Client":
 
     settings = stack.ensure()
     return Client(settings[PREFIX + "URL"], settings[PREFIX + "TOKEN"])
+
+
+def read_pages(path: str, params: Mapping[str, Any], limit: int | None) -> tuple[list[Any], list[str]]:
+    """Follows a list's cursor up to `limit` items, or to its end. Returns the items and the list's notes."""
+    items: list[Any] = []
+    cursor = None
+    while True:
+        size = _PAGE if limit is None else min(_PAGE, limit - len(items))
+        page = connect().request("GET", path, params={**params, "cursor": cursor, "limit": size})
+        items += page["items"]
+        if (cursor := page["next_cursor"]) is None or len(items) == limit:
+            return items, page.get("notes", [])

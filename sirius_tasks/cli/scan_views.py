@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +56,7 @@ def show_gate(gate: Document) -> None:
 def show_findings(findings: Iterable[Document], *, states: bool = True) -> None:
     columns(
         [
+            *([(finding["project"], "bold")] if "project" in finding else []),
             (finding["id"], "dim"),
             _word(finding["severity"]),
             *([(_state_label(finding), "" if finding["counting"] else "dim")] if states else []),
@@ -68,6 +70,10 @@ def show_findings(findings: Iterable[Document], *, states: bool = True) -> None:
 
 def place(finding: Document) -> str:
     return ":".join(str(part) for part in (finding["path"], finding["line"]) if part)
+
+
+def utc(timestamp: str) -> str:
+    return f"{datetime.fromisoformat(timestamp).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def columns(rows: Iterable[Sequence[Cell]]) -> None:

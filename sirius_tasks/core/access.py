@@ -31,8 +31,11 @@ class Principal:
         if self.project not in (None, project):
             raise Forbidden(f"The token {self.name} is bound to the project {self.project}. Use a token for {project}.")
 
+    def may_see(self, ref: str | None) -> bool:
+        return not self.refs or (ref is not None and bool(wildcard_matcher(self.refs)(ref)))
+
     def require_ref(self, ref: str | None) -> None:
-        if self.refs and (ref is None or not wildcard_matcher(self.refs)(ref)):
+        if not self.may_see(ref):
             found = (
                 "this scan has no ref. Name one with --ref"
                 if ref is None

@@ -33,6 +33,15 @@ def readable(principal: Principal) -> list[ColumnElement[bool]]:
     return conditions if principal.project is None else [*conditions, Scan.project == principal.project]
 
 
+def chosen_project(session: Session, principal: Principal, project: str | None) -> str | None:
+    """The one project that a list across projects is limited to, by the caller or by the token. None means all."""
+    if project is not None:
+        principal.require_project(project)
+        if session.get(Project, project) is None:
+            raise NotFound(f"There is no project {project}. See: sirius-tasks scans list")
+    return project or principal.project
+
+
 def named(name: ScanName) -> ColumnElement[bool] | None:
     """The condition for a scan's id or its number. None if the name is neither."""
     if _SCAN_NUMBER.fullmatch(str(name)):
@@ -106,6 +115,11 @@ def parse_finding_id(name: str) -> int:
     if match is None:
         raise no_such_finding(name)
     return int(match[1]) * IDS_PER_SCAN + int(match[2]) - 1
+
+
+def parse_tracked_id(name: str) -> int:
+    """Undoes `finding_name` for a name that we made ourselves."""
+    return int(name[1:]) if name.startswith("0-") else parse_finding_id(name)
 
 
 def no_such_finding(name: str) -> NotFound:

@@ -9,11 +9,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
-from sirius_tasks.core.errors import NotFound
 from sirius_tasks.dependencies.matching import Matcher, Vulnerability
 from sirius_tasks.dependencies.packages import Dependency
 from sirius_tasks.dependencies.sboms import Bom, Component, components_of
-from sirius_tasks.evidence.access import READ_ALL
+from sirius_tasks.evidence.access import READ_ALL, chosen_project
 from sirius_tasks.evidence.exports.artifacts import read_sbom
 from sirius_tasks.evidence.models import Project, Scan
 from sirius_tasks.evidence.policy.main_refs import main_scan
@@ -23,7 +22,7 @@ from sirius_tasks.schemas.scanner import MAX_ADVISORY_AGE_DAYS
 
 # A page ends with a whole project, once it has passed either number.
 PAGE_COMPONENTS = 5000
-PAGE_PROJECTS = 100
+PAGE_PROJECTS = 50
 
 
 @dataclass(frozen=True)
@@ -70,6 +69,8 @@ def list_components(
             if scan is None:
                 page.notes.append(f"{each} is left out: its main ref has no complete scan.")
                 continue
+            if not principal.may_see(scan.ref):
+                continue
             for used in components_of_scan(session, principal, scan, matcher, name, page.notes):
                 ecosystems.add(used.ecosystem)
                 ids = {id.casefold() for it in used.advisories for id in (it.id, *it.aliases)}
@@ -86,11 +87,7 @@ def list_components(
 def _projects(session: Session, principal: Principal, project: str | None, after: str | None) -> list[str]:
     principal.require(*READ_ALL)
     query = select(Project.name).order_by(Project.name).limit(PAGE_PROJECTS + 1)
-    if project is not None:
-        principal.require_project(project)
-        if session.get(Project, project) is None:
-            raise NotFound(f"There is no project {project}. See: sirius-tasks scans list")
-    if only := project or principal.project:
+    if only := chosen_project(session, principal, project):
         query = query.where(Project.name == only)
     return list(session.scalars(query if after is None else query.where(Project.name > after)))
 

@@ -10,7 +10,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import InstrumentedAttribute, Mapped, mapped_column
 
 from sirius_tasks.core.database import Base
-from sirius_tasks.schemas.evidence_enums import GateStatus, ScanStatus, Severity, TriageState
+from sirius_tasks.schemas.evidence_enums import DecisionStatus, GateStatus, ScanStatus, Severity, TriageState
 
 # A finding's id is its scan's number times this, plus its position in the scan.
 IDS_PER_SCAN = 1_000_000
@@ -126,6 +126,7 @@ class FindingColumns(Base):
     reason: Mapped[str | None]
     triaged_by: Mapped[str | None]
     triaged_at: Mapped[datetime | None]
+    until: Mapped[datetime | None]  # when its state expires
 
 
 class Finding(FindingColumns):
@@ -161,7 +162,8 @@ class FindingChange(Base):
     reason: Mapped[str | None]
     actor: Mapped[str]
     at: Mapped[datetime]
-    detail: Mapped[dict[str, Any] | None]  # what was deleted, or where a decision was carried from
+    detail: Mapped[dict[str, Any] | None]  # what was deleted, or whose decision was carried or has expired
+    until: Mapped[datetime | None]
 
 
 class Advice(Base):
@@ -197,6 +199,13 @@ class Decision(Base):
     scan_id: Mapped[UUID]
     actor: Mapped[str]
     at: Mapped[datetime]
+    until: Mapped[datetime | None]
+    status: Mapped[DecisionStatus] = mapped_column(_by_value(DecisionStatus), server_default=FetchedValue())
+    # For the register, since the scan may be deleted. A decision from release 0.1.0 may lack them.
+    finding_id: Mapped[int | None] = mapped_column(BigInteger)
+    ref: Mapped[str | None]
+    tool: Mapped[str | None]
+    rule: Mapped[str | None]
 
 
 class Artifact(Base):

@@ -17,6 +17,7 @@ from sirius_tasks.evidence.events.gates import announce_gate
 from sirius_tasks.evidence.findings.counts import by_severity, counts_of, total
 from sirius_tasks.evidence.findings.details import drop_advice
 from sirius_tasks.evidence.findings.help_texts import drop_unused_help
+from sirius_tasks.evidence.follow_up.expiry import up_to_date
 from sirius_tasks.evidence.models import Advice, Finding, FindingChange, MarkedResult, ProjectChange, Scan
 from sirius_tasks.evidence.policy.gate import Gate, gate_of
 from sirius_tasks.evidence.scan_settings import report_of, settings_of
@@ -87,7 +88,7 @@ class ScanSummary:
 
 
 def get_scan(session: Session, principal: Principal, name: ScanName) -> ScanSummary:
-    return summarize(session, [find_scan(session, principal, name)])[0]
+    return summarize(session, [up_to_date(session, find_scan(session, principal, name))])[0]
 
 
 def list_scans(

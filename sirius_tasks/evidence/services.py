@@ -20,6 +20,9 @@ from sirius_tasks.evidence.findings.listing import (
 from sirius_tasks.evidence.findings.marks import list_marks
 from sirius_tasks.evidence.findings.overlaps import decided_since, findings_with_ids, hold_findings
 from sirius_tasks.evidence.findings.triage import TriageOutcome, delete_finding, set_state, set_states
+from sirius_tasks.evidence.follow_up.all_findings import list_all_findings
+from sirius_tasks.evidence.follow_up.main_gates import main_gates
+from sirius_tasks.evidence.follow_up.register import export_decisions, list_decisions
 from sirius_tasks.evidence.policy.projects import (
     get_policy,
     get_project,
@@ -52,6 +55,7 @@ __all__ = [
     "delete_scan",
     "diff_findings",
     "diff_scans",
+    "export_decisions",
     "export_scan",
     "findings_with_ids",
     "get_finding",
@@ -60,7 +64,9 @@ __all__ = [
     "get_scan",
     "group_findings",
     "hold_findings",
+    "list_all_findings",
     "list_components",
+    "list_decisions",
     "list_deletions",
     "list_findings",
     "list_marks",
@@ -68,6 +74,7 @@ __all__ = [
     "list_refs",
     "list_scans",
     "list_unexamined",
+    "main_gates",
     "newest_scan",
     "project_changes",
     "read_sbom",

@@ -6,16 +6,20 @@ import msgspec
 
 from sirius_tasks.evidence.events.advisories import announce_matches
 from sirius_tasks.evidence.findings.counts import counts_of
+from sirius_tasks.evidence.follow_up import expiry, pruning
 from sirius_tasks.evidence.publishing.step1_bind import Binding, bind_sealed_result, dropped_if_abandoned
 from sirius_tasks.evidence.publishing.step2_insert import insert_findings
 from sirius_tasks.evidence.publishing.step3_commit import commit_evidence
 from sirius_tasks.evidence.publishing.step4_acknowledge import acknowledge
 from sirius_tasks.evidence.publishing.step5_clean_up import CLEANUP_KIND, clean_up, finish_or_schedule_cleanup
 from sirius_tasks.evidence.publishing.submission import close_scan, open_scan
-from sirius_tasks.jobs import Run, job
+from sirius_tasks.jobs import Run, chore, job
 from sirius_tasks.scanner_data.generations import MATCHING_KIND
 from sirius_tasks.schemas.evidence import CleanupSchema, ScanRequestSchema
 from sirius_tasks.schemas.scanner_data import GenerationPairSchema
+
+chore("evidence.expire_decisions", every=expiry.CHECK_SECONDS)(expiry.expire_decisions)
+chore("evidence.prune_scans", every=pruning.PRUNE_SECONDS)(pruning.prune_scans)
 
 
 @job(

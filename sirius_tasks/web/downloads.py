@@ -6,6 +6,7 @@ error instead of a file that is cut short.
 
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack
 from threading import Lock, Semaphore
 
@@ -20,6 +21,12 @@ _BLOCK = 1 << 18
 # Writing an export takes a database connection. These leave most of the pool free, and let clients take turns.
 _writers = Semaphore(2)
 _client_locks: defaultdict[str, Lock] = defaultdict(Lock)
+
+
+def attachment(content: bytes | Iterator[bytes], media_type: str, filename: str) -> Response:
+    response = Response(content, content_type=media_type)
+    response.headers["Content-Disposition"] = f'attachment; filename="{filename}"'
+    return response
 
 
 def spool(response: Response, client: str) -> None:

@@ -73,6 +73,7 @@ def test_the_json_export_holds_the_scan_and_all_findings_as_the_api_describes_th
     scan = project.scan(*(result(line=line) for line in range(1, 1202)))
     export = json.loads(project.export(scan, "json"))
 
+    assert {each.pop("first_seen")["scan"] for each in export["findings"]} == {scan["id"]}
     assert export == {"scan": scan, "findings": project.findings(scan), "marks": []}
     assert len(export["findings"]) == 1201
     assert ScanFindingSchema().validate(export["findings"][0]) == {}

@@ -8,7 +8,7 @@ import typer
 
 from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.commands.scan import ScanId, fetch_scan, scan_path
-from sirius_tasks.cli.connection import connect
+from sirius_tasks.cli.connection import connect, read_pages
 from sirius_tasks.cli.output import ago, details, emit, note, say, style_of
 from sirius_tasks.cli.waiting import Key, NoWait, finish
 from sirius_tasks.core.redaction import redaction_notice
@@ -16,7 +16,6 @@ from sirius_tasks.core.text import some
 from sirius_tasks.schemas.evidence_enums import ScanStatus, TriageState
 
 _STATES = " or ".join(", ".join(TriageState).rsplit(", ", 1))
-_PAGE = 1000
 _LISTING_TRIES = 3
 
 FindingId = Annotated[str, typer.Argument(metavar="ID", help="A finding's id, such as 12-34.")]
@@ -49,7 +48,11 @@ def register(app: typer.Typer) -> None:
 
 
 def list_findings(
-    scan: ScanId,
+    scan: Annotated[str | None, typer.Argument(metavar="[SCAN]", help="A scan's number or id.")] = None,
+    all_projects: Annotated[
+        bool, typer.Option("--all-projects", help="Instead of a scan: the newest one of every project's main ref.")
+    ] = False,
+    project: Annotated[str | None, typer.Option(help="Instead of a scan: the newest one of its main ref.")] = None,
     severity: Severities = None,
     state: States = None,
     tool: Tool = None,
@@ -61,12 +64,20 @@ def list_findings(
     counting: Counting = None,
     limit: Annotated[int | None, typer.Option(min=1, help="How many at most. By default, all.")] = None,
 ) -> None:
-    """List a scan's findings, worst first."""
+    """List the findings of a scan, or of every project, worst first."""
     from sirius_tasks.cli.scan_views import show_findings
 
     where = _filter(
         severity, state, tool=tool, rule=rule, path=path, search=search, secret=secret, new=new, counting=counting
     )
+    if (scan is None) != (all_projects or project is not None):
+        raise typer.BadParameter("Give either a scan, or --all-projects or --project.")
+    if scan is None:
+        findings, notes = read_pages("/v1/findings", where | {"project": project}, limit)
+        emit(findings, lambda: show_findings(findings))
+        for line in ["No findings match."] * (not findings) + notes:
+            note(line)
+        return
     findings = _read_all(scan, where, limit)
     emit(findings, lambda: show_findings(findings))
     if not findings:
@@ -118,6 +129,9 @@ def set_state(
     state: Annotated[str, typer.Option(help=f"The new state: {_STATES}.")],
     ids: Annotated[list[str] | None, typer.Argument(metavar="[ID...]", help="Findings of one scan.")] = None,
     reason: Reason = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="DURATION-or-DATE", help="When it counts again, such as 30d or 2030-01-31.")
+    ] = None,
     revision: Annotated[
         int | None, typer.Option(help="The revision that you expect: one finding's, or the scan's for several.")
     ] = None,
@@ -138,13 +152,16 @@ def set_state(
     )
     if (ids and where) or (not ids and scan is None):
         raise typer.BadParameter("Give either the ids of findings, or --scan with filters.")
-    change = {"state": state.lower(), "reason": reason}
+    change = {"state": state.lower(), "reason": reason} | ({} if until is None else {"until": until})
     if ids and len(ids) == 1 and scan is None:
         expected = connect().get(_finding_path(ids[0]))["revision"] if revision is None else revision
         changed = connect().request("PATCH", _finding_path(ids[0]), json=change | {"revision": expected})
         _note_redaction(reason)
         summary = fetch_scan(changed["scan"])
-        emit(changed | {"changed": 1, "gate": summary["gate"]}, lambda: _show_outcome(1, f"set to {state}", summary))
+        emit(
+            changed | {"changed": 1, "gate": summary["gate"]},
+            lambda: _show_outcome(1, _set_to(state, changed["until"]), summary),
+        )
         return
     summary = fetch_scan(connect().get(_finding_path(ids[0]))["scan"] if ids and scan is None else str(scan))
     choice = {"revision": summary["revision"] if revision is None else revision} | (
@@ -152,7 +169,13 @@ def set_state(
     )
     outcome = connect().request("POST", f"{scan_path(summary['id'])}/triage", json=change | choice)
     _note_redaction(reason)
-    emit(outcome, lambda: _show_outcome(outcome["changed"], f"set to {state}", outcome["scan"]))
+    emit(outcome, lambda: _show_outcome(outcome["changed"], _set_to(state, outcome["until"]), outcome["scan"]))
+
+
+def _set_to(state: str, until: str | None) -> str:
+    from sirius_tasks.cli.scan_views import utc
+
+    return f"set to {state} until {utc(until)}" if until else f"set to {state}"
 
 
 def delete(
@@ -237,17 +260,8 @@ def _read_all(scan: str, where: Mapping[str, Any], limit: int | None, tries: int
     """Starts again if somebody triages in between, so that the list is of one revision."""
     from sirius_tasks.core.errors import Conflict
 
-    findings: list[Any] = []
-    cursor = None
     try:
-        while True:
-            size = _PAGE if limit is None else min(_PAGE, limit - len(findings))
-            page = connect().request(
-                "GET", f"{scan_path(scan)}/findings", params={**where, "cursor": cursor, "limit": size}
-            )
-            findings += page["items"]
-            if (cursor := page["next_cursor"]) is None or len(findings) == limit:
-                return findings
+        return read_pages(f"{scan_path(scan)}/findings", where, limit)[0]
     except Conflict:
         if tries == 1:
             raise
@@ -262,7 +276,7 @@ def _show_outcome(count: int, what: str, scan: Mapping[str, Any]) -> None:
 
 
 def _show_detail(finding: Mapping[str, Any]) -> None:
-    from sirius_tasks.cli.scan_views import place
+    from sirius_tasks.cli.scan_views import place, utc
 
     seen = {
         name: f"{ago(finding[name]['at'])}, in scan {finding[name]['number']}" for name in ("first_seen", "last_seen")
@@ -285,6 +299,7 @@ def _show_detail(finding: Mapping[str, Any]) -> None:
             ],
             "Help": finding["help"],
             "State": ": ".join(filter(None, (finding["state"], finding["reason"]))),
+            "Until": finding["until"] and f"{utc(finding['until'])} ({ago(finding['until'])})",
             "Inline mark": finding["mark"],
             "Excluded": finding["excluded"],
             "Gate": "counts" if finding["counting"] else "does not count",
@@ -305,9 +320,14 @@ def _package_line(package: Mapping[str, Any]) -> str:
 
 
 def _change_line(change: Mapping[str, Any]) -> str:
+    from sirius_tasks.cli.scan_views import utc
+
     origin = change["detail"]
     who = f"carried over, decided by {origin['decided_by']}" if origin else change["actor"]
-    if origin and origin.get("decided_state", change["state"]) != change["state"]:
+    if change["action"] == "expire":
+        who = f"lapsed: {origin['decided_by']} had set it to {origin['decided_state']}"
+    elif origin and origin.get("decided_state", change["state"]) != change["state"]:
         who = f"the code or its path has changed since {origin['decided_by']} set it to {origin['decided_state']}"
+    who += f", until {utc(change['until'])}" if change["until"] else ""
     step = f"{ago(change['at'])}: {change['old_state']} → {change['state']} ({who})"
     return f"{step}: {change['reason']}" if change["reason"] else step

@@ -61,6 +61,12 @@ def set_policy(
     ] = None,
     baseline: Annotated[str | None, typer.Option(metavar="SCAN-or-REF", help="Gate on new findings alone.")] = None,
     no_baseline: Annotated[bool, typer.Option("--no-baseline", help="Gate on all findings again.")] = False,
+    max_acceptance: Annotated[
+        str | None, typer.Option(metavar="DURATION|off", help="The longest that a decision may hold, such as 90d.")
+    ] = None,
+    keep_scans: Annotated[
+        str | None, typer.Option(metavar="DURATION|off", help="Delete scans of other refs than the main one after it.")
+    ] = None,
     revision: Annotated[int | None, typer.Option(help="The policy's revision that you expect.")] = None,
 ) -> None:
     """Change a project's policy. What you don't name stays as it is."""
@@ -85,6 +91,9 @@ def set_policy(
     switches["advisor"] = advisor
     switches["inline_marks"] = inline_marks and inline_marks.lower().replace("-", "_")
     policy |= {name: value for name, value in switches.items() if value is not None}
+    for name, given in {"max_acceptance": max_acceptance, "keep_scans": keep_scans}.items():
+        if given is not None:
+            policy[name] = None if given.lower() == "off" else given
     if no_baseline:
         policy["baseline"] = None
     body = {"policy": policy, "revision": current["revision"] if revision is None else revision}
@@ -182,5 +191,9 @@ def _show(policy: Mapping[str, Any]) -> None:
             "Carry triage": "yes" if policy["carry_triage"] else "no",
             "Advisor": "allowed" if policy["advisor"] else "not allowed",
             "Baseline": policy["baseline"] or "none",
+            "Max acceptance": policy["max_acceptance"] or "no limit",
+            "Keep scans": f"{policy['keep_scans']}, and for good on the main ref"
+            if policy["keep_scans"]
+            else "for good",
         }
     )

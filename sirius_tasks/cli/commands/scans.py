@@ -1,8 +1,6 @@
 """scans list, show, coverage, diff, export, sbom and delete."""
 
-import sys
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,9 +8,8 @@ import typer
 from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.commands.scan import ScanId, fetch_scan, scan_path, show_summary
 from sirius_tasks.cli.connection import connect
-from sirius_tasks.cli.output import ago, emit, json_mode, note, raw_stdout, say, table
-
-Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, stdout.")]
+from sirius_tasks.cli.downloads import Output, download, refuse_csv_as_json
+from sirius_tasks.cli.output import ago, emit, note, say, table
 
 _PAGE = 200
 _SHOWN_PER_PART = 20
@@ -96,9 +93,9 @@ def export(
     output: Output = None,
 ) -> None:
     """Write a scan's findings, with their triage, as a file."""
-    if format.lower() == "csv" and json_mode() and output is None:
-        raise typer.BadParameter("CSV is not JSON. Leave out --json, or name a file with --output.")
-    _download(f"{scan_path(scan)}/export", {"format": format.lower()}, output)
+    if format.lower() == "csv":
+        refuse_csv_as_json(output)
+    download(f"{scan_path(scan)}/export", {"format": format.lower()}, output)
 
 
 def sbom(
@@ -107,7 +104,7 @@ def sbom(
     output: Output = None,
 ) -> None:
     """Write a scan's SBOM as CycloneDX JSON."""
-    _download(f"{scan_path(scan)}/sbom", {"name": name}, output)
+    download(f"{scan_path(scan)}/sbom", {"name": name}, output)
 
 
 def delete(scan: ScanId) -> None:
@@ -137,25 +134,3 @@ def _show_diff(counts: Mapping[str, Any]) -> None:
             show_findings(findings, states=False)
             if more := counts[part] - len(findings):
                 say(f"  and {more:,} more", "dim")
-
-
-def _download(path: str, params: Mapping[str, Any], output: Path | None) -> None:
-    """Nothing is written before the whole file has arrived."""
-    import shutil
-    import tempfile
-
-    with tempfile.TemporaryFile() as whole:
-        with connect().stream("GET", path, params=params) as response:
-            whole.writelines(response.iter_bytes())
-        size = whole.tell()
-        whole.seek(0)
-        if output is not None:
-            with open(output, "wb") as file:
-                shutil.copyfileobj(whole, file)
-            emit({"file": str(output), "bytes": size}, lambda: note(f"Wrote {output}."))
-        elif sys.stdout.isatty() and not json_mode():
-            say(whole.read().decode("utf-8-sig").replace("\r\n", "\n").rstrip("\n"))
-        else:
-            stdout = raw_stdout()
-            shutil.copyfileobj(whole, stdout)
-            stdout.flush()

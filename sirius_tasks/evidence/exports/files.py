@@ -1,22 +1,23 @@
 """A scan as a SARIF, JSON or CSV file, streamed from one snapshot."""
 
-import csv
-import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from operator import attrgetter
 from uuid import UUID
 
 import msgspec
+from msgspec.structs import astuple
 from sqlalchemy import ColumnElement, Engine
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
-from sirius_tasks.core.text import printable
-from sirius_tasks.evidence.access import ScanName, find_scan, require_published
-from sirius_tasks.evidence.exports import github, sarif
+from sirius_tasks.evidence.access import ScanName, find_scan, parse_tracked_id, require_published
+from sirius_tasks.evidence.exports import github, sarif, spreadsheets
 from sirius_tasks.evidence.findings.listing import ROWS, FindingView, read_in_order, views
 from sirius_tasks.evidence.findings.marks import MARKED_ROWS
+from sirius_tasks.evidence.findings.sightings import SightedFinding, first_sightings
+from sirius_tasks.evidence.follow_up.expiry import up_to_date
 from sirius_tasks.evidence.models import Finding, MarkedResult, Scan
 from sirius_tasks.evidence.scans import ScanSummary, summarize
 from sirius_tasks.schemas.evidence import ScanSchema
@@ -25,10 +26,11 @@ BATCH = 500
 CSV_COLUMNS = (
     *("id", "severity", "state", "tool", "rule", "path", "line", "message", "snippet", "secret", "cwe", "cve"),
     *("help_url", "fingerprint", "reason", "triaged_by", "triaged_at", "excluded", "new", "counting", "revision"),
-    "mark",
+    *("mark", "until"),
 )
 
 Batches = Iterator[list[FindingView]]
+SightedBatches = Iterator[list[SightedFinding]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Export:
 
 
 def export_scan(session: Session, principal: Principal, scan_name: ScanName, format: str) -> Export:
-    scan = require_published(find_scan(session, principal, scan_name))
+    scan = up_to_date(session, require_published(find_scan(session, principal, scan_name)))
     media_type, write = _FORMATS[format]
     suffix = "github.sarif" if format == "github" else format
     return Export(f"scan-{scan.number}.{suffix}", media_type, _stream(session.get_bind().engine, scan.id, write))
@@ -65,47 +67,58 @@ def _marks(session: Session, scan: Scan, *where: ColumnElement[bool]) -> Batches
         yield list(views(scan, rows))
 
 
+def _sighted(session: Session, scan: Scan) -> Callable[[Batches], SightedBatches]:
+    """Returns a function that adds each finding's first sighting."""
+    look_up = first_sightings(session, scan)
+
+    def add(batches: Batches) -> SightedBatches:
+        for batch in batches:
+            tracked = [parse_tracked_id(finding.tracked) for finding in batch]
+            first = look_up(tracked)
+            yield [SightedFinding(*astuple(it), first_seen=first[id]) for it, id in zip(batch, tracked, strict=True)]
+
+    return add
+
+
 def _json(session: Session, scan: Scan, summary: ScanSummary) -> Iterator[bytes]:
     yield b'{"scan":%b' % msgspec.json.encode(ScanSchema().dump(summary))
+    sighted = _sighted(session, scan)
     for name, read in ((b"findings", _batches), (b"marks", _marks)):
         yield b',"%b":[' % name
-        for index, batch in enumerate(read(session, scan)):
+        for index, batch in enumerate(sighted(read(session, scan))):
             yield b"," * bool(index) + msgspec.json.encode(batch)[1:-1]
         yield b"]"
     yield b"}\n"
 
 
 def _sarif(session: Session, scan: Scan, summary: ScanSummary) -> Iterator[bytes]:
-    def results_of(tool: str) -> Batches:
-        return chain(_batches(session, scan, Finding.tool == tool), _marks(session, scan, MarkedResult.tool == tool))
+    sighted = _sighted(session, scan)
+
+    def results_of(tool: str) -> SightedBatches:
+        findings = _batches(session, scan, Finding.tool == tool)
+        return sighted(chain(findings, _marks(session, scan, MarkedResult.tool == tool)))
 
     return sarif.write(summary, results_of)
 
 
 def _github(session: Session, scan: Scan, summary: ScanSummary) -> Iterator[bytes]:
-    return github.write(summary, (finding for batch in _batches(session, scan) for finding in batch))
+    return github.write(
+        summary, (finding for batch in _sighted(session, scan)(_batches(session, scan)) for finding in batch)
+    )
 
 
 def _csv(session: Session, scan: Scan, _summary: ScanSummary) -> Iterator[bytes]:
-    # Without the byte order mark, Excel reads UTF-8 in the system's code page.
-    yield ",".join(CSV_COLUMNS).encode("utf-8-sig") + b"\r\n"
-    for batch in chain(_batches(session, scan), _marks(session, scan)):
-        buffer = io.StringIO()
-        rows = ([_cell(getattr(finding, name)) for name in CSV_COLUMNS] for finding in batch)
-        csv.writer(buffer, quoting=csv.QUOTE_ALL).writerows(rows)
-        yield buffer.getvalue().encode()
+    about = {"project": scan.project, "ref": scan.ref, "commit": scan.commit, "scan": scan.id}
+    about |= {"scan_status": scan.status, "gate": scan.gate}
+    yield spreadsheets.heading((*CSV_COLUMNS, "first_seen", "first_seen_commit", *about))
+    own = attrgetter(*CSV_COLUMNS, "first_seen.at", "first_seen.commit")
+    for batch in _sighted(session, scan)(chain(_batches(session, scan), _marks(session, scan))):
+        yield spreadsheets.rows((*own(finding), *about.values()) for finding in batch)
 
 
-def _cell(value: object) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    text = printable(" ".join(value) if isinstance(value, list) else "" if value is None else str(value))
-    return f"'{text}" if text.startswith(("\t", "\n")) or text.lstrip().startswith(_FORMULA_STARTS) else text
-
-
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _FORMATS = {
     "sarif": ("application/sarif+json", _sarif),
     "github": ("application/sarif+json", _github),
     "json": ("application/json", _json),
-    "csv": ("text/csv; charset=utf-8", _csv),
+    "csv": (spreadsheets.MEDIA_TYPE, _csv),
 }

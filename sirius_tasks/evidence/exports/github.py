@@ -19,6 +19,7 @@ from sirius_tasks.core.text import some
 from sirius_tasks.evidence.exports import sarif
 from sirius_tasks.evidence.exports.sarif import Document
 from sirius_tasks.evidence.findings.listing import FindingView
+from sirius_tasks.evidence.findings.sightings import SightedFinding
 from sirius_tasks.evidence.scans import ScanSummary
 from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, Severity
 
@@ -58,7 +59,7 @@ class _Size:
         return self._gzipped > MAX_GZIPPED_BYTES or self._plain > MAX_BYTES
 
 
-def write(scan: ScanSummary, findings: Iterable[FindingView]) -> Iterator[bytes]:
+def write(scan: ScanSummary, findings: Iterable[SightedFinding]) -> Iterator[bytes]:
     """`findings` come worst first, so that a limit cuts off the mildest."""
     runs, size, left_out = _empty_runs(scan), _Size(), Counter[str]()
     for finding in findings:
@@ -124,7 +125,7 @@ def _rule(rule_id: str, finding: FindingView) -> Document:
     )
 
 
-def _result(rule_id: str, finding: FindingView) -> Document:
+def _result(rule_id: str, finding: SightedFinding) -> Document:
     message = sarif.without_links(finding.message).strip() or finding.rule
     others = [place for place in finding.other_locations if place.path][:_MAX_LINKED]
     if others:
@@ -141,6 +142,7 @@ def _result(rule_id: str, finding: FindingView) -> Document:
             "message": {"text": message},
             "locations": [_location(finding.path, finding.line, finding.end_line, finding.column)],
             "relatedLocations": related or None,
+            "provenance": sarif.provenance(finding),
             # The only fingerprint that GitHub reads.
             "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint},
         }

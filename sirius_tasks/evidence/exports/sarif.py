@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC
 from typing import Any
 from urllib.parse import quote
 
 from msgspec.json import encode
 
 from sirius_tasks.evidence.findings.listing import FindingView
+from sirius_tasks.evidence.findings.sightings import SightedFinding
 from sirius_tasks.evidence.scans import ScanSummary
 from sirius_tasks.schemas.evidence_enums import GateStatus, MarkStatus, Severity, TriageState
 from sirius_tasks.schemas.scanner import Location
@@ -28,7 +30,7 @@ _URL_CHARACTERS = "%/:?#@!$&'()*+,;="
 Document = dict[str, Any]
 
 
-def write(scan: ScanSummary, findings_of: Callable[[str], Iterable[list[FindingView]]]) -> Iterator[bytes]:
+def write(scan: ScanSummary, findings_of: Callable[[str], Iterable[list[SightedFinding]]]) -> Iterator[bytes]:
     """Writes one run per tool. A run's rules come after its results, because they are collected from the results."""
     versions = {tool.name: tool.version for tool in scan.tools if tool.outcome != "not_applicable"}
     yield b'{"$schema":%b,"version":"2.1.0","runs":[' % encode(SCHEMA)
@@ -57,7 +59,16 @@ def gap_notifications(scan: ScanSummary) -> list[Document]:
 
 
 def run_properties(scan: ScanSummary) -> Document:
-    return present({"scan": scan.id, "project": scan.project, "ref": scan.ref, "commit": scan.commit})
+    about = {"scan": scan.id, "project": scan.project, "ref": scan.ref, "commit": scan.commit}
+    return present(about | {"status": scan.status, "gate": scan.gate.status})
+
+
+def provenance(finding: SightedFinding) -> Document:
+    first = finding.first_seen
+    return {
+        "firstDetectionTimeUtc": first.at.astimezone(UTC),
+        "properties": present({"scan": first.scan, "commit": first.commit}),
+    }
 
 
 def help_uri(finding: FindingView) -> str | None:
@@ -86,7 +97,7 @@ def _rule(finding: FindingView) -> Document:
     )
 
 
-def _result(finding: FindingView) -> Document:
+def _result(finding: SightedFinding) -> Document:
     triage = {"severity": finding.severity, "id": finding.id, "state": finding.state, "excluded": finding.excluded}
     return present(
         {
@@ -97,6 +108,7 @@ def _result(finding: FindingView) -> Document:
             "locations": _locations(finding),
             "partialFingerprints": {"siriusTasks/v1": finding.fingerprint},
             "baselineState": {True: "new", False: "unchanged", None: None}[finding.new],
+            "provenance": provenance(finding),
             "suppressions": _suppressions(finding),
             "properties": _grading(finding, ["secret"] * finding.secret) | present(triage),
         }
@@ -131,7 +143,14 @@ def _suppressions(finding: FindingView) -> list[Document]:
     in_review = finding.state == TriageState.NEEDS_REVIEW
     # One suppression under review would make the whole result count, and an excluded finding never does.
     if finding.state != TriageState.OPEN and not (in_review and finding.excluded is not None):
-        decided = present({"state": finding.state, "author": finding.triaged_by, "decidedAt": finding.triaged_at})
+        decided = present(
+            {
+                "state": finding.state,
+                "author": finding.triaged_by,
+                "decidedAt": finding.triaged_at,
+                "until": finding.until,
+            }
+        )
         status = "underReview" if in_review else "accepted"
         suppressions.append(
             {"kind": "external", "status": status, "justification": finding.reason, "properties": decided}

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 from msgspec.structs import astuple
 from sqlalchemy import ColumnElement, delete, func, or_, select
@@ -15,29 +14,23 @@ from sirius_tasks.core.access import Principal
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.evidence.access import ScanName, find_scan, finding_name, locate_finding, no_such_finding
 from sirius_tasks.evidence.findings.listing import ROWS, FindingView, check_collection, confirm_unchanged, views
-from sirius_tasks.evidence.models import Advice, Finding, FindingChange, Scan
+from sirius_tasks.evidence.findings.sightings import Sighting, sightings
+from sirius_tasks.evidence.models import Advice, Finding, FindingChange
 from sirius_tasks.schemas.evidence_enums import TriageState
-
-
-@dataclass(frozen=True)
-class Sighting:
-    scan: UUID
-    number: int
-    commit: str | None
-    at: datetime
 
 
 @dataclass(frozen=True)
 class Change:
     finding: str
     revision: int
-    action: str  # triage, carry or delete
+    action: str  # triage, carry, expire or delete
     old_state: TriageState
     state: TriageState | None
     reason: str | None
     actor: str
     at: datetime
     detail: dict[str, Any] | None
+    until: datetime | None
 
 
 class FindingDetail(FindingView, frozen=True, kw_only=True):
@@ -60,7 +53,7 @@ def get_finding(
     if finding is None:
         raise no_such_finding(name)
     tracked = session.scalar(select(Finding.tracked_id).where(Finding.id == row_id)) or row_id
-    seen = _sightings(session, scan, tracked)
+    seen = sightings(session, scan, tracked)
     changes = select(FindingChange).where(FindingChange.finding_id == row_id).order_by(FindingChange.revision)
     detail = FindingDetail(
         *astuple(finding),
@@ -126,14 +119,6 @@ def _occurrence_of(tracked: int | InstrumentedAttribute[int]) -> ColumnElement[b
     return or_(Finding.id == tracked, Finding.tracked_id == tracked)
 
 
-def _sightings(session: Session, scan: Scan, tracked: int) -> list[Sighting]:
-    # A union of two index scans, since `read_in_order` may have turned off the bitmap scan that OR needs.
-    first, later = (select(Finding.scan_number).where(column == tracked) for column in (Finding.id, Finding.tracked_id))
-    query = select(Scan.id, Scan.number, Scan.commit, Scan.created_at).where(Scan.ref == scan.ref)
-    rows = session.execute(query.where(Scan.number.in_(first.union_all(later))).order_by(Scan.history_at, Scan.number))
-    return [Sighting(*row) for row in rows] or [Sighting(scan.id, scan.number, scan.commit, scan.created_at)]
-
-
 def _advice(session: Session, row_id: int, tracked: int) -> Advice | None:
     """What was advised on this occurrence, or else the newest advice on any other."""
     query = select(Advice).where(Advice.tracked_id == tracked).order_by(Advice.finding_id != row_id, Advice.at.desc())
@@ -142,4 +127,6 @@ def _advice(session: Session, row_id: int, tracked: int) -> Advice | None:
 
 def _change(row: FindingChange) -> Change:
     name = finding_name(row.finding_id)
-    return Change(name, row.revision, row.action, row.old_state, row.state, row.reason, row.actor, row.at, row.detail)
+    return Change(
+        name, row.revision, row.action, row.old_state, row.state, row.reason, row.actor, row.at, row.detail, row.until
+    )

@@ -52,7 +52,7 @@ def id_ranges(session: Session, scan: Scan, where: FindingFilter, after: int = 0
     """
     counts = counts_of(scan)
     matching = [key for key in counts if _accepts(where, key)]
-    sizes, text = report_of(scan).counts, _text_conditions(scan, where)
+    sizes, text = report_of(scan).counts, [*_tool_conditions(scan, where), *text_conditions(where)]
     end = scan.first_id
     for severity in Severity:
         start, end = end, end + sizes.get(severity, 0)
@@ -100,11 +100,15 @@ def _flag_conditions(where: FindingFilter, present: list[CountKey], matching: li
     return found
 
 
-def _text_conditions(scan: Scan, where: FindingFilter) -> Conditions:
+def _tool_conditions(scan: Scan, where: FindingFilter) -> Conditions:
+    if not where.tool:
+        return []
+    names = {tool.name for tool in report_of(scan).tools if tool.name.casefold() == where.tool.casefold()}
+    return [Finding.tool.in_(sorted(names)) if names else false()]
+
+
+def text_conditions(where: FindingFilter) -> Conditions:
     found: Conditions = []
-    if where.tool:
-        names = {tool.name for tool in report_of(scan).tools if tool.name.casefold() == where.tool.casefold()}
-        found.append(Finding.tool.in_(sorted(names)) if names else false())
     if where.rule:
         found.append(Finding.rule == where.rule)
     if where.path:

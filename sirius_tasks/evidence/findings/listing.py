@@ -57,6 +57,7 @@ class FindingView(Struct, frozen=True):
     reason: str | None
     triaged_by: str | None
     triaged_at: datetime | None
+    until: datetime | None  # when its state expires
     other_locations: list[Location]
     package: Package | None
     aliases: list[str]
@@ -117,18 +118,24 @@ def list_findings(
     """
     scan = find_scan(session, principal, scan_name)
     check_collection(scan, revision)
-    rows: list[Row[Any]] = []
     start = read_cursor(scan, cursor) or (parse_finding_id(after) if after else 0)
     read_in_order(session)
-    for id_range in id_ranges(session, scan, where, start):
-        wanted = ROWS.limit(limit + 1 - len(rows))
-        found = [row for part in id_range.parts(where) for row in session.execute(wanted.where(*part))]
-        rows += sorted(found, key=lambda row: row.id)
-        if len(rows) > limit:
-            break
+    rows = matching_rows(session, scan, where, start, limit + 1)
     if cursor or revision is not None:
         confirm_unchanged(session, scan)
     return page_of(scan, rows, limit)
+
+
+def matching_rows(session: Session, scan: Scan, where: FindingFilter, after: int, limit: int) -> list[Row[Any]]:
+    """The first matches with an id above `after`, for `views`. Call `read_in_order` first."""
+    rows: list[Row[Any]] = []
+    for id_range in id_ranges(session, scan, where, after):
+        wanted = ROWS.limit(limit - len(rows))
+        found = [row for part in id_range.parts(where) for row in session.execute(wanted.where(*part))]
+        rows += sorted(found, key=lambda row: row.id)
+        if len(rows) >= limit:
+            break
+    return rows[:limit]
 
 
 def count_findings(session: Session, principal: Principal, scan_name: ScanName, where: FindingFilter) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from sqlalchemy import Subquery, Text, cast, delete, func, insert, literal, select, update
 from sqlalchemy.orm import Session
@@ -27,6 +28,7 @@ from sirius_tasks.evidence.findings.decisions import remember_decisions
 from sirius_tasks.evidence.findings.details import FindingDetail, drop_advice, get_finding
 from sirius_tasks.evidence.findings.filters import EXCLUDED, matches
 from sirius_tasks.evidence.findings.listing import check_collection
+from sirius_tasks.evidence.follow_up.expiry import checked_until
 from sirius_tasks.evidence.models import Finding, FindingChange, Scan
 from sirius_tasks.evidence.policy.gate import renew_gate
 from sirius_tasks.evidence.scans import ScanSummary, lock_when_idle, summarize
@@ -40,17 +42,25 @@ _BEFORE = (Finding.id, Finding.state.label("old_state"))
 class TriageOutcome:
     changed: int
     scan: ScanSummary
+    until: datetime | None = None
 
 
 def set_state(
-    session: Session, principal: Principal, name: str, *, state: TriageState, reason: str | None = None, revision: int
+    session: Session,
+    principal: Principal,
+    name: str,
+    *,
+    state: TriageState,
+    reason: str | None = None,
+    until: str | None = None,
+    revision: int,
 ) -> FindingDetail:
-    """`revision` is the finding's."""
+    """`revision` is the finding's. `until` is a duration, a date or a time, as the user typed it."""
     scan, row_id = locate_finding(session, principal, name, "triage")
     reason = _checked_reason(state, reason)
     scan = lock_scan(session, scan.id)
     _finding_at(session, row_id, revision)
-    _change(session, scan, _with_ids({row_id}), state, reason, principal.name)
+    _change(session, scan, _with_ids({row_id}), state, reason, until, principal.name)
     return get_finding(session, principal, name)
 
 
@@ -61,6 +71,7 @@ def set_states(
     *,
     state: TriageState,
     reason: str | None = None,
+    until: str | None = None,
     revision: int,
     ids: Sequence[str] | None = None,
     where: FindingFilter | None = None,
@@ -76,8 +87,8 @@ def set_states(
         chosen = matches(session, scan, where, *_BEFORE)
     else:
         raise Refused("Choose the findings either by their ids or by a filter.")
-    changed = _change(session, scan, chosen, state, reason, principal.name, where.path if where else None)
-    return TriageOutcome(changed, summarize(session, [scan])[0])
+    changed, end = _change(session, scan, chosen, state, reason, until, principal.name, where.path if where else None)
+    return TriageOutcome(changed, summarize(session, [scan])[0], end)
 
 
 def delete_finding(
@@ -117,14 +128,17 @@ def _change(
     before: Subquery,
     state: TriageState,
     reason: str | None,
+    until: str | None,
     actor: str,
     path: str | None = None,
-) -> int:
+) -> tuple[int, datetime | None]:
+    """Returns how many findings it changed, and when their state expires."""
     at = database_time(session)
+    end = checked_until(state, until, current_policy(session, scan.project), at)
     changed = (
         update(Finding)
         .where(Finding.id == before.c.id)
-        .values(state=state, reason=reason, triaged_by=actor, triaged_at=at, revision=Finding.revision + 1)
+        .values(state=state, reason=reason, triaged_by=actor, triaged_at=at, until=end, revision=Finding.revision + 1)
         .returning(
             Finding.id,
             Finding.revision,
@@ -137,22 +151,26 @@ def _change(
         .cte("changed")
     )
     records = select(
-        changed.c.id, changed.c.revision, changed.c.old_state, *map(literal, ("triage", state, reason, actor, at))
+        changed.c.id,
+        changed.c.revision,
+        changed.c.old_state,
+        *map(literal, ("triage", state, reason, actor, at)),
+        cast(literal(end), Finding.until.type),
     )
-    columns = ["finding_id", "revision", "old_state", "action", "state", "reason", "actor", "at"]
+    columns = ["finding_id", "revision", "old_state", "action", "state", "reason", "actor", "at", "until"]
     recorded = insert(FindingChange).from_select(columns, records).cte("recorded")
     key = (changed.c.severity, changed.c.old_state, changed.c.secret, changed.c.excluded, changed.c.new)
     query = select(func.count(), func.string_agg(cast(changed.c.id, Text), " "), *key).group_by(*key)
     groups = session.execute(query.add_cte(recorded)).all()
     if not groups:
-        return 0
+        return 0, end
     counts = counts_of(scan)
     for count, _, *old in groups:
         counts[CountKey(*old)] -= count
         counts[CountKey(*old)._replace(state=state)] += count
     remember_decisions(session, scan, " ".join(row[1] for row in groups), actor=actor, at=at, path_filter=path)
     _renew(session, scan, counts)
-    return sum(row[0] for row in groups)
+    return sum(row[0] for row in groups), end
 
 
 def _renew(session: Session, scan: Scan, counts: Counts) -> None:

@@ -40,7 +40,8 @@ _CHANGED = text(f"SELECT {_COLUMNS} FROM {_FINDINGS} AND {_SAME_IN_OTHER} IS NOT
 _SAME_ROOT = text(f"SELECT EXISTS (SELECT FROM {_FINDINGS} AND path ~ '^([A-Za-z]:)?/' AND {_SAME_IN_OTHER})")
 _DECISIONS = text(f"""
     SELECT found.* FROM {_IDS}, LATERAL (
-        SELECT id, tracked_id, traits, severity, secret, state, reason, path_filter, actor, at::text
+        SELECT id, tracked_id, traits, severity, secret, state, reason, path_filter, actor, at::text, until::text,
+               coalesce(until <= clock_timestamp(), false)
         FROM sirius_tasks.decisions WHERE tracked_id = wanted OFFSET 0
     ) found
 """)
@@ -101,11 +102,9 @@ def share_an_absolute_path(session: Session, scan: Scan, other: Scan) -> bool:
 def decisions_on(session: Session, tracked: Collection[int]) -> dict[int, list[Decision]]:
     found: dict[int, list[Decision]] = {}
     rows = session.execute(_DECISIONS, _ids(tracked)).all() if tracked else ()
-    for row_id, tracked_id, traits, severity, secret, state, reason, path, actor, at in rows:
+    for row_id, tracked_id, traits, severity, secret, state, *rest in rows:
         about = (decode_traits(traits), _SEVERITIES[severity], secret)
-        found.setdefault(tracked_id, []).append(
-            Decision(row_id, tracked_id, *about, _STATES[state], reason, path, actor, at)
-        )
+        found.setdefault(tracked_id, []).append(Decision(row_id, tracked_id, *about, _STATES[state], *rest))
     return found
 
 

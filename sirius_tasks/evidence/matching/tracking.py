@@ -114,6 +114,9 @@ class Tracker:
                 for owner in {tracked.get(finding), borrowed.get(finding)}
                 for each in decisions.get(owner or 0, ())
             ]
+            if pair and not given:  # it can't be told from its twins, so it may be the one whose decision has expired
+                newest = max(decisions.get(pair.old.tracked, ()), key=lambda each: each.id, default=None)
+                given = [newest] if newest and newest.expired else []
             doubt = bool(pair and not given and any(each.waives for each in decisions.get(pair.old.tracked, ())))
             yield (
                 finding,

@@ -31,6 +31,8 @@ class Decision(Struct, frozen=True, gc=False):
     path_filter: str | None  # if it was given for all findings under a path
     actor: str
     at: str
+    until: str | None = None
+    expired: bool = False
 
     @property
     def waives(self) -> bool:
@@ -63,7 +65,7 @@ class Verdict(Struct, frozen=True, gc=False):
     new: bool | None = None  # None without a baseline
     state: TriageState = TriageState.OPEN
     reason: str | None = None
-    decision: Decision | None = None  # that it carries, or that needs review
+    decision: Decision | None = None  # that it carries, that needs review, or that has expired
     honoured: bool = False  # its inline mark holds, so it is no finding
 
     @property
@@ -92,7 +94,7 @@ def inheriting(pairs: Iterable[Pair], decisions: Mapping[int, Sequence[Decision]
     @cache
     def share_a_decision(rivals: Rivals) -> bool:
         newest = (max(decisions.get(each.tracked, ()), key=_age, default=None) for each in rivals.olds)
-        states = {decision and decision.state for decision in newest}
+        states = {decision and (decision.state, decision.until) for decision in newest}
         return len(states) == 1 and None not in states
 
     return [pair for pair in pairs if not pair.rivals or (not pair.rivals.grew and share_a_decision(pair.rivals))]
@@ -122,6 +124,11 @@ def judge(
         new = True
         if known and known.old.marked and _basis_changed(known):
             state, reason = TriageState.NEEDS_REVIEW, MARK_LAPSED
+    if decision and decision.expired:
+        # No baseline spares it, or a finding that was once accepted for a week would never count again.
+        return Verdict(
+            tracked, True if rules.baseline else None, decision=decision if rules.carry or rules.baseline else None
+        )
     if decision and rules.carry:
         return Verdict(tracked, new, TriageState.NEEDS_REVIEW if lapsed else decision.state, decision.reason, decision)
     return Verdict(tracked, new, state, reason)
@@ -134,6 +141,8 @@ def _decision(occurrence: Occurrence, decisions: Sequence[Decision]) -> tuple[De
     decisions = [each for each in decisions if has_no_new_place(each.traits, finding.traits)]
     same = [each for each in decisions if basis is None or not each.traits.code or each.traits.code.basis == basis]
     decision = max(same or [each for each in decisions if each.waives], key=_age, default=None)
+    if decision and decision.expired:
+        return decision, False
     if decision is None or decision.state in _NEVER_CARRIED or (same and _is_worse(finding, decision)):
         return None, False
     return decision, not same or (decision.waives and not decision.covers(finding.path))

@@ -130,5 +130,7 @@ def _notes(scan: Scan) -> Iterator[str]:
         yield f"There is no scan for the baseline {settings.baseline_name}, so old findings count too."
     if report.carried:
         yield f"Earlier decisions were carried onto {some(report.carried, 'finding')}."
+    if report.expired:
+        yield f"{some(report.expired, 'earlier decision')} had expired. Such a finding counts, also against a baseline."
     if report.lapsed:
         yield f"{some(report.lapsed, 'earlier decision')} lapsed, because the code or its path has changed since."

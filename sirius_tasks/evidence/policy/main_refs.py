@@ -2,18 +2,32 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, ScalarSelect, Select, Uuid, case, cast, exists, func, select
 from sqlalchemy.orm import Session
 
-from sirius_tasks.evidence.access import named
 from sirius_tasks.evidence.models import Project, Scan
-from sirius_tasks.evidence.policy.baselines import complete_scans, find_baseline
-from sirius_tasks.evidence.policy.refs import scans_of
-from sirius_tasks.evidence.scan_settings import policy_of
+from sirius_tasks.evidence.policy.baselines import complete_scans
+from sirius_tasks.evidence.policy.refs import NEWEST_FIRST, scans_of
 from sirius_tasks.schemas.evidence_enums import ScanStatus
-from sirius_tasks.schemas.refs import plain_ref
 
 USUAL_REFS = ("main", "master")
+
+
+def _main_ref() -> ColumnElement[str | None]:
+    """SQL for the main ref of a row of `projects`."""
+    refs = select(Scan.ref).where(Scan.project == Project.name).correlate(Project).limit(1)
+    usual = (refs.where(Scan.ref == ref).scalar_subquery() for ref in USUAL_REFS)
+    otherwise = func.coalesce(*usual, refs.order_by(Scan.number.desc()).scalar_subquery())
+    # A policy names a scan by its id, never by its number: see baselines.pinned.
+    baseline = Project.policy["baseline"].as_string()
+    is_id = baseline.regexp_match("^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$")
+    named = refs.where(Scan.id == case((is_id, cast(baseline, Uuid))))
+    by_id = case((exists(named), named.scalar_subquery()), else_=otherwise)
+    return case((baseline.is_(None), otherwise), (is_id, by_id), else_=baseline)
+
+
+# OFFSET keeps PostgreSQL from working out the ref again for each place that uses it.
+MAIN_REFS = select(Project.name.label("project"), _main_ref().label("ref")).offset(0)
 
 
 def main_ref(session: Session, project: str) -> str | None:
@@ -25,21 +39,7 @@ def main_ref(session: Session, project: str) -> str | None:
 
 def main_refs(session: Session, projects: Collection[str]) -> dict[str, str | None]:
     """`main_ref` for many projects at once."""
-    refs = select(Scan.ref).where(Scan.project == Project.name).order_by(Scan.number.desc()).limit(1)
-    usual = (refs.where(Scan.ref == ref).scalar_subquery() for ref in USUAL_REFS)
-    query = select(Project, func.coalesce(*usual, refs.scalar_subquery())).where(Project.name.in_(projects))
-    rows = session.execute(query.execution_options(populate_existing=True)).all()
-    return {project.name: _by_policy(session, project, otherwise) for project, otherwise in rows}
-
-
-def _by_policy(session: Session, project: Project, otherwise: str | None) -> str | None:
-    baseline = policy_of(project).baseline
-    if baseline is None:
-        return otherwise
-    if named(baseline) is None:
-        return plain_ref(baseline)
-    scan = find_baseline(session, project.name, baseline)
-    return scan.ref if scan else otherwise
+    return dict(session.execute(MAIN_REFS.where(Project.name.in_(projects))).all())
 
 
 def main_scan(session: Session, project: str) -> Scan | None:
@@ -47,3 +47,17 @@ def main_scan(session: Session, project: str) -> Scan | None:
     ref = main_ref(session, project)
     any_complete = scans_of(project, ref).where(Scan.status == ScanStatus.COMPLETE).limit(1)
     return session.scalar(complete_scans(project, ref)) or session.scalar(any_complete)
+
+
+def newest_on_main(
+    projects: Collection[str] | None, *conditions: ColumnElement[bool]
+) -> Select[str, str | None, int | None]:
+    """Selects these projects, or all, each with its main ref and the number of its newest scan that qualifies."""
+    main = (MAIN_REFS if projects is None else MAIN_REFS.where(Project.name.in_(projects))).subquery()
+
+    def newest(of_ref: ColumnElement[bool]) -> ScalarSelect[int]:
+        query = select(Scan.number).where(Scan.project == main.c.project, of_ref, *conditions)
+        return query.order_by(*NEWEST_FIRST).limit(1).correlate(main).scalar_subquery()
+
+    number = case((main.c.ref.is_(None), newest(Scan.ref.is_(None))), else_=newest(Scan.ref == main.c.ref))
+    return select(main.c.project, main.c.ref, number.label("number")).offset(0)

@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import NotFound, Refused
 from sirius_tasks.evidence.access import READ_ALL, READ_SCOPES, check_revision, readable
+from sirius_tasks.evidence.follow_up.expiry import cap_decisions
 from sirius_tasks.evidence.models import Project, ProjectChange, Scan
 from sirius_tasks.evidence.policy.baselines import pinned
 from sirius_tasks.evidence.policy.gate import renew_gates
@@ -47,8 +48,12 @@ def ensure_project(session: Session, name: str) -> Project:
     return session.get_one(Project, name, populate_existing=True)
 
 
-def list_projects(session: Session, principal: Principal) -> list[ProjectSummary]:
-    return _summarize_projects(session, principal, _project_names(session, principal))
+def list_projects(
+    session: Session, principal: Principal, *, after: str | None = None, limit: int | None = None
+) -> list[ProjectSummary]:
+    """By name. `after` is the last project of the previous page."""
+    names = [name for name in _project_names(session, principal) if after is None or _order(name) > _order(after)]
+    return _summarize_projects(session, principal, names[:limit])
 
 
 def get_project(session: Session, principal: Principal, name: str) -> ProjectSummary:
@@ -114,7 +119,9 @@ def set_policy(session: Session, principal: Principal, project: str, policy: Pol
     # No deadlock: only a publication locks the project after its scan, and that scan is still pending.
     judged = select(Scan).where(Scan.project == project, Scan.published_at.is_not(None)).order_by(Scan.number)
     locked = judged.with_for_update(key_share=True).execution_options(populate_existing=True)
-    renew_gates(session.scalars(locked).all(), policy)
+    scans = session.scalars(locked).all()
+    cap_decisions(session, project, scans, policy)
+    renew_gates(scans, policy)
     session.flush()
     return ProjectPolicy(project, row.policy_revision, policy)
 
@@ -122,7 +129,11 @@ def set_policy(session: Session, principal: Principal, project: str, policy: Pol
 def _project_names(session: Session, principal: Principal) -> list[str]:
     own = select(Scan.project).where(*readable(principal)).distinct()
     names = session.scalars(select(Project.name) if any(map(principal.has, READ_ALL)) else own)
-    return sorted((name for name in names if principal.project in (None, name)), key=str.casefold)
+    return sorted((name for name in names if principal.project in (None, name)), key=_order)
+
+
+def _order(name: str) -> tuple[str, str]:
+    return name.casefold(), name
 
 
 def _summarize_projects(session: Session, principal: Principal, names: list[str]) -> list[ProjectSummary]:

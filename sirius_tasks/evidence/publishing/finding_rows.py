@@ -16,18 +16,21 @@ NULL = "\\N"
 
 _HEX = "\\\\x"
 _FLAGS = {True: "t", False: "f", None: NULL}
-_VERDICT_COLUMNS = "tracked_id, new, state, reason, decision_id, revision, triaged_by, triaged_at"
+_VERDICT_COLUMNS = "tracked_id, new, state, reason, decision_id, revision, triaged_by, triaged_at, until"
 _COPY = f"""
     COPY sirius_tasks.findings (
         id, scan_number, line, end_line, start_column, exclusion, secret, truncated, marked, severity, fingerprint,
         tool, rule, path, severity_source, message, snippet, cwe, cve, extras, traits, help_id, {_VERDICT_COLUMNS}
     ) FROM STDIN
 """
-_CORRECT = text("""
-    UPDATE sirius_tasks.findings f SET (tracked_id, new, state, reason, decision_id, revision, triaged_by, triaged_at) =
-        (v.tracked, v.new, v.state, v.reason, v.decision, CASE WHEN v.decision IS NULL THEN 1 ELSE 2 END, v.actor, v.at)
+_CORRECT = text(f"""
+    UPDATE sirius_tasks.findings f SET ({_VERDICT_COLUMNS}) = (
+        v.tracked, v.new, v.state, v.reason, v.decision, CASE WHEN v.decision IS NULL THEN 1 ELSE 2 END, v.actor, v.at,
+        v.until
+    )
     FROM json_to_recordset(:verdicts) AS v (
-        id bigint, tracked bigint, new boolean, state text, reason text, decision bigint, actor text, at timestamptz
+        id bigint, tracked bigint, new boolean, state text, reason text, decision bigint, actor text, at timestamptz,
+        until timestamptz
     )
     WHERE f.id = v.id
 """)
@@ -53,8 +56,12 @@ def verdict_columns(verdict: Verdict) -> str:
     """For COPY: the columns after `help_id`."""
     start = f"{verdict.tracked or NULL}\t{_FLAGS[verdict.new]}\t{verdict.state!s}\t{_text(verdict.reason)}"
     if (decision := verdict.decision) is None:
-        return f"{start}\t{NULL}\t1\t{NULL}\t{NULL}"
-    triage = f"{_text(decision.actor)}\t{decision.at}" if verdict.carried else f"{NULL}\t{NULL}"
+        return f"{start}\t{NULL}\t1\t{NULL}\t{NULL}\t{NULL}"
+    triage = (
+        f"{_text(decision.actor)}\t{decision.at}\t{decision.until or NULL}"
+        if verdict.carried
+        else f"{NULL}\t{NULL}\t{NULL}"
+    )
     return f"{start}\t{decision.id}\t2\t{triage}"
 
 
@@ -76,7 +83,9 @@ def correct_verdicts(session: Session, verdicts: Sequence[tuple[int, Verdict]]) 
 def _record(row_id: int, verdict: Verdict) -> dict[str, object]:
     record = {"id": row_id, "tracked": verdict.tracked, "new": verdict.new, "state": verdict.state}
     decision = verdict.decision
-    triage = {"actor": decision.actor, "at": decision.at} if decision and verdict.carried else {}
+    triage = (
+        {"actor": decision.actor, "at": decision.at, "until": decision.until} if decision and verdict.carried else {}
+    )
     return {**record, "reason": verdict.reason, "decision": decision and decision.id, **triage}
 
 

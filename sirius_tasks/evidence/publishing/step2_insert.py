@@ -87,7 +87,7 @@ class Insertion:
         self._honoured: list[int] = []
         self._unpinned: set[int] = set()
         self.counts: Counts = Counter()
-        self.carried = self.lapsed = 0
+        self.carried = self.lapsed = self.expired = 0
         self.marked_findings: Counter[str] = Counter()  # by tool: the marked results that became findings
 
     @property
@@ -159,7 +159,7 @@ class Insertion:
         finding_rows.correct_verdicts(self._session, corrected)
         if self._honoured:
             set_aside(self._session, self._honoured)
-        if self.carried or self.lapsed:
+        if self.carried or self.lapsed or self.expired:
             record_carried(self._session, self.scan)
         # A proposed change may have altered the code, so only a scan without a baseline says what was decided on.
         if self._unpinned and self.baseline is None:
@@ -173,6 +173,9 @@ class Insertion:
 
     def _count_decision(self, finding: Candidate, verdict: Verdict, step: int) -> None:
         assert verdict.decision
+        if verdict.decision.expired:
+            self.expired += step
+            return
         if not verdict.carried:
             self.lapsed += step
             return

@@ -13,6 +13,7 @@ from sirius_tasks.evidence.access import current_policy
 from sirius_tasks.evidence.coverage import store_coverage
 from sirius_tasks.evidence.events.new_findings import announce_new_findings
 from sirius_tasks.evidence.findings.counts import store_counts
+from sirius_tasks.evidence.follow_up.expiry import cap_decisions, reopen_expired
 from sirius_tasks.evidence.models import Artifact, Scan
 from sirius_tasks.evidence.policy.gate import renew_gate
 from sirius_tasks.evidence.publishing.scanner_client import RemoteRun
@@ -54,6 +55,7 @@ def _report(manifest: protocol.Manifest, settings: ScanSettings, insertion: Inse
         overruled_marks=overruled.total(),
         carried=insertion.carried,
         lapsed=insertion.lapsed,
+        expired=insertion.expired,
         lowered=summary.lowered,
         files=summary.files,
         tools=[
@@ -86,6 +88,9 @@ def _conclude(session: Session, scan: Scan, result: SealedResult, report: ScanRe
     scan.published_at, scan.cleanup_until = now, result.binding.expires_at
     scan.revision += 1
     store_counts(scan, insertion.counts)
+    if insertion.carried:  # time has passed since the decisions were read, and the policy may have changed
+        cap_decisions(session, scan.project, [scan], policy)
+        reopen_expired(session, scan)
     renew_gate(scan, policy)
     announce_new_findings(session, scan)
     session.flush()

@@ -10,9 +10,10 @@ from sqlalchemy.orm import Session
 from sirius_tasks import jobs
 from sirius_tasks.catalog.services import kept_edits, waiting_notifications
 from sirius_tasks.core.database import database_time
-from sirius_tasks.evidence.services import cleanup_pending_count
+from sirius_tasks.evidence.services import cleanup_pending_count, main_gates
 from sirius_tasks.operations.database_health import oldest_transaction
-from sirius_tasks.web.auth import requires
+from sirius_tasks.schemas.evidence_enums import GateStatus
+from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.routing import Blueprint
 from sirius_tasks.web.session import db
 
@@ -35,7 +36,7 @@ def metrics() -> Response:
 
 class _Collector:
     def collect(self) -> Iterator[Metric]:
-        for figures in (_of_jobs, _of_run_times, _of_workers, _of_database, _of_families):
+        for figures in (_of_jobs, _of_run_times, _of_workers, _of_database, _of_families, _of_projects):
             yield from figures(db())
 
 
@@ -89,6 +90,19 @@ def _of_families(session: Session) -> Iterator[Metric]:
     yield _single("cleanup_pending", "Published results that a scanner may still hold.", cleanup_pending_count(session))
     yield _single("notifications_waiting", "Notifications that are not yet sent.", len(waiting_notifications(session)))
     yield _single("kept_edits", "Catalog entries that were kept against their source.", len(kept_edits(session)))
+
+
+def _of_projects(session: Session) -> Iterator[Metric]:
+    gates = _gauge(
+        "project_gate", "1 for the status of the main ref's gate, and 0 for the others.", "project", "status"
+    )
+    counting = _gauge("project_counting_findings", "Findings that count for that gate.", "project", "severity")
+    for main in main_gates(session, principal()):
+        for status in GateStatus:
+            gates.add_metric([main.project, status], status == main.gate)
+        for severity, count in main.counting.items():
+            counting.add_metric([main.project, severity], count)
+    yield from (gates, counting)
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

@@ -15,10 +15,11 @@ reads = requires(*READ_SCOPES, project_bound=True)
 
 @blueprint.get("/projects")
 @reads
+@blueprint.arguments(schemas.ProjectQuerySchema, location="query")
 @blueprint.response(200, schemas.ProjectSchema(many=True))
-def list_projects() -> object:
+def list_projects(query: dict[str, Any]) -> object:
     """List the projects, each with the newest scan of its main ref."""
-    return services.list_projects(db(), principal())
+    return services.list_projects(db(), principal(), **query)
 
 
 @blueprint.get("/projects/<path:project>/refs")

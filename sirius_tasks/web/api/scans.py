@@ -9,6 +9,7 @@ from sirius_tasks.evidence.services import READ_SCOPES
 from sirius_tasks.schemas import evidence as schemas
 from sirius_tasks.schemas.coverage import CoveragePageSchema, CoverageQuerySchema
 from sirius_tasks.web.auth import principal, requires
+from sirius_tasks.web.downloads import attachment
 from sirius_tasks.web.routing import Blueprint
 from sirius_tasks.web.session import db
 
@@ -85,7 +86,7 @@ def diff_findings(query: dict[str, Any], scan: str) -> object:
 def export_scan(query: dict[str, Any], scan: str) -> Response:
     """Download a scan as SARIF, JSON or CSV."""
     export = services.export_scan(db(), principal(), scan, query["format"])
-    return Response(export.chunks, content_type=export.media_type, headers=_attachment(export.filename))
+    return attachment(export.chunks, export.media_type, export.filename)
 
 
 @blueprint.get("/scans/<scan>/sbom")
@@ -95,8 +96,4 @@ def export_scan(query: dict[str, Any], scan: str) -> Response:
 def download_sbom(query: dict[str, Any], scan: str) -> Response:
     """Download a scan's SBOM, checked against its size and digest."""
     sbom = services.read_sbom(db(), principal(), scan, **query)
-    return Response(sbom.content, content_type="application/vnd.cyclonedx+json", headers=_attachment(sbom.name))
-
-
-def _attachment(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="{name}"'}
+    return attachment(sbom.content, "application/vnd.cyclonedx+json", sbom.name)

@@ -92,7 +92,7 @@ def _apply_to_all(scan_id: str, change: dict[str, Any], revision: int) -> int:
         raise Overlap(changed)
     if request.form["all"] != "replace" and (changed := _decided_since_page(scan_id, where)):
         raise Overlap(changed)
-    if not change["reason"].strip() and change["state"] in (where.state or tuple(TriageState)):
+    if not change["reason"].strip() and not change["until"] and change["state"] in (where.state or tuple(TriageState)):
         # Findings that have this state already keep their reasons.
         if not (others := tuple(each for each in where.state or TriageState if each != change["state"])):
             return 0

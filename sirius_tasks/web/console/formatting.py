@@ -58,6 +58,11 @@ def when(moment: datetime | None) -> Markup:
     return Markup('<time datetime="{}" title="{}">{}</time>').format(moment.isoformat(), exactly(moment), text)
 
 
+def day(moment: datetime) -> Markup:
+    text = f"{moment.astimezone(UTC):%Y-%m-%d}"
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(moment.isoformat(), exactly(moment), text)
+
+
 def exactly(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
@@ -112,4 +117,4 @@ def _fingerprint(name: str) -> str:
     return hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]
 
 
-FILTERS = (number, counted, words, duration, when, exactly, stamp, short, code, pretty)
+FILTERS = (number, counted, words, duration, when, day, exactly, stamp, short, code, pretty)

@@ -9,7 +9,7 @@ from sirius_tasks.schemas.evidence_enums import DiffPart, TriageState
 from sirius_tasks.web.console.parameters import parameters
 
 _FILTERS = ("severity", "tool", "rule", "path", "search")
-_VIEWS = {
+VIEWS = {
     "counting": FindingFilter(counting=True),
     "all": FindingFilter(),
     "secrets": FindingFilter(secret=True),
@@ -21,14 +21,14 @@ _VIEWS = {
 
 def current_view() -> str:
     view = request.args.get("view") or "counting"
-    if view not in _VIEWS:
-        raise ValidationError(f"Must be one of: {', '.join(_VIEWS)}.", "view")
+    if view not in VIEWS:
+        raise ValidationError(f"Must be one of: {', '.join(VIEWS)}.", "view")
     return view
 
 
 def current_filter() -> FindingFilter:
     given = parameters(FindingFilterSchema(only=_FILTERS))
-    return replace(_VIEWS[current_view()], **{name: getattr(given, name) for name in _FILTERS})
+    return replace(VIEWS[current_view()], **{name: getattr(given, name) for name in _FILTERS})
 
 
 def current_part() -> DiffPart:

@@ -12,9 +12,17 @@ from sirius_tasks.core.errors import NotFound, Refused
 from sirius_tasks.evidence import services as evidence
 from sirius_tasks.web import job_access
 from sirius_tasks.web.auth import principal, requires
-from sirius_tasks.web.console.formatting import here, words
+from sirius_tasks.web.console.formatting import exactly, here, words
 from sirius_tasks.web.console.selection import current_filter, current_part
-from sirius_tasks.web.console.triage_form import change_of, confirm, deletion_of, is_own_repeat, refused, would_change
+from sirius_tasks.web.console.triage_form import (
+    change_of,
+    confirm,
+    deletion_of,
+    is_own_repeat,
+    keeping_expiry,
+    refused,
+    would_change,
+)
 from sirius_tasks.web.session import db
 
 blueprint = Blueprint("findings", __name__, url_prefix="/findings/<name>")
@@ -106,8 +114,9 @@ def _save(name: str) -> tuple[evidence.FindingDetail, str]:
     if finding.revision == change["revision"] and not would_change(finding, change):
         return finding, f"Finding {name} is unchanged."
     if not is_own_repeat(finding, change):
-        finding = evidence.set_state(db(), principal(), name, **change)
-    return finding, f"Set finding {name} to {words(finding.state)}."
+        finding = evidence.set_state(db(), principal(), name, **keeping_expiry(finding, change))
+    until = f" until {exactly(finding.until)}" if finding.until else ""
+    return finding, f"Set finding {name} to {words(finding.state)}{until}."
 
 
 def _later_scan(finding: evidence.FindingDetail) -> evidence.ScanSummary | None:

@@ -12,7 +12,7 @@ from sirius_tasks.schemas.evidence import ScanQuerySchema
 from sirius_tasks.schemas.evidence_enums import ScanStatus
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.console.charts import Column, stacked_bars
-from sirius_tasks.web.console.parameters import parameters
+from sirius_tasks.web.console.parameters import PAGE, parameters
 from sirius_tasks.web.session import db
 
 NO_REF = ":none"  # stands for the scans without a ref. Git allows no colon in a ref
@@ -27,7 +27,8 @@ blueprint = Blueprint("projects", __name__)
 @blueprint.get("/projects")
 @requires("read", project_bound=True)
 def index() -> str:
-    return render_template("projects.html", projects=evidence.list_projects(db(), principal()))
+    projects = evidence.list_projects(db(), principal(), after=request.args.get("after"), limit=PAGE + 1)
+    return render_template("projects.html", projects=projects[:PAGE], more=len(projects) > PAGE)
 
 
 @blueprint.get("/projects/<path:name>")

@@ -22,6 +22,7 @@ from sirius_tasks.web.console.formatting import counted, here, words
 from sirius_tasks.web.console.parameters import PAGE, parameters
 from sirius_tasks.web.console.selection import current_filter, current_part, current_view
 from sirius_tasks.web.console.triage_form import confirm, refused
+from sirius_tasks.web.downloads import attachment
 from sirius_tasks.web.session import db
 
 # Counting and grouping read every match, so in a larger scan they wait until they are asked for.
@@ -108,7 +109,7 @@ def coverage(scan_id: str) -> str:
 @requires("read", project_bound=True)
 def export(scan_id: str) -> Response:
     file = evidence.export_scan(db(), principal(), scan_id, **parameters(ExportQuerySchema()))
-    return _download(Response(file.chunks, content_type=file.media_type), file.filename)
+    return attachment(file.chunks, file.media_type, file.filename)
 
 
 @blueprint.get("/sbom")
@@ -116,7 +117,7 @@ def export(scan_id: str) -> Response:
 def sbom(scan_id: str) -> Response:
     scan = evidence.get_scan(db(), principal(), scan_id)
     artifact = evidence.read_sbom(db(), principal(), scan.id, request.args.get("name"))
-    return _download(Response(artifact.content, mimetype="application/json"), f"scan-{scan.number}.cdx.json")
+    return attachment(artifact.content, "application/json", f"scan-{scan.number}.cdx.json")
 
 
 def _figures(scan: evidence.ScanSummary, where: FindingFilter) -> dict[str, Any]:
@@ -140,8 +141,3 @@ def _figures(scan: evidence.ScanSummary, where: FindingFilter) -> dict[str, Any]
         "severities": severities,
         "matches": sum(count for name, count in severities.items() if name in (where.severity or severities)),
     }
-
-
-def _download(response: Response, filename: str) -> Response:
-    response.headers.set("Content-Disposition", "attachment", filename=filename)
-    return response

@@ -1,0 +1,143 @@
+"""Lists the findings in the newest published scan of every project's main ref."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from msgspec.structs import astuple, replace
+from sqlalchemy import ColumnElement, Row, and_, case, cast, exists, func, select, true
+from sqlalchemy.dialects.postgresql import JSONB, JSONPATH
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.access import Principal
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.text import first_few, some
+from sirius_tasks.evidence.access import READ_ALL, chosen_project, readable
+from sirius_tasks.evidence.findings.filters import text_conditions
+from sirius_tasks.evidence.findings.listing import EVERYTHING, FindingView, matching_rows, read_in_order, views
+from sirius_tasks.evidence.models import IDS_PER_SCAN, Finding, Scan
+from sirius_tasks.evidence.policy.main_refs import newest_on_main
+from sirius_tasks.schemas.evidence import FindingFilter
+from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, ScanStatus, Severity
+from sirius_tasks.schemas.scanner import RANK
+
+_CURSOR = re.compile(rf"({'|'.join(Severity)})\.([0-9]{{1,16}})\.(.+)")
+_SCANS_AT_ONCE = 25
+
+
+class ProjectFinding(FindingView, frozen=True, kw_only=True):
+    project: str
+    ref: str | None
+
+
+@dataclass(frozen=True)
+class ProjectFindingPage:
+    items: list[ProjectFinding]
+    notes: list[str]  # why the list may lack something
+    next_cursor: str | None
+
+
+class _Place(NamedTuple):
+    """The findings of one severity in one project. The list is in this order."""
+
+    rank: int
+    project: str
+    severity: Severity
+    number: int  # of the scan
+
+
+def list_all_findings(
+    session: Session,
+    principal: Principal,
+    where: FindingFilter = EVERYTHING,
+    *,
+    project: str | None = None,
+    cursor: str | None = None,
+    limit: int = 100,
+) -> ProjectFindingPage:
+    """Worst first, then by project and place. A cursor stays valid while projects are scanned and triaged."""
+    principal.require(*READ_ALL)
+    mains = _main_scans(session, principal, chosen_project(session, principal, project), where)
+    places = sorted(
+        _Place(RANK[severity], main.project, Severity(severity), main.number)
+        for main in mains
+        for severity in set(main.severities or ())
+    )
+    start, after = _read_cursor(cursor)
+    read_in_order(session)
+    found: list[tuple[Scan, Row[Any]]] = []
+    for place, scan in _with_scans(session, [place for place in places if place[:2] >= start]):
+        # If the project has been scanned again since the last page, its part of this severity starts over.
+        goes_on = place[:2] == start and after // IDS_PER_SCAN == scan.number
+        narrowed = replace(where, severity=(place.severity,))
+        rows = matching_rows(session, scan, narrowed, after if goes_on else 0, limit + 1 - len(found))
+        found += [(scan, row) for row in rows]
+        if len(found) > limit:
+            break
+    items = [
+        ProjectFinding(*astuple(view), project=scan.project, ref=scan.ref)
+        for scan, row in found[:limit]
+        for view in views(scan, [row])
+    ]
+    following = f"{items[-1].severity}.{found[limit - 1][1].id}.{items[-1].project}" if len(found) > limit else None
+    return ProjectFindingPage(items, list(_notes(mains)), following)
+
+
+def _main_scans(session: Session, principal: Principal, project: str | None, where: FindingFilter) -> list[Row[Any]]:
+    """Each project's scan, with the severities in which it may have matches. So only those scans are loaded."""
+    main = newest_on_main([project] if project else None, Scan.published_at.is_not(None)).subquery()
+    severities = func.jsonb_path_query_array(Scan.counts, cast(_matching_severities(where), JSONPATH), type_=JSONB)
+    query = select(main.c.project, Scan.number, Scan.status, case((_may_match(where), severities)).label("severities"))
+    scanned = and_(Scan.number == main.c.number, *readable(principal))
+    return list(session.execute(query.select_from(main).join(Scan, scanned, isouter=not principal.refs)))
+
+
+def _matching_severities(where: FindingFilter) -> str:
+    """A JSON path into a scan's counts, each of which is a CountKey and a number."""
+
+    def among(position: int, words: tuple[str, ...]) -> str:
+        return f"({' || '.join(f'@[{position}] == {json.dumps(word)}' for word in words)})"
+
+    flags = {"(@[2] == true)": where.secret, "(@[3] == true)": where.excluded, "(@[4] != false)": where.new}
+    flags[f"({among(1, COUNTING_STATES)} && @[3] == false && @[4] != false)"] = where.counting
+    tests = [test if wanted else f"!{test}" for test, wanted in flags.items() if wanted is not None]
+    tests += [among(position, words) for position, words in enumerate((where.severity, where.state)) if words]
+    return f"strict $[*] ? ({' && '.join(['@[5] > 0', *tests])})[0]"
+
+
+def _may_match(where: FindingFilter) -> ColumnElement[bool]:
+    conditions: list[ColumnElement[bool]] = []
+    if where.tool and where.tool.isascii():  # beyond ASCII, PostgreSQL and Python disagree on letter case
+        tools = func.jsonb_path_query_array(Scan.report, cast("$.tools[*].name", JSONPATH), type_=JSONB)
+        names = func.jsonb_array_elements_text(tools).column_valued()
+        conditions.append(exists().where(func.lower(names) == where.tool.lower()).correlate(Scan))
+    if texts := text_conditions(where):
+        first = cast(Scan.number, Finding.id.type) * IDS_PER_SCAN
+        conditions.append(exists().where(Finding.id.between(first, first + IDS_PER_SCAN - 1), *texts).correlate(Scan))
+    return and_(true(), *conditions)
+
+
+def _with_scans(session: Session, places: list[_Place]) -> Iterator[tuple[_Place, Scan]]:
+    for start in range(0, len(places), _SCANS_AT_ONCE):
+        batch = places[start : start + _SCANS_AT_ONCE]
+        query = select(Scan).where(Scan.number.in_({place.number for place in batch}))
+        scans = {scan.number: scan for scan in session.scalars(query.execution_options(populate_existing=True))}
+        yield from ((place, scans[place.number]) for place in batch if place.number in scans)
+
+
+def _read_cursor(cursor: str | None) -> tuple[tuple[int, str], int]:
+    """The rank and project at which the page starts, and the id of the finding before it."""
+    if cursor is None:
+        return (0, ""), 0
+    if not (match := _CURSOR.fullmatch(cursor)):
+        raise Refused("This cursor is not from this list. Start again without one.", code="bad_cursor")
+    return (RANK[Severity(match[1])], match[3]), int(match[2])
+
+
+def _notes(mains: list[Row[Any]]) -> Iterator[str]:
+    causes = {None: "the main ref has no published scan", ScanStatus.INCOMPLETE: "the main ref's scan is incomplete"}
+    for status, cause in causes.items():
+        if names := sorted(main.project for main in mains if main.status == status):
+            yield f"Findings may be missing for {some(len(names), 'project')}, because {cause}: {first_few(names)}."

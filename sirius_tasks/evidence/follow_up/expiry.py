@@ -1,0 +1,173 @@
+"""Decisions that hold only until a time.
+
+Each occurrence that was given or carried such a decision has that time in `until`. Once it has passed, the occurrence
+is opened again and its scan's gate renewed. New scans do not carry the decision: see matching.verdicts.
+"""
+
+import time
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, exists, func, or_, select, text, update
+from sqlalchemy.orm import Session
+
+from sirius_tasks.core.database import database_time
+from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.text import some
+from sirius_tasks.evidence.access import current_policy, finding_name, lock_scan
+from sirius_tasks.evidence.findings.counts import CountKey, counts_of, store_counts
+from sirius_tasks.evidence.models import Decision, Finding, Scan
+from sirius_tasks.evidence.policy.gate import renew_gates
+from sirius_tasks.schemas.durations import parse_duration, parse_moment
+from sirius_tasks.schemas.evidence import Policy
+from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, DecisionStatus, TriageState
+from sirius_tasks.webhooks import MAX_LISTED, EventType, emit
+
+CHECK_SECONDS = 5
+# A round starts on no further scan after this long, so that other chores get their turn.
+ROUND_SECONDS = 5
+EXPIRY_ACTOR = "expiry"
+
+_WAIVING_STATES = [state for state in TriageState if state not in COUNTING_STATES]
+# Unlike clock_timestamp(), this can be an index condition.
+_FINDING_IS_DUE = Finding.until <= func.statement_timestamp()
+_DECISION_IS_DUE = (Decision.status == DecisionStatus.STANDING, Decision.until <= func.statement_timestamp())
+
+# `new` becomes true wherever there is a baseline, which must not spare the finding any longer.
+_REOPEN = text("""
+    WITH due AS (
+        SELECT id, state, reason, triaged_by, triaged_at, until, new FROM sirius_tasks.findings
+        WHERE until <= statement_timestamp() AND scan_number = :number
+    ), reopened AS (
+        UPDATE sirius_tasks.findings f
+        SET state = 'open', reason = NULL, triaged_by = NULL, triaged_at = NULL, until = NULL,
+            new = CASE WHEN f.new IS NOT NULL THEN true END, revision = f.revision + 1
+        FROM due WHERE f.id = due.id
+        RETURNING due.*, f.revision, f.severity, f.secret, f.exclusion IS NOT NULL AS excluded
+    ), recorded AS (
+        INSERT INTO sirius_tasks.finding_changes
+            (finding_id, revision, action, old_state, state, reason, actor, at, until, detail)
+        SELECT id, revision, 'expire', state, 'open', reason, :actor, statement_timestamp(), until,
+               jsonb_build_object('decided_by', triaged_by, 'decided_at', triaged_at, 'decided_state', state)
+        FROM reopened
+    )
+    SELECT count(*), severity, state, secret, excluded, new FROM reopened GROUP BY 2, 3, 4, 5, 6
+""")
+
+
+def checked_until(state: TriageState, until: str | None, policy: Policy, now: datetime) -> datetime | None:
+    """When a new decision expires: as asked for, or else as late as the policy allows."""
+    if state in COUNTING_STATES:
+        if until is not None:
+            raise Refused(f"until: a finding that is {state} counts already, so there is nothing to expire.")
+        return None
+    latest = _latest(policy, now)
+    if until is None:
+        return latest
+    try:
+        moment = parse_moment(until, now)
+    except ValueError as error:
+        raise Refused(f"until: {error}") from None
+    if latest and moment > latest:
+        raise Refused(
+            f"The policy lets a decision hold for at most {policy.max_acceptance} (max_acceptance), which is until "
+            f"{latest:%Y-%m-%d %H:%M %Z}. Choose an earlier time.",
+            code="acceptance_too_long",
+        )
+    return moment
+
+
+def cap_decisions(session: Session, project: str, scans: Sequence[Scan], policy: Policy) -> None:
+    """Gives what was decided before the policy had its cap no more time, from now, than a new decision would get."""
+    if (latest := _latest(policy, database_time(session))) is None:
+        return
+
+    def outlasts(table: type[Decision | Finding]) -> ColumnElement[bool]:
+        return table.state.in_(_WAIVING_STATES) & or_(table.until.is_(None), table.until > latest)
+
+    # Rows are locked only by changes that come to this function or replace the decision.
+    standing = select(Decision.id).filter_by(project=project, status=DecisionStatus.STANDING).where(outlasts(Decision))
+    quietly = {"synchronize_session": False}
+    capped = update(Decision).where(Decision.id.in_(standing.with_for_update(skip_locked=True))).values(until=latest)
+    session.execute(capped, execution_options=quietly)
+    for scan in scans:
+        if any(key.state in _WAIVING_STATES for key in counts_of(scan)):
+            carried = update(Finding).where(scan.holds(Finding.id), outlasts(Finding)).values(until=latest)
+            session.execute(carried, execution_options=quietly)
+
+
+def reopen_expired(session: Session, scan: Scan) -> None:
+    """Call it with the scan locked, and renew the gate afterwards."""
+    groups = session.execute(_REOPEN, {"number": scan.number, "actor": EXPIRY_ACTOR}).all()
+    if not groups:
+        return
+    counts = counts_of(scan)
+    for count, *old in groups:
+        key = CountKey(*old)
+        counts[key] -= count
+        counts[key._replace(state=TriageState.OPEN, new=None if key.new is None else True)] += count
+    store_counts(scan, counts)
+    scan.revision += 1
+
+
+def up_to_date(session: Session, scan: Scan) -> Scan:
+    """For whoever reads a gate. It must not pass on an expired decision, even while no worker is running."""
+    if session.scalar(select(exists().where(_FINDING_IS_DUE, Finding.scan_number == scan.number))):
+        scan = lock_scan(session, scan.id)
+        reopen_expired(session, scan)
+        renew_gates([scan], current_policy(session, scan.project))
+        session.flush()
+    return scan
+
+
+def expire_decisions(session: Session) -> None:
+    """One round over all projects. A scan or decision that someone has locked is left to the next round."""
+    deadline = time.monotonic() + ROUND_SECONDS
+    due_scans = select(Scan).where(Scan.number.in_(select(Finding.scan_number).where(_FINDING_IS_DUE)))
+    projects = {
+        *session.scalars(due_scans.with_only_columns(Scan.project).distinct()),
+        *session.scalars(select(Decision.project).where(*_DECISION_IS_DUE).distinct()),
+    }
+    for project in sorted(projects):
+        _mark_expired(session, project)
+        newest_first = due_scans.where(Scan.project == project).order_by(Scan.number.desc())
+        reopened = []
+        for scan in session.scalars(newest_first.with_for_update(key_share=True, skip_locked=True)).all():
+            reopen_expired(session, scan)
+            reopened.append(scan)
+            if time.monotonic() > deadline:
+                break
+        renew_gates(reopened, current_policy(session, project))
+        if time.monotonic() > deadline:
+            break
+    session.flush()
+
+
+def _mark_expired(session: Session, project: str) -> None:
+    due = select(Decision.id).where(Decision.project == project, *_DECISION_IS_DUE).with_for_update(skip_locked=True)
+    marked = update(Decision).where(Decision.id.in_(due)).values(status=DecisionStatus.EXPIRED)
+    names = ("id", "finding_id", "tracked_id", "tool", "rule", "severity", "path", "line", "state", "actor", "until")
+    expired = marked.returning(*(getattr(Decision, name) for name in names)).cte()
+    query = select(expired, func.count().over().label("total")).order_by(expired.c.id).limit(MAX_LISTED)
+    if not (rows := session.execute(query).all()):
+        return
+    listed = [
+        {"finding": finding_name(row.finding_id or row.tracked_id), "author": row.actor}
+        | {name: getattr(row, name) for name in ("tool", "rule", "severity", "path", "line", "state", "until")}
+        for row in rows
+    ]
+    lines = [
+        f"Finding {it['finding']} ({it['severity']}, {it['rule']}): {it['state']} by {it['author']}" for it in listed
+    ]
+    emit(
+        session,
+        EventType.DECISION_EXPIRED,
+        f"{some(rows[0].total, 'decision')} in {project} expired.",
+        {"count": rows[0].total, "decisions": listed},
+        project=project,
+        lines=[*lines, "See: sirius-tasks decisions list --status expired"],
+    )
+
+
+def _latest(policy: Policy, now: datetime) -> datetime | None:
+    return now + parse_duration(policy.max_acceptance) if policy.max_acceptance else None

@@ -1,0 +1,51 @@
+"""The gate of every project's main ref, in one query."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import and_, select
+from sqlalchemy.orm import Session, aliased
+
+from sirius_tasks.core.access import Principal
+from sirius_tasks.evidence.access import READ_ALL, readable
+from sirius_tasks.evidence.findings.counts import CountKey
+from sirius_tasks.evidence.models import Scan
+from sirius_tasks.evidence.policy.main_refs import newest_on_main
+from sirius_tasks.schemas.evidence_enums import GateStatus, Severity
+
+WORST_FIRST = (GateStatus.FAILED, GateStatus.INCOMPLETE, GateStatus.PENDING, GateStatus.PASSED)
+
+
+@dataclass(frozen=True)
+class ProjectGate:
+    project: str
+    ref: str | None
+    scan: int | None  # the number of the main ref's newest finished scan. Without one, the gate is pending
+    gate: GateStatus
+    reasons: list[str]
+    counting: dict[str, int]  # by severity, in the newest scan that published findings
+    scanned_at: datetime | None
+
+
+def main_gates(session: Session, principal: Principal) -> list[ProjectGate]:
+    """Worst first. A scan that is still running leaves the gate as it was."""
+    principal.require(*READ_ALL)
+    projects = [principal.project] if principal.project else None
+    finished = newest_on_main(projects, Scan.gate != GateStatus.PENDING).subquery()
+    published = newest_on_main(projects, Scan.published_at.is_not(None)).subquery()
+    counted = aliased(Scan)
+    query = (
+        select(finished.c.project, finished.c.ref, Scan.number, Scan.gate, Scan.gate_reasons, Scan.created_at)
+        .add_columns(counted.counts)
+        .select_from(finished)
+        .join(Scan, and_(Scan.number == finished.c.number, *readable(principal)), isouter=not principal.refs)
+        .join(published, published.c.project == finished.c.project)
+        .outerjoin(counted, counted.number == published.c.number)
+    )
+    gates = []
+    for project, ref, number, gate, reasons, at, counts in session.execute(query):
+        counting: dict[str, int] = dict.fromkeys(Severity, 0)
+        for *key, count in counts or ():
+            counting[key[0]] += count * CountKey(*key).counting
+        gates.append(ProjectGate(project, ref, number, gate or GateStatus.PENDING, reasons or [], counting, at))
+    return sorted(gates, key=lambda it: (WORST_FIRST.index(it.gate), [-n for n in it.counting.values()], it.project))

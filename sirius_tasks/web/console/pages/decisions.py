@@ -1,0 +1,26 @@
+"""The register of decisions."""
+
+from flask import Blueprint, Response, render_template
+
+from sirius_tasks.evidence import services as evidence
+from sirius_tasks.schemas.follow_up import DecisionFilterSchema, DecisionQuerySchema
+from sirius_tasks.web.auth import principal, requires
+from sirius_tasks.web.console.parameters import PAGE, parameters
+from sirius_tasks.web.downloads import attachment
+from sirius_tasks.web.session import db
+
+blueprint = Blueprint("decisions", __name__, url_prefix="/decisions")
+
+
+@blueprint.get("")
+@requires("read", project_bound=True)
+def index() -> str:
+    query = parameters(DecisionQuerySchema(exclude=("limit",)))
+    return render_template("decisions.html", page=evidence.list_decisions(db(), principal(), limit=PAGE, **query))
+
+
+@blueprint.get("/export")
+@requires("read", project_bound=True)
+def export() -> Response:
+    file = evidence.export_decisions(db(), principal(), **parameters(DecisionFilterSchema()))
+    return attachment(file.chunks, file.media_type, file.filename)
