@@ -173,7 +173,8 @@ def group_findings(
 
 def read_in_order(session: Session) -> None:
     """Makes PostgreSQL read findings in id order. Without statistics on a scan, it would fetch and sort them all."""
-    session.execute(text("SET LOCAL enable_bitmapscan = off"))
+    # Compiling a plan takes far longer than reading a page, but the planner's estimate for many scans would ask for it.
+    session.execute(text("SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off"))
 
 
 def views(scan: Scan, rows: Iterable[Sequence[Any]]) -> Iterator[FindingView]:

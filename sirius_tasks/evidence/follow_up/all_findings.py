@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from msgspec.structs import astuple, replace
-from sqlalchemy import ColumnElement, Row, and_, case, cast, exists, func, select, true
+from sqlalchemy import BigInteger, ColumnElement, Row, and_, case, cast, exists, func, select, true
 from sqlalchemy.dialects.postgresql import JSONB, JSONPATH
 from sqlalchemy.orm import Session
 
@@ -24,7 +24,7 @@ from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, ScanStatus, Sev
 from sirius_tasks.schemas.scanner import RANK
 
 _CURSOR = re.compile(rf"({'|'.join(Severity)})\.([0-9]{{1,16}})\.(.+)")
-_SCANS_AT_ONCE = 25
+_SCANS_AT_ONCE = 50
 
 
 class ProjectFinding(FindingView, frozen=True, kw_only=True):
@@ -59,6 +59,7 @@ def list_all_findings(
 ) -> ProjectFindingPage:
     """Worst first, then by project and place. A cursor stays valid while projects are scanned and triaged."""
     principal.require(*READ_ALL)
+    read_in_order(session)
     mains = _main_scans(session, principal, chosen_project(session, principal, project), where)
     places = sorted(
         _Place(RANK[severity], main.project, Severity(severity), main.number)
@@ -66,9 +67,8 @@ def list_all_findings(
         for severity in set(main.severities or ())
     )
     start, after = _read_cursor(cursor)
-    read_in_order(session)
     found: list[tuple[Scan, Row[Any]]] = []
-    for place, scan in _with_scans(session, [place for place in places if place[:2] >= start]):
+    for place, scan in _with_scans(session, [place for place in places if place[:2] >= start], where):
         # If the project has been scanned again since the last page, its part of this severity starts over.
         goes_on = place[:2] == start and after // IDS_PER_SCAN == scan.number
         narrowed = replace(where, severity=(place.severity,))
@@ -113,18 +113,33 @@ def _may_match(where: FindingFilter) -> ColumnElement[bool]:
         tools = func.jsonb_path_query_array(Scan.report, cast("$.tools[*].name", JSONPATH), type_=JSONB)
         names = func.jsonb_array_elements_text(tools).column_valued()
         conditions.append(exists().where(func.lower(names) == where.tool.lower()).correlate(Scan))
-    if texts := text_conditions(where):
-        first = cast(Scan.number, Finding.id.type) * IDS_PER_SCAN
-        conditions.append(exists().where(Finding.id.between(first, first + IDS_PER_SCAN - 1), *texts).correlate(Scan))
-    return and_(true(), *conditions)
+    return and_(true(), *conditions, _has_text(where))
 
 
-def _with_scans(session: Session, places: list[_Place]) -> Iterator[tuple[_Place, Scan]]:
-    for start in range(0, len(places), _SCANS_AT_ONCE):
-        batch = places[start : start + _SCANS_AT_ONCE]
-        query = select(Scan).where(Scan.number.in_({place.number for place in batch}))
-        scans = {scan.number: scan for scan in session.scalars(query.execution_options(populate_existing=True))}
-        yield from ((place, scans[place.number]) for place in batch if place.number in scans)
+def _has_text(where: FindingFilter, severity: Severity | None = None) -> ColumnElement[bool]:
+    """Whether the scan has a finding, of this severity if given, that meets the filter's rule, path and search."""
+    if not (texts := text_conditions(where)):
+        return true()
+    low: ColumnElement[int] = cast(Scan.number, BigInteger) * IDS_PER_SCAN
+    end = low + IDS_PER_SCAN
+    if severity is not None:
+        sizes = [func.coalesce(Scan.report["counts"][each.value].as_integer(), 0) for each in Severity]
+        low, end = sum(sizes[: RANK[severity]], low), sum(sizes[: RANK[severity] + 1], low)
+    # With EXISTS, PostgreSQL would expect an early match and read the table from its start.
+    first = select(Finding.id).where(Finding.id >= low, Finding.id < end, *texts).order_by(Finding.id).limit(1)
+    return first.correlate(Scan).scalar_subquery().is_not(None)
+
+
+def _with_scans(session: Session, places: list[_Place], where: FindingFilter) -> Iterator[tuple[_Place, Scan]]:
+    """Loads the scans as they are needed, and leaves out the places where no finding has the filter's text."""
+    for severity in Severity:
+        query = select(Scan).where(_has_text(where, severity)).execution_options(populate_existing=True)
+        own = [place for place in places if place.severity == severity]
+        for start in range(0, len(own), _SCANS_AT_ONCE):
+            batch = own[start : start + _SCANS_AT_ONCE]
+            loaded = session.scalars(query.where(Scan.number.in_([place.number for place in batch])))
+            scans = {scan.number: scan for scan in loaded}
+            yield from ((place, scans[place.number]) for place in batch if place.number in scans)
 
 
 def _read_cursor(cursor: str | None) -> tuple[tuple[int, str], int]:

@@ -16,7 +16,7 @@ USUAL_REFS = ("main", "master")
 def _main_ref() -> ColumnElement[str | None]:
     """SQL for the main ref of a row of `projects`."""
     refs = select(Scan.ref).where(Scan.project == Project.name).correlate(Project).limit(1)
-    usual = (refs.where(Scan.ref == ref).scalar_subquery() for ref in USUAL_REFS)
+    usual = (refs.where(Scan.ref == ref).order_by(*NEWEST_FIRST).scalar_subquery() for ref in USUAL_REFS)
     otherwise = func.coalesce(*usual, refs.order_by(Scan.number.desc()).scalar_subquery())
     # A policy names a scan by its id, never by its number: see baselines.pinned.
     baseline = Project.policy["baseline"].as_string()

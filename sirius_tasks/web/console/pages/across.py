@@ -15,7 +15,7 @@ from sirius_tasks.web.console.parameters import PAGE, parameters
 from sirius_tasks.web.console.selection import VIEWS, current_filter, current_view
 from sirius_tasks.web.session import db
 
-SHOWN = 8  # of each list in the summary
+SHOWN = 6  # of each list in the summary
 SOON_DAYS = 14
 
 blueprint = Blueprint("across", __name__, url_prefix="/across")
