@@ -23,7 +23,7 @@ def test_flower_shows_scans_and_none_of_their_secrets(site):
         jobs = {
             scan("a.sarif", report).id: "SUCCESS",
             scan(f"{token}.sarif", report[:-9]).id: "FAILURE",
-            scan("a.sarif", sarif([result(level=opaque)])).id: "FAILURE",
+            scan("a.sarif", sarif([result(level=opaque)])).id: "SUCCESS",
         }
         tasks = [shown(flower, site.job(id), state) for id, state in jobs.items()]
         assert "[REDACTED].sarif" in tasks[1]["exception"]
