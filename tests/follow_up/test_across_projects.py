@@ -165,3 +165,21 @@ def test_an_acceptance_is_extended_from_the_summary(site, world, visit):
     for path in PAGES:
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 375, path
+
+
+def test_the_main_ref_goes_by_the_policy_then_the_usual_names_then_the_last_scan(project):
+    def main_ref():
+        (finding,) = project.api.get("/v1/findings", project=project.name)["items"]
+        (listed,) = (each for each in project.api.get("/v1/projects") if each["name"] == project.name)
+        assert (listed["main_ref"], listed["latest"]["id"]) == (finding["ref"], finding["scan"])
+        return finding["ref"]
+
+    scans = {}
+    for ref, expected in (("release", "release"), (None, None), ("master", "master"), ("main", "main"), ("pr", "main")):
+        scans[ref] = project.scan(result(), ref=ref)
+        assert main_ref() == expected
+    for baseline, expected in (("origin/master", "master"), (scans[None]["id"], None), (scans["pr"]["id"], "pr")):
+        project.policy(baseline=baseline)
+        assert main_ref() == expected
+    project.api.request("DELETE", f"/v1/scans/{scans['pr']['id']}")
+    assert main_ref() == "main"
