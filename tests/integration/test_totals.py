@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import text
 
-from sirius_tasks.jobs import cancel_job, enqueue, kind_stats, run_time_histogram, throughput
+from sirius_tasks.jobs import cancel_job, enqueue, kind_stats, pause_kind, run_time_histogram, throughput
 from sirius_tasks.jobs.store.reading.totals import RUN_TIME_BOUNDS, add_up_totals
 from tests.support import kinds  # noqa: F401
 
@@ -48,3 +48,13 @@ def test_totals_equal_a_count_of_the_table(session, steps):
         kind: [(bound, count * (bound > 2)) for bound in (*RUN_TIME_BOUNDS, float("inf"))]
         for kind, count in last_hour.items()
     }
+
+
+def test_oldest_wait_leaves_out_jobs_that_are_paused_or_wait_for_dependencies(session):
+    first = enqueue(session, "test.echo", client="test")
+    enqueue(session, "test.once", client="test", after=first)
+    enqueue(session, "test.write", client="test")
+    pause_kind(session, "test.write", reason="", by="test")
+    session.execute(text("UPDATE sirius_tasks.jobs SET run_at = now() - interval '1 hour'"))
+    waits = {kind.kind: kind.oldest_wait for kind in kind_stats(session) if kind.counts["queued"]}
+    assert waits == {"test.echo": 3600, "test.once": 0, "test.write": 0}

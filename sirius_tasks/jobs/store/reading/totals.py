@@ -15,9 +15,12 @@ _MINUTES = "(TABLE sirius_tasks.job_minutes UNION ALL TABLE sirius_tasks.job_tot
 # One term for each lane, each of which an index can answer.
 _NOT_ENDED = " OR ".join(sorted({f"lane = '{lane}'" for state in ACTIVE for lane in LANES[state]}))
 
+_NOT_PAUSED = "kind <> ALL (ARRAY(SELECT kind FROM sirius_tasks.job_pauses))"
+# A job that waits for its dependencies, or whose kind is paused, is not due, whatever its start time.
+_DUE = f"state IN ('queued', 'leased') AND lane <> 'dependent' AND run_at <= now() AND {_NOT_PAUSED}"
 _BY_KIND_AND_STATE = text(f"""
 SELECT kind, state, count(*) AS count,
-    extract(epoch FROM now() - min(run_at) FILTER (WHERE state IN ('queued', 'leased') AND run_at <= now())) AS wait,
+    extract(epoch FROM now() - min(run_at) FILTER (WHERE {_DUE})) AS wait,
     extract(epoch FROM now() - min(started_at) FILTER (WHERE state IN ('running', 'cancelling'))) AS running
 FROM sirius_tasks.jobs WHERE {_NOT_ENDED} GROUP BY kind, state
 UNION ALL
