@@ -4,6 +4,7 @@ A kind's scope governs submitting, cancelling and retrying. A token sees its own
 A job belongs to the project that its payload names. A token bound to a project reaches only that project's jobs.
 """
 
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
@@ -14,11 +15,13 @@ from sirius_tasks import jobs
 from sirius_tasks.core.access import SCOPES, principal_of
 from sirius_tasks.core.errors import Forbidden, Refused
 from sirius_tasks.jobs import Job
-from sirius_tasks.jobs.store.control import bulk
+from sirius_tasks.jobs.store.control import bulk, cancels
 from sirius_tasks.jobs.store.reading.search import Filters
+from sirius_tasks.jobs.store.states import Lane
 
 ACTING_SCOPES = tuple(scope for scope in SCOPES if scope != "read")
 _BEYOND_PROJECTS = ("catalog", "admin")
+HOOK_WAIT_SECONDS = 1.0  # for a worker to run the on_end hook of a cancelled job, so that the answer is `cancelled`
 
 
 def submit(session: Session, kind: str, payload: Mapping[str, Any] | None, **options: Any) -> tuple[Job, bool]:
@@ -50,7 +53,13 @@ def find(session: Session, *, limit: int = 100, **filters: Any) -> list[Job]:
 def cancel(session: Session, job_id: UUID) -> Job:
     job = get(session, job_id)
     _require_kind(session, job.kind, job.payload)
-    return jobs.cancel_job(session, job_id)
+    job = jobs.cancel_job(session, job_id, run_hook=cancels.server_runs_hook(session, job.kind))
+    give_up = time.monotonic() + HOOK_WAIT_SECONDS
+    while job.lane is Lane.ENDING and time.monotonic() < give_up:
+        session.commit()
+        time.sleep(HOOK_WAIT_SECONDS / 20)
+        job = jobs.get_job(session, job_id)
+    return job
 
 
 def retry(session: Session, job_id: UUID) -> Job:

@@ -8,10 +8,13 @@ from datetime import UTC, datetime, timedelta
 import psycopg2
 import pytest
 from sqlalchemy import text
+from sqlalchemy.orm import Session
 
+from sirius_tasks.core.access import DATABASE_USER, acting_as
 from sirius_tasks.jobs import schedule, unschedule
+from sirius_tasks.web import job_access
 from tests.support import trouble
-from tests.support.engine import LEASE, Gate, attempts, count_jobs, effects, enqueue_many, prepare, wait_for_all
+from tests.support.engine import LEASE, Gate, attempts, cancel, count_jobs, effects, enqueue_many, prepare, wait_for_all
 from tests.support.waiting import wait_until
 
 
@@ -91,9 +94,39 @@ def test_hook_may_wait_for_a_lock_past_its_timeout_and_the_lease(site, tmp_path,
     mark = tmp_path / "mark"
     with locked_table(site):
         job = site.enqueue("trouble.brief", {**payload, state: "lock", "mark": str(mark)})
-        wait_until(lambda: mark.exists() and len(mark.read_text().split()) > (5 if state == "completed" else 2))
+        wait_until(lambda: mark.exists() and len(mark.read_text().split()) > (3 if state == "completed" else 2))
     job = site.wait(job)
     assert (job.state, job.attempt, len(attempts(site, job)), effects(site, job)) == (state, 1, 1, [state])
+
+
+def test_hook_of_a_job_that_was_ended_from_outside_may_take_longer_than_the_lease(site, tmp_path):
+    mark = tmp_path / "mark"
+    job = site.enqueue("trouble.overdue", {"failed": "slow", "seconds": LEASE + 1, "mark": str(mark)})
+    assert (effects(site, site.wait(job, "failed")), len(mark.read_text().split())) == (["failed"], 1)
+
+
+def test_two_hooks_that_each_wait_for_the_other_handlers_lock_both_complete(site):
+    gates = [Gate(site), Gate(site)]
+    payloads = [{"completed": "cross", "held": n, "wanted": 1 - n, **gates[n].payload} for n in range(2)]
+    jobs = enqueue_many(site, "trouble.crossing", payloads)
+    for step in (Gate.reached, Gate.open):
+        for gate in gates:
+            step(gate)
+    assert [effects(site, site.wait(job, "completed")).count("completed") for job in jobs] == [1, 1]
+
+
+def test_cancel_waits_neither_for_a_hooks_lock_nor_in_the_web_server_for_a_hook_that_hangs(site, tmp_path):
+    with locked_table(site):
+        locked = site.enqueue("trouble.brief", {"cancelled": "lock"}, delay=3600)
+        assert cancel(site, locked).state == "cancelling"
+    assert effects(site, site.wait(locked, "cancelled")) == ["cancelled"]
+    mark = tmp_path / "mark"
+    hanging = enqueue_many(site, "trouble.brief", [{"cancelled": "hang", "mark": str(mark)}] * 2, delay=3600)
+    with Session(site.engine) as session, acting_as(session, DATABASE_USER):
+        job_access.cancel(session, hanging[0].id)
+        assert job_access.cancel_all(session, dry_run=False, kinds=["trouble.brief"]).changed == 1
+    assert [site.wait(job).state for job in hanging] == ["cancelled"] * 2
+    assert str(os.getpid()) not in mark.read_text().split()
 
 
 def test_schedule_whose_submit_hook_hangs_holds_up_no_other(site):

@@ -26,6 +26,10 @@ def hook(session, job):
                     time.sleep(600)
         case "die":
             os.kill(os.getpid(), signal.SIGKILL)
+        case "slow":
+            session.execute(text("SELECT pg_sleep(:seconds)"), job.payload)
+        case "cross":
+            session.execute(text("SELECT pg_advisory_xact_lock(:wanted)"), job.payload)
         case "lock":
             session.execute(text("SELECT FROM locks"))
     write(session, job, job.state)
@@ -68,4 +72,10 @@ def start_children(run):
     direct = subprocess.Popen(["sleep", "600"], env={"PATH": os.defpath}, start_new_session=True)
     detached = subprocess.check_output(["sh", "-c", "sleep 600 >/dev/null & echo $!"], text=True)
     Path(run.payload["pids"]).write_text(f"{direct.pid} {detached}")
+    return once(run)
+
+
+@job("trouble.crossing", on_end=hook)
+def hold_a_lock(run):
+    run.session.execute(text("SELECT pg_advisory_xact_lock(:held)"), run.payload)
     return once(run)

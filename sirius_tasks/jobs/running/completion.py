@@ -4,13 +4,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sirius_tasks.core.database import DATABASE_DOWN, sqlstate
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.outcomes import TIMEOUT, WORKER_LOST, NoConnection, Outcome, after_hook, resolve
 from sirius_tasks.jobs.running.attempt import ActiveAttempt, PlainAttempt
 from sirius_tasks.jobs.running.claim import Lease
-from sirius_tasks.jobs.running.end_hooks import HookMustWait, run_end_hook_patiently, try_end_hook_watched
+from sirius_tasks.jobs.running.end_hooks import HookMustWait, try_end_hook_watched, try_until_unlocked
 from sirius_tasks.jobs.running.interrupts import Interrupted
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.changes import store_outcomes
@@ -62,7 +63,7 @@ def _try_to_complete(
         job = _read(attempt)
         if job is None or job.state is not JobState.RUNNING:
             return WORKER_LOST
-        run_end_hook_patiently(attempt, job, outcome)
+        try_until_unlocked(attempt.session, partial(try_end_hook_watched, attempt, job, outcome))
     lease = next_lease()
     values = attempt.fence_values | {
         "results": [outcome.result],

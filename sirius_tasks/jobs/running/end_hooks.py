@@ -1,6 +1,6 @@
 """Running a kind's on_end hook in a pool process: under the kind's timeout, and without waiting long for a lock."""
 
-from contextlib import suppress
+from collections.abc import Callable
 
 from sqlalchemy import text
 from sqlalchemy.orm import Session
@@ -14,7 +14,12 @@ from sirius_tasks.jobs.store.records import Job
 
 LOCK_SECONDS = 0.5
 
-_LOCK_IS_HELD = ("55P03", "40P01")  # lock_timeout has passed, or a deadlock was broken
+MAX_DEADLOCKS = 2
+_DEADLOCK = "40P01"
+_LOCK_IS_HELD = ("55P03", _DEADLOCK)  # lock_timeout has passed, or a deadlock was broken
+_SECONDS_TO_FIND_A_DEADLOCK = text(
+    "SELECT setting::float8 / 1000 + 0.25 FROM pg_settings WHERE name = 'deadlock_timeout'"
+)
 _SET_LOCK_TIMEOUT = text("SELECT set_config('lock_timeout', :value, true)")
 
 
@@ -22,8 +27,10 @@ class HookMustWait(Exception):
     """The hook needs a lock that someone else holds. Its writes were rolled back, and it is to be tried again."""
 
 
-def try_end_hook(session: Session, job: Job, outcome: Outcome, timeout: float) -> None:
-    session.execute(_SET_LOCK_TIMEOUT, {"value": f"{max(1, 1000 * min(LOCK_SECONDS, timeout / 2)):.0f}"})
+def try_end_hook(session: Session, job: Job, outcome: Outcome, timeout: float, patience: float = 0) -> None:
+    """`patience` is a longer wait for a lock than the usual one. The caller adds it to the hook's timeout."""
+    seconds = patience or min(LOCK_SECONDS, timeout / 2)
+    session.execute(_SET_LOCK_TIMEOUT, {"value": f"{max(1, 1000 * seconds):.0f}"})
     try:
         run_end_hook(session, job, outcome)
     except DATABASE_DOWN as error:
@@ -34,21 +41,32 @@ def try_end_hook(session: Session, job: Job, outcome: Outcome, timeout: float) -
     session.execute(_SET_LOCK_TIMEOUT, {"value": "0"})
 
 
-def try_end_hook_watched(attempt: PlainAttempt, job: Job, outcome: Outcome) -> None:
+def try_end_hook_watched(attempt: PlainAttempt, job: Job, outcome: Outcome, patience: float = 0) -> None:
     """Raises Interrupted where the hook was stopped. The reason is then in `attempt.watch.outcome`."""
-    timeout, session = attempt.kind.spec.timeout, attempt.session
+    timeout, session = attempt.kind.spec.timeout + patience, attempt.session
     watch = attempt.watch = Watch(timeout)
     exit_if_stuck_for(timeout + attempt.owner.lease_seconds)
     try:
-        watch.call(lambda: try_end_hook(session, job, outcome, timeout))
+        watch.call(lambda: try_end_hook(session, job, outcome, timeout, patience))
     finally:
         watch.turn.acquire()
         if watch.outcome is not None:
             watch.check()
 
 
-def run_end_hook_patiently(attempt: PlainAttempt, job: Job, outcome: Outcome) -> None:
-    """For a completion, whose writes cannot be put aside: it tries until the hook gets its locks, or is stopped."""
+def try_until_unlocked(session: Session, try_hook: Callable[[float], None]) -> None:
+    """For a completion, whose writes cannot be put aside. `try_hook` is given the patience for `try_end_hook`.
+
+    The handler's locks stay held between tries, so two completions can wait for each other. Further tries therefore
+    wait long enough for PostgreSQL to find that, and a deadlock that comes back fails the attempt.
+    """
+    patience, deadlocks = 0.0, 0
     while True:
-        with suppress(HookMustWait):
-            return try_end_hook_watched(attempt, job, outcome)
+        try:
+            return try_hook(patience)
+        except HookMustWait as wait:
+            if wait.__cause__ and sqlstate(wait.__cause__) == _DEADLOCK:
+                deadlocks += 1
+                if deadlocks == MAX_DEADLOCKS:
+                    raise wait.__cause__ from None
+        patience = patience or session.execute(_SECONDS_TO_FIND_A_DEADLOCK).scalar_one()

@@ -8,6 +8,8 @@ from sirius_tasks.jobs.store.transitions import LEASE_EXPIRED
 
 # A frozen owner keeps its locks, and in the middle of a COPY no timeout frees them. One whose job has already been
 # taken over, or which froze while it claimed, has no expired lease to show: it is known by its old transaction.
+# So is one that froze in an end hook, unless it still renews that job's lease. The lane `ending` may be long, and is
+# read only for such a transaction.
 _END_FROZEN_BACKENDS = Statement(
     "end_frozen_backends",
     f"""
@@ -19,7 +21,12 @@ _END_FROZEN_BACKENDS = Statement(
     LEFT JOIN owners ON token = right(application_name, {TOKEN_LENGTH})
     WHERE starts_with(application_name, '{BACKEND_PREFIX}') AND datname = current_database()
         AND pid <> pg_backend_pid() AND xact_start < now()
-        AND coalesce(expired, xact_start < now() - make_interval(secs => :lease))
+        AND CASE WHEN expired IS NOT NULL THEN expired WHEN xact_start < now() - make_interval(secs => :lease) THEN (
+            SELECT true FROM sirius_tasks.jobs
+            WHERE lane = 'ending' AND right(worker, {TOKEN_LENGTH}) = right(application_name, {TOKEN_LENGTH})
+                AND NOT {LEASE_EXPIRED}
+            LIMIT 1
+        ) IS NULL END
     """,
     lease="float8",
 )

@@ -18,7 +18,7 @@ from sirius_tasks.jobs.kinds import find_kind
 from sirius_tasks.jobs.outcomes import CANCELLED
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.changes import store_outcomes
-from sirius_tasks.jobs.store.control.cancels import cancel_job
+from sirius_tasks.jobs.store.control.cancels import cancel_job, server_runs_hook
 from sirius_tasks.jobs.store.control.retries import add_successors
 from sirius_tasks.jobs.store.models import jobs
 from sirius_tasks.jobs.store.reading.search import RETRYABLE, Filters, conditions, find_jobs
@@ -91,6 +91,7 @@ def retry_all(session: Session, selection: Selection) -> None:
 def cancel_all(session: Session, selection: Selection) -> None:
     """Newest first, so that cancelling a job does not start the next of its concurrency key."""
     with_hook = {kind for kind in selection.kinds if find_kind(session, kind).has_on_end}
+    hooks_run_here = {kind for kind in with_hook if server_runs_hook(session, kind)}
     for batch in _batches(session, selection.ids):
         simple = [
             (job, CANCELLED)
@@ -103,7 +104,8 @@ def cancel_all(session: Session, selection: Selection) -> None:
         selection.changed += len(done)
         for job in (job for job in batch if job.id not in done):
             try:
-                cancel_job(session, job.id)
+                if cancel_job(session, job.id, run_hook=job.kind in hooks_run_here).lane is Lane.ENDING:
+                    hooks_run_here.discard(job.kind)  # its hook has met a lock, and so would the next job's
                 selection.changed += 1
             except Refused as refusal:
                 selection.skip(job, refusal)

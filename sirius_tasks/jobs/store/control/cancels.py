@@ -3,23 +3,30 @@
 from contextlib import suppress
 from uuid import UUID
 
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from sirius_tasks.core.database import DATABASE_DOWN, sqlstate
 from sirius_tasks.core.errors import Conflict
-from sirius_tasks.jobs.kinds import can_end_here, find_kind
+from sirius_tasks.jobs.kinds import REGISTRY, can_end_here, find_kind
 from sirius_tasks.jobs.outcomes import CANCELLED
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.changes import JobChanged, store_with_hook
 from sirius_tasks.jobs.store.connection import execute
 from sirius_tasks.jobs.store.records import Job, get_job
+from sirius_tasks.jobs.store.stats import list_workers
 from sirius_tasks.jobs.store.waiting.concurrency_keys import request_next
 from sirius_tasks.schemas.jobs import JobState
+
+HOOK_LOCK_TIMEOUT = "2s"
+_LOCK_IS_HELD = ("55P03", "40P01")  # lock_timeout has passed, or a deadlock was broken
 
 
 def cancel_job(session: Session, id: UUID | str, *, run_hook: bool = True) -> Job:
     """Gives the job as `cancelled`, or as `cancelling` where a worker has yet to stop it. Asking twice is harmless.
 
     With `run_hook` off, a waiting job's on_end hook is left to a pool process even where it is imported here.
+    So is a hook that waits for a lock.
     """
     while True:
         job = get_job(session, id)
@@ -35,10 +42,30 @@ def cancel_job(session: Session, id: UUID | str, *, run_hook: bool = True) -> Jo
             )
         with suppress(JobChanged):
             spec = find_kind(session, job.kind)
-            if not job.in_attempt and (can_end_here(spec) if run_hook else not spec.has_on_end):
-                with session.begin_nested():
-                    return store_with_hook(session, transitions.CANCEL_WAITING, job, CANCELLED)
-            return _request_cancel(session, job)
+            ends_here = not job.in_attempt and (can_end_here(spec) if run_hook else not spec.has_on_end)
+            return (_end_unless_locked(session, job) if ends_here else None) or _request_cancel(session, job)
+
+
+def server_runs_hook(session: Session, kind: str) -> bool:
+    """A server cannot stop a user's hook that hangs, so it runs one only where no worker would."""
+    if kind in REGISTRY and REGISTRY[kind].handler.__module__.startswith("sirius_tasks."):
+        return True
+    return not any(worker.taking_work and kind in worker.kinds for worker in list_workers(session))
+
+
+def _end_unless_locked(session: Session, job: Job) -> Job | None:
+    usual = session.scalar(select(func.current_setting("lock_timeout")))
+    try:
+        with session.begin_nested():
+            if find_kind(session, job.kind).has_on_end:
+                session.execute(select(func.set_config("lock_timeout", HOOK_LOCK_TIMEOUT, True)))
+            cancelled = store_with_hook(session, transitions.CANCEL_WAITING, job, CANCELLED)
+            session.execute(select(func.set_config("lock_timeout", usual, True)))
+    except DATABASE_DOWN as error:
+        if sqlstate(error) not in _LOCK_IS_HELD:
+            raise
+        return None
+    return cancelled
 
 
 def _request_cancel(session: Session, job: Job) -> Job:

@@ -81,8 +81,6 @@ class _Situation:
             return Waiting(WaitsFor.NO_WORKER, detail)
         if job.lane is Lane.READY and job.kind in self._specs and (held := self._limited(job, self._specs[job.kind])):
             return held
-        if job.lane is Lane.ENDING:
-            return Waiting(WaitsFor.FREE_PROCESS, "It has failed, and ends once a process has run its on_end hook.")
         return Waiting(WaitsFor.FREE_PROCESS, "It is due, and waits for a free process.")
 
     def _limited(self, job: Job, spec: KindSpec) -> Waiting | None:
