@@ -109,6 +109,38 @@ def test_steps_and_checkpoints_are_not_repeated_and_progress_shows(site):
     assert (job.attempt, job.result, effects(site, job)) == (2, 1, ["step", "checkpoint", "end"])
 
 
+def test_gathered_steps_each_take_effect_once(site):
+    job = site.wait(site.enqueue("async.gathered_steps"))
+    assert (job.attempt, job.result, effects(site, job)) == (2, ["quick", "slow"], ["quick", "slow"])
+
+
+def test_tasks_that_share_or_outlive_the_session_keep_no_connection(site):
+    jobs = enqueue_many(site, "async.once", [{"then": "gather"}, {"then": "leave_task"}] * 8)
+    assert [site.wait(job).state for job in jobs] == ["failed", "completed"] * 8
+    assert effects(site, site.wait(site.enqueue("async.once", {"seconds": 0.3, "write": True}))) == ["done"]
+    assert not site.sql("SELECT FROM pg_stat_activity WHERE application_name ~ 'runner async' AND state <> 'idle'")
+
+
+def test_kind_with_a_rate_fills_one_process_before_it_takes_another(site):
+    enqueue_many(site, "async.rated", [{"seconds": 600}] * 8)
+    wait_until(lambda: running(site, "async.rated") == 8)
+    workers = site.sql("SELECT DISTINCT worker FROM sirius_tasks.jobs WHERE kind = 'async.rated'")
+    cancel_kind(site, "async.rated")
+    assert len(workers) == 1
+
+
+def test_jobs_that_wait_for_a_rate_take_no_process_from_another_kind(site):
+    first, _ = enqueue_many(site, "async.rare", [{}] * 2)
+    site.wait(first)
+    for kind in ("async.work", "async.many"):
+        site.enqueue(kind, {"seconds": 600})
+    wait_until(lambda: site.sql("SELECT FROM sirius_tasks.job_workers WHERE busy = 2 AND taking_work"))
+    assert site.wait(site.enqueue("async.work", {"seconds": 1.5})).state == "completed"
+    assert site.wait(site.enqueue("async.work")).state == "completed"
+    site.sql(request_cancel("true"))
+    wait_for_all(site)
+
+
 def test_each_way_to_fail_touches_only_that_job(site):
     codes = {
         "raise": "handler_error",
@@ -138,6 +170,14 @@ def test_timeout_stops_a_task_also_one_that_swallows_it(site):
     for how in ({"seconds": 600}, {"then": "stubborn"}):
         job = site.wait(site.enqueue("async.brief", {"write_first": True, **how}))
         assert (job.state, job.error["code"], effects(site, job)) == ("failed", "timeout", [])
+
+
+def test_job_with_one_attempt_does_not_run_again_when_its_neighbour_ignores_a_cancel(site):
+    gate = Gate(site)
+    stubborn, other = enqueue_many(site, "async.once", [{"then": "stubborn"}, gate.payload])
+    gate.reached()
+    cancel(site, stubborn)
+    assert (site.wait(stubborn).state, site.wait(other).error["code"]) == ("cancelled", "worker_lost")
 
 
 def test_hooks_run_in_the_transactions_that_submit_and_end(site):

@@ -10,13 +10,20 @@ from pathlib import Path
 
 from sqlalchemy import text
 
-from sirius_tasks import AsyncRun, Defer, Limit, job
+from sirius_tasks import AsyncRun, Defer, Limit, Rate, job
 from tests.support import kinds
 from tests.support.habits import Effect
+
+LEFT_BEHIND = []
 
 
 async def write(run, what="done"):
     await run.session.run_sync(kinds.write, run, what)
+
+
+async def write_late(run, session):
+    await asyncio.sleep(0.1)
+    await session.run_sync(kinds.write, run, "late")
 
 
 async def pause(run):
@@ -46,6 +53,10 @@ async def misbehave(run):
             raise SystemExit("broken")
         case "defer":
             raise Defer(600, "not yet")
+        case "gather":
+            await asyncio.gather(write(run), write(run))
+        case "leave_task":
+            LEFT_BEHIND.append(asyncio.create_task(write_late(run, run.session)))
         case "child":
             child = await asyncio.create_subprocess_exec("sleep", "600")
             Path(run.payload["pid_file"]).write_text(str(child.pid))
@@ -71,6 +82,8 @@ job("async.brief", attempts=1, timeout=1)(work)
 job("async.few", concurrency=3)(work)
 job("async.many", concurrency=500)(work)
 job("async.limited", limit=Limit(4))(work)
+job("async.rated", rate=Rate(1, per=0.3))(work)
+job("async.rare", rate=Rate(1, per=3600))(work)
 job("async.hooks", attempts=1, on_submit=kinds.submitted, on_end=kinds.ended)(work)
 
 
@@ -90,3 +103,17 @@ async def steps(run):
     if run.attempt == 1 and run.payload.get("stumble"):
         raise RuntimeError("broken")
     return stepped_in
+
+
+@job("async.gathered_steps", attempts=2)
+async def gathered_steps(run):
+    async def step(name, seconds):
+        await write(run, name)
+        await asyncio.sleep(seconds)
+        if name == "slow" and run.attempt == 1:
+            raise RuntimeError("broken")
+        return await run.step(f"inside {name}", lambda: name)
+
+    return await asyncio.gather(
+        run.step("quick", lambda: step("quick", 0.1)), run.step("slow", lambda: step("slow", 0.3))
+    )

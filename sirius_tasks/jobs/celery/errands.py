@@ -7,12 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sirius_tasks.jobs.celery import inbox
-from sirius_tasks.jobs.kinds import Kind
+from sirius_tasks.jobs.kinds import REGISTRY, Kind
 from sirius_tasks.jobs.running.runner import Runner
 from sirius_tasks.jobs.running.submitting import fire_schedules
 from sirius_tasks.jobs.schedules import DUE
 from sirius_tasks.jobs.store.connection import Connection, Statement
 from sirius_tasks.jobs.store.transitions import CLAIM_ORDER, HOOK_IS_DUE, not_paused
+from sirius_tasks.jobs.store.waiting import limits
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ _ERRAND_IS_DUE = " OR ".join(f"EXISTS ({errand.due})" for errand in ERRANDS.valu
 _STARVING = Statement(
     "starving",
     f"""
-    SELECT FROM sirius_tasks.job_workers, unnest(kinds) wanted (kind)
+    SELECT wanted.kind, {_ERRAND_IS_DUE} FROM sirius_tasks.job_workers, unnest(kinds) wanted (kind)
     WHERE job_workers.name = :node AND busy >= slots AND ({_ERRAND_IS_DUE} OR (
         wanted.kind <> :kind AND {not_paused("wanted.kind")}
         AND (SELECT true FROM sirius_tasks.jobs WHERE kind = wanted.kind AND lane = 'ready' {CLAIM_ORDER} LIMIT 1)
@@ -50,7 +51,7 @@ _STARVING = Statement(
             SELECT FROM sirius_tasks.jobs
             WHERE kind = wanted.kind AND lane = 'owned' AND starts_with(worker, :node || '/')
         )
-    )) LIMIT 1
+    ))
     """,
     node="text",
     kind="text",
@@ -62,4 +63,13 @@ def others_starve(connection: Connection, node: str, kind: str) -> bool:
 
     A plain kind gives its process up after each slice. An async one does so only when this is true.
     """
-    return bool(connection.run(_STARVING, node=node, kind=kind))
+    return any(
+        has_errand or _may_start(connection, waiting)
+        for waiting, has_errand in connection.run(_STARVING, node=node, kind=kind)
+    )
+
+
+def _may_start(connection: Connection, kind: str) -> bool:
+    """Jobs that wait for a limit or a rate have no use for a process."""
+    spec = REGISTRY[kind].spec
+    return not spec.is_limited or bool(limits.startable(connection, spec, 1)[0])

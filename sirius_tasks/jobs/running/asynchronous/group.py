@@ -55,6 +55,16 @@ class Group:
 
     def run(self, may_claim: Callable[[bool], bool], hand_back_is_due: Callable[[], bool]) -> bool:
         """Returns when it holds no job, and says whether due ones may be left. `may_claim` is told if it holds any."""
+        try:
+            return self._run(may_claim, hand_back_is_due)
+        except Exception:
+            if not self._held:
+                raise
+            # The tasks would otherwise run on with no lease and no timeout, beside their successors.
+            log.exception("The jobs of this process cannot be watched any more, so it ends", kind=self._kind.spec.name)
+            self._exit()
+
+    def _run(self, may_claim: Callable[[bool], bool], hand_back_is_due: Callable[[], bool]) -> bool:
         while True:
             self._some_finished.clear()
             claiming = False
@@ -214,7 +224,8 @@ class Group:
         attempt.outcome = attempt.observation.explain(reason)
         self._finished.append(attempt)
         self._must_exit = True
-        self.stop_all(HANDED_BACK)
+        # A job with one attempt must not run twice for another's fault.
+        self.stop_all(WORKER_LOST if self._kind.spec.attempts == 1 else HANDED_BACK)
 
     def _replace_process_if_blocked(self) -> None:
         lease, (least, most) = self._owner.lease_seconds, BLOCKED_SECONDS

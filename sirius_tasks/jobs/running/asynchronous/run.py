@@ -3,6 +3,8 @@
 import asyncio
 import inspect
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sirius_tasks.core.database import DATABASE_DOWN
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncSession
 
     from sirius_tasks.jobs.running.asynchronous.attempt import AsyncAttempt
+
+# Inside a step, the lock of the steps that it calls itself.
+_INNER_STEPS: ContextVar[asyncio.Lock] = ContextVar("inner_steps")
 
 
 class AsyncRun(BaseRun):
@@ -45,7 +50,19 @@ class AsyncRun(BaseRun):
         self._note_commit(values, checkpoint is not None)
 
     async def step(self, name: str, function: Callable[[], Any]) -> Any:
-        """As `Run.step`. The function may be async."""
+        """As `Run.step`. The function may be async. Steps take turns, so none commits another's unfinished writes."""
+        async with _INNER_STEPS.get(self._steps):
+            token = _INNER_STEPS.set(asyncio.Lock())
+            try:
+                return await self._run_step(name, function)
+            finally:
+                _INNER_STEPS.reset(token)
+
+    @cached_property
+    def _steps(self) -> asyncio.Lock:
+        return asyncio.Lock()
+
+    async def _run_step(self, name: str, function: Callable[[], Any]) -> Any:
         for result in self._finished_step(name):
             return result
         await self.session.commit()  # stores nothing yet, but keeps earlier writes out of the rollback below

@@ -19,19 +19,23 @@ from sirius_tasks.jobs.store.wakeups import WAKE
 SLICE_SECONDS = 1.0
 
 # A process that has room looks for jobs twenty times a second. If a job has waited much longer, that process is not
-# taking any, whatever the reason.
+# taking any, whatever the reason. Under a limit or a rate jobs wait anyway, so there the sign is that it still renews.
 _SIBLING_WILL_TAKE_THEM = Statement(
     "sibling_will_take_them",
     f"""
     SELECT FROM sirius_tasks.jobs
     WHERE kind = :kind AND lane = 'owned' AND starts_with(worker, :node || '/') AND (
-        SELECT run_at FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'ready' {CLAIM_ORDER} LIMIT 1
-    ) > now() - interval '0.25 seconds'
+        SELECT run_at > now() - interval '0.25 seconds' OR :is_limited AND group_size IS NULL
+        FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'ready' {CLAIM_ORDER} LIMIT 1
+    )
     GROUP BY worker HAVING count(*) < least(:concurrency, min(group_size))
+        AND max(lease_expires_at) > now() + make_interval(secs => :lease - 1.5)
     """,
     kind="text",
     node="text",
     concurrency="int",
+    is_limited="bool",
+    lease="float8",
 )
 
 
@@ -47,7 +51,8 @@ class AsyncRunner:
         """`others_starve` says whether the worker has other work that gets no process."""
         control, name = self._owner.control, kind.spec.name
         # Otherwise a few long jobs would each take a process of their own.
-        if control.run(_SIBLING_WILL_TAKE_THEM, kind=name, node=self._node, concurrency=kind.concurrency):
+        traits = {"concurrency": kind.concurrency, "is_limited": kind.spec.is_limited, **self._owner.lease_values}
+        if control.run(_SIBLING_WILL_TAKE_THEM, kind=name, node=self._node, **traits):
             return
         slice_ends_at = ask_at = time.monotonic() + SLICE_SECONDS
         gives_way = False

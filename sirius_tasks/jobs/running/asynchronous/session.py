@@ -56,6 +56,7 @@ class AsyncTransaction:
     def __init__(self, engine: AsyncEngine) -> None:
         self._engine = engine.sync_engine
         self._connection: Connection | None = None
+        self._connecting = self._ended = False
         self.backend: int | None = None  # the server's process, while that may hold the job's writes or locks
         self.no_connection: NoConnection | None = None
         self.session = _AsyncSession(sync_session_class=_LazySession, transaction=self)
@@ -65,12 +66,21 @@ class AsyncTransaction:
         return self._connection is not None
 
     def connection(self) -> Connection:
-        if self._connection is None:
+        """A connection that a handler's other task took here would never go back to the pool."""
+        if self._connection is None and not self._ended:
+            if self._connecting:
+                raise exc.InvalidRequestError("run.session cannot serve two tasks at once. Await one after the other.")
+            self._connecting = True
             try:
                 self._connection = self._open()
             except exc.OperationalError:
                 # The connection had died in the pool.
                 self._connection = self._open()
+            finally:
+                self._connecting = False
+        if self._ended or self._connection is None:
+            self.close()
+            raise exc.InvalidRequestError("run.session was used after its job's attempt had ended.")
         return self._connection
 
     def _open(self) -> Connection:
@@ -95,6 +105,10 @@ class AsyncTransaction:
         connection.exec_driver_sql(CLOSE_GUARD)
         connection.commit()
         self.close()
+
+    def end(self, broken: bool) -> None:
+        self._ended = True
+        self.close(broken)
 
     def close(self, broken: bool = False) -> None:
         connection, self._connection = self._connection, None

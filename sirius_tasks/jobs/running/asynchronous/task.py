@@ -16,7 +16,7 @@ from sirius_tasks.jobs.outcomes import WORKER_LOST, Defer, Outcome
 from sirius_tasks.jobs.running.asynchronous.attempt import AsyncAttempt
 from sirius_tasks.jobs.running.asynchronous.loop import CURRENT_ATTEMPT
 from sirius_tasks.jobs.running.asynchronous.run import AsyncRun
-from sirius_tasks.jobs.running.end_hooks import HookMustWait, try_end_hook
+from sirius_tasks.jobs.running.end_hooks import try_end_hook, try_until_unlocked
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.connection import execute
 from sirius_tasks.jobs.store.records import get_job
@@ -49,7 +49,7 @@ async def _run_to_outcome(attempt: AsyncAttempt) -> Outcome:
     attempt.task = None
     if transaction := attempt.transaction:
         with suppress(BaseException):
-            await transaction.session.run_sync(lambda _: transaction.close(broken=attempt.stop_reason is not None))
+            await transaction.session.run_sync(lambda _: transaction.end(broken=attempt.stop_reason is not None))
     attempt.remove_folders()
     return outcome
 
@@ -66,12 +66,14 @@ async def _run_handler(attempt: AsyncAttempt) -> Outcome:
 
 def _complete(session: Session, attempt: AsyncAttempt, outcome: Outcome) -> Outcome:
     transaction, timeout = attempt.open_transaction(), attempt.kind.spec.timeout
+
+    def try_hook(patience: float) -> None:
+        attempt.times_out_at = time.monotonic() + timeout + patience
+        try_end_hook(session, get_job(session, attempt.job.id), outcome, timeout, patience)
+
     session.flush()
-    while attempt.kind.on_end:
-        attempt.times_out_at = time.monotonic() + timeout
-        with suppress(HookMustWait):
-            try_end_hook(session, get_job(session, attempt.job.id), outcome, timeout)
-            break
+    if attempt.kind.on_end:
+        try_until_unlocked(session, try_hook)
     if transaction.is_open:
         values = {"results": [outcome.result], "progress": [attempt.encoded_progress()], **attempt.fence_values}
         if not execute(session, transitions.COMPLETE, **values):
