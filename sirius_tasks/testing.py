@@ -13,14 +13,15 @@ from sirius_tasks.jobs.callers import session_on
 from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.running.inline import InlineWorker
 from sirius_tasks.jobs.store.submitting.submission import Payload
+from sirius_tasks.jobs.task import Task, name_of
 
 MAX_ATTEMPTS_OF_A_JOB = 100
 MAX_ATTEMPTS = 10_000
 
 
-def perform(session: Any, kind: str, payload: Payload = None, **options: Any) -> Job:
+def perform(session: Any, kind: str | Task[Any], payload: Payload = None, **options: Any) -> Job:
     """Enqueues a job, runs one attempt of it, and returns the job as that left it. The options are `enqueue`'s."""
-    if kind not in REGISTRY:
+    if name_of(kind) not in REGISTRY:
         raise Refused(f"The kind {kind} is not imported. Import its module in the test.", code="unknown_kind")
     job = enqueue(session, kind, payload, **{"client": "test", **options})
     with session_on(session) as own, InlineWorker(own) as worker:
@@ -29,10 +30,10 @@ def perform(session: Any, kind: str, payload: Payload = None, **options: Any) ->
         return get_job(own, job.id)
 
 
-def enqueued(session: Any, kind: str | None = None) -> list[Job]:
+def enqueued(session: Any, kind: str | Task[Any] | None = None) -> list[Job]:
     """The queued jobs of a kind, or of all kinds, oldest first."""
     with session_on(session) as own:
-        return find_jobs(own, kinds=kind and [kind], states=[JobState.QUEUED], limit=None)[::-1]
+        return find_jobs(own, kinds=[name_of(kind)] if kind else None, states=[JobState.QUEUED], limit=None)[::-1]
 
 
 def drain(session: Any, *, skip_waits: bool = False) -> list[Job]:

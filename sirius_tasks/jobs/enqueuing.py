@@ -11,6 +11,7 @@ from sirius_tasks.jobs.callers import session_on
 from sirius_tasks.jobs.limits import Seconds
 from sirius_tasks.jobs.store.records import Job
 from sirius_tasks.jobs.store.submitting.submission import Payload, submit, submit_many
+from sirius_tasks.jobs.task import Task, name_of
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession
@@ -28,25 +29,32 @@ class Options(TypedDict, total=False):
 
 
 def enqueue(
-    session: Any, kind: str, payload: Payload = None, *, input: Files | UUID | None = None, **options: Unpack[Options]
+    session: Any,
+    kind: str | Task[Any],
+    payload: Payload = None,
+    *,
+    input: Files | UUID | None = None,
+    **options: Unpack[Options],
 ) -> Job:
     """Adds a job. It exists, and workers hear of it, once the caller commits.
 
     `session` is a SQLAlchemy Session or Connection, Django's connection, or a connection of psycopg 2 or 3.
     """
     with session_on(session) as own, acting_as(own, DATABASE_USER):
-        return submit(own, kind, payload, input=input, **options)[0]
+        return submit(own, name_of(kind), payload, input=input, **options)[0]
 
 
-def enqueue_many(session: Any, kind: str, payloads: Iterable[Payload], **options: Unpack[Options]) -> list[Job]:
+def enqueue_many(
+    session: Any, kind: str | Task[Any], payloads: Iterable[Payload], **options: Unpack[Options]
+) -> list[Job]:
     """Adds a job for each payload, all or none, and returns them in that order. `key` stands for the whole batch."""
     with session_on(session) as own, acting_as(own, DATABASE_USER):
-        return submit_many(own, kind, payloads, **options)[0]
+        return submit_many(own, name_of(kind), payloads, **options)[0]
 
 
 async def enqueue_async(
     session: "AsyncSession | AsyncConnection",
-    kind: str,
+    kind: str | Task[Any],
     payload: Payload = None,
     *,
     input: Files | UUID | None = None,

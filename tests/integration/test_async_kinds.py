@@ -141,6 +141,11 @@ def test_jobs_that_wait_for_a_rate_take_no_process_from_another_kind(site):
     wait_for_all(site)
 
 
+def test_reading_many_results_is_not_taken_for_a_blocked_loop(site):
+    parts = enqueue_many(site, "async.once", [{}] * 900)
+    assert site.wait(site.enqueue("async.join", after=parts)).result == 900
+
+
 def test_each_way_to_fail_touches_only_that_job(site):
     codes = {
         "raise": "handler_error",

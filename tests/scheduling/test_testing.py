@@ -15,7 +15,7 @@ from sirius_tasks.testing import drain, enqueued, perform
 from tests.scheduling import kinds
 from tests.support.docs import blocks
 from tests.support.engine import count_jobs, prepare
-from tests.support.kinds import write
+from tests.support.kinds import ended, submitted, write
 
 
 @job("flow.async")
@@ -27,6 +27,13 @@ async def both(run):
     if run.attempt == 1:
         raise RuntimeError("broken")
     return value
+
+
+@job("flow.async_join", attempts=1, on_submit=submitted, on_end=ended)
+async def async_join(run):
+    results = [result async for result in run.results()]
+    assert results
+    return len(results)
 
 
 @job("flow.delays")
@@ -70,6 +77,19 @@ def test_perform_applies_the_schema_the_hooks_and_the_outcomes(session):
     for kind, payload, state, code, rows in cases:
         done = perform(session, kind, payload)
         assert (done.state, done.error and done.error["code"], written(session, done)) == (state, code, rows), kind
+
+
+def test_function_stands_for_its_kind_and_async_handlers_have_hooks_and_results(session):
+    parts = [
+        enqueue(session, kinds.part, {"n": 1}, client="test"),
+        *enqueue_many(session, kinds.part, [{"n": 2}], client="test"),
+    ]
+    assert len(enqueued(session, kinds.part)) == 2
+    drain(session)
+    done = perform(session, async_join, after=parts)
+    assert (done.result, written(session, done)) == (2, ["submitted", "completed"])
+    failed = perform(session, async_join)
+    assert (failed.state, written(session, failed)) == ("failed", ["submitted", "failed"])
 
 
 def test_drain_follows_keys_dependencies_and_retries(session):

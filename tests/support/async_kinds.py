@@ -117,3 +117,10 @@ async def gathered_steps(run):
     return await asyncio.gather(
         run.step("quick", lambda: step("quick", 0.1)), run.step("slow", lambda: step("slow", 0.3))
     )
+
+
+@job("async.join", attempts=1)
+async def join(run):
+    for _ in run.results():
+        time.sleep(0.003)
+    return len([result async for result in run.results()])

@@ -232,3 +232,6 @@ class _Attempt(PlainAttempt):
 
     def stop(self, reason: Outcome) -> None:
         self.watch.abort(reason)
+
+    def note_progress(self) -> None:
+        """Nothing watches a test's event loop."""

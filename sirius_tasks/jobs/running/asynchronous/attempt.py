@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -36,8 +37,17 @@ class AsyncAttempt(ActiveAttempt):
     is_stored = False  # its task has completed the job, together with the session's writes
     subprocesses: tuple[psutil.Process, ...] = ()
 
-    def __init__(self, owner: Owner, kind: Kind, job: Started, engine: AsyncEngine, group_size: int | None) -> None:
+    def __init__(
+        self,
+        owner: Owner,
+        kind: Kind,
+        job: Started,
+        engine: AsyncEngine,
+        group_size: int | None,
+        note_progress: Callable[[], None],
+    ) -> None:
         super().__init__(owner, kind, job)
+        self.note_progress = note_progress  # the handler holds the loop, but is not stuck
         self.group_size = group_size
         self.times_out_at = self.started_at + kind.spec.timeout
         self._engine = engine

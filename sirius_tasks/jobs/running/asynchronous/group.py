@@ -108,7 +108,7 @@ class Group:
                 break
         sizes, name = {lease.id: lease.group_size for lease in leases}, self._kind.spec.name
         attempts = [
-            AsyncAttempt(self._owner, self._kind, job, self._engine, sizes[job.id])
+            AsyncAttempt(self._owner, self._kind, job, self._engine, sizes[job.id], self._loop.note_progress)
             for job in self._leases.start_all(leases)
         ]
         for attempt in attempts:

@@ -26,10 +26,13 @@ class JobLoop(asyncio.SelectorEventLoop):
         task = asyncio.current_task(self)
         if self.missed_pings == 0:
             self.missed_pings = 1
-            self.call_soon_threadsafe(setattr, self, "missed_pings", 0)
+            self.call_soon_threadsafe(self.note_progress)
         else:
             self.missed_pings = self.missed_pings + 1 if task is self._task_at_ping else 1
         self._task_at_ping = task
+
+    def note_progress(self) -> None:
+        self.missed_pings = 0
 
     async def subprocess_exec(self, protocol_factory: Callable[[], Any], *arguments: Any, **options: Any) -> Any:
         return _adopted(await super().subprocess_exec(protocol_factory, *arguments, **options))

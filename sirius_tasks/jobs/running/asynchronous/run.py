@@ -2,23 +2,42 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextvars import ContextVar
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.jobs.outcomes import WORKER_LOST, Outcome, from_exception
 from sirius_tasks.jobs.running.run import BaseRun
 from sirius_tasks.jobs.store import transitions
+from sirius_tasks.jobs.store.records import Job
+from sirius_tasks.jobs.store.waiting.dependencies import PAGE
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncSession
 
     from sirius_tasks.jobs.running.asynchronous.attempt import AsyncAttempt
 
+T = TypeVar("T")
+
 # Inside a step, the lock of the steps that it calls itself.
 _INNER_STEPS: ContextVar[asyncio.Lock] = ContextVar("inner_steps")
+
+
+class Stream(Iterator[T]):
+    """For `for`, or for `async for`, which lets the process's other jobs go on meanwhile."""
+
+    def __init__(self, items: Iterator[T]) -> None:
+        self._items = items
+
+    def __next__(self) -> T:
+        return next(self._items)
+
+    async def __aiter__(self) -> AsyncIterator[T]:
+        for item in self._items:
+            yield item
+            await asyncio.sleep(0)
 
 
 class AsyncRun(BaseRun):
@@ -30,6 +49,19 @@ class AsyncRun(BaseRun):
     def session(self) -> "AsyncSession":
         """Its writes commit with the job's completion or with `commit`, behind the fence, or never."""
         return self._attempt.session
+
+    def dependencies(self) -> Stream[Job]:
+        return Stream(self._noting_pages(super().dependencies()))
+
+    def results(self) -> Stream[Any]:
+        return Stream(super().results())
+
+    def _noting_pages(self, jobs: Iterator[Job]) -> Iterator[Job]:
+        """A plain `for` over 100,000 takes seconds, which must not be taken for a blocked loop."""
+        for number, job in enumerate(jobs):
+            if number % PAGE == 0:
+                self._attempt.note_progress()
+            yield job
 
     async def commit(self, checkpoint: Mapping[str, Any] | None = None, protect: bool = False) -> None:
         """As `Run.commit`. It also gives the session's connection back to the pool."""
