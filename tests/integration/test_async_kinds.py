@@ -213,6 +213,17 @@ def test_job_that_kills_or_blocks_its_process_fails_and_costs_its_neighbours_not
     assert {(job.state, job.attempt, *effects(site, job)) for job in jobs} == {("completed", 1, "done")}
 
 
+def test_no_handler_runs_on_unwatched_after_the_database_has_refused_a_completion(site):
+    refusal = "CHECK (state <> 'completed' OR priority <> 7) NOT VALID"
+    site.sql(f"ALTER TABLE sirius_tasks.jobs ADD CONSTRAINT refusal {refusal}")
+    gate = Gate(site)
+    jobs = enqueue_many(site, "async.once", [gate.payload, {"seconds": 0.2}], priority=7)
+    process = gate.reached()
+    wait_until(lambda: not psutil.pid_exists(process))
+    assert [site.wait(job).state for job in jobs] == ["failed"] * 2
+    site.sql("ALTER TABLE sirius_tasks.jobs DROP CONSTRAINT refusal")
+
+
 def test_job_with_one_attempt_never_runs_twice(site):
     gate = Gate(site)
     jobs = enqueue_many(site, "async.once", [gate.payload] * 2)
