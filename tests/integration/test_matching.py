@@ -84,6 +84,8 @@ KEPT, LAPSED, NEW = [("accepted_risk", False)], [("needs_review", True)], [("ope
         (("cmd in ALLOWED", "True"), LAPSED),
         ((f"    {CALL}", f"    pass\n    {CALL}"), LAPSED),
         (('log("starting")', "subprocess.call = evil"), LAPSED),
+        (('log("starting")', "def add(word):\n        parts.append(word)\n    add(request.body)"), LAPSED),
+        (('log("starting")', "def say(parts):\n        log(parts)"), KEPT),
         (("def deploy", "def release", "target.strip()", "request.args['n']"), NEW),
         (("call(cmd", "call(cmd + more"), NEW),
         ((CALL, "pass", 'cmd = "ls"', CALL), NEW),
@@ -91,6 +93,25 @@ KEPT, LAPSED, NEW = [("accepted_risk", False)], [("needs_review", True)], [("ope
 )
 def test_a_decision_rests_on_the_earlier_statements_that_feed_the_flagged_code(history, changes, outcome):
     assert after_waiver(history, {"app.py": APP}, {"app.py": edited(APP, *changes)}) == outcome
+
+
+CLOSURE = f"""def deploy(request):
+    cmd = "ls"
+    other = 1
+    if cmd not in ALLOWED:
+        raise Denied
+
+    def run():
+        {CALL}
+"""
+
+
+@pytest.mark.parametrize(
+    ("changes", "outcome"),
+    [(("other = 1", "other = 2"), KEPT), (('"ls"', "request.body"), LAPSED), (("raise Denied", "log()"), LAPSED)],
+)
+def test_a_decision_in_an_inner_function_rests_on_the_function_around_it_and_its_checks(history, changes, outcome):
+    assert after_waiver(history, {"app.py": CLOSURE}, {"app.py": edited(CLOSURE, *changes)}) == outcome
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,9 @@ _MAX_STATEMENT_LINES = 40
 # With more names to follow than this, the decision rests on all earlier statements.
 _MAX_NAMES = 200
 
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Definition = _Function | ast.ClassDef
+_Exit = ast.Raise | ast.Return | ast.Continue | ast.Break
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 
 
@@ -43,7 +45,9 @@ class PythonFile:
         with warnings.catch_warnings(action="ignore"):
             self._module = ast.parse(source)
         self._imported: set[str] = set()
-        self._definitions = list(self._find_definitions(self._module, ""))
+        self._outer: dict[ast.AST, _Function] = {}  # the function around each definition that has one
+        self._bodies: dict[ast.AST, list[_Statement]] = {}
+        self._definitions = list(self._find_definitions(self._module, "", None))
 
     def functions(self) -> list[str]:
         return [name for name, _ in self._definitions]
@@ -65,26 +69,29 @@ class PythonFile:
             found.update(zip(inside, self._describe_function(number, name, scope, inside), strict=True))
         return [found[each] for each in ranges]
 
-    def _find_definitions(self, node: ast.AST, prefix: str) -> Iterator[tuple[str, _Definition]]:
+    def _find_definitions(
+        self, node: ast.AST, prefix: str, outer: _Function | None
+    ) -> Iterator[tuple[str, _Definition]]:
         for block in _BLOCKS:
             for child in getattr(node, block, ()):
                 if isinstance(child, _Definition):
                     yield prefix + child.name, child
-                    yield from self._find_definitions(child, f"{prefix}{child.name}.")
+                    if outer:
+                        self._outer[child] = outer
+                    around = child if isinstance(child, _Function) else outer
+                    yield from self._find_definitions(child, f"{prefix}{child.name}.", around)
                 elif isinstance(child, ast.Import | ast.ImportFrom):
                     self._imported.update(map(_imported_name, child.names))
                 else:
-                    yield from self._find_definitions(child, prefix)
+                    yield from self._find_definitions(child, prefix, outer)
 
     def _describe_function(
         self, number: Hasher, name: str, node: ast.Module | _Definition, ranges: list[tuple[int, int]]
     ) -> Iterator[Code]:
         """`ranges` are sorted, so that one pass over the statements serves all of them."""
-        body = [each for child in node.body for each in self._flatten(child, ())]
+        body = self._body(node)
         statements = Statements(number, name, [each.text for each in body])
-        history = _History(number)
-        for parameter in _parameters(node):
-            history.add(parameter)
+        history = self._history_on_entry(number, node)
         firsts, lasts = [each.first for each in body], list(accumulate((each.last for each in body), max))
         done = 0
         for first, last in ranges:
@@ -94,10 +101,39 @@ class PythonFile:
             done = flagged.start
             yield statements.code(flagged, history.basis(body[flagged.start : flagged.stop]))
 
+    def _body(self, node: ast.Module | _Definition) -> list[_Statement]:
+        if node not in self._bodies:
+            self._bodies[node] = [each for child in node.body for each in self._flatten(child, ())]
+        return self._bodies[node]
+
+    def _history_on_entry(self, number: Hasher, node: ast.Module | _Definition) -> "_History":
+        """An inner function starts with what the function around it has done so far."""
+        outer = self._outer.get(node)
+        history = self._history_on_entry(number, outer) if outer else _History(number)
+        for statement in self._body(outer) if outer else ():
+            if statement.last < _first_line(node):
+                history.add(statement)
+        for parameter in _parameters(node):
+            history.forget(parameter.assigns)
+            history.add(parameter)
+        return history
+
+    def _inner_definition(self, node: _Definition) -> _Statement:
+        """One statement, about the names that it shares with the function around it."""
+        whole = self._statement(_first_line(node), node.end_lineno or 0, ast.unparse(node), [node], ())
+        nodes = list(ast.walk(node))
+        shared = {name for each in nodes if isinstance(each, ast.Nonlocal) for name in each.names}
+        own = {each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+        own = (own | {each.arg for each in nodes if isinstance(each, ast.arg)}) - shared
+        mentions, assigns = ((names - own) | {node.name} for names in (whole.mentions, whole.assigns))
+        return _Statement(whole.first, whole.last, whole.text, mentions, assigns, whole.mutates - own, whole.called)
+
     def _flatten(self, node: ast.AST, inside: tuple[tuple[_Statement, str], ...]) -> Iterator[_Statement]:
         first = _first_line(node)
         last = getattr(node, "end_lineno", first)
         if isinstance(node, _Definition):
+            if node in self._outer:
+                yield self._inner_definition(node)
             return
         if isinstance(node, ast.Import | ast.ImportFrom):
             for alias in node.names:
@@ -116,7 +152,10 @@ class PythonFile:
             if not isinstance(part, ast.stmt | ast.excepthandler | ast.match_case)
         ]
         last = max([first, *(getattr(each, "end_lineno", 0) for part in parts for each in ast.walk(part))])
-        header = self._statement(first, last, " ".join([type(node).__name__, *map(ast.unparse, parts)]), parts, inside)
+        # `if cmd not in ALLOWED: raise` stops being a check once it only logs.
+        leaves = isinstance(node, ast.If) and isinstance(node.body[-1], _Exit)
+        text = " ".join([type(node).__name__, *map(ast.unparse, parts), *["leaves"] * leaves])
+        header = self._statement(first, last, text, parts, inside)
         yield header
         for block in _BLOCKS:
             for child in getattr(node, block, ()):
@@ -161,6 +200,12 @@ class _History:
         for name in statement.assigns | statement.mutates:
             self._sources.setdefault(name, set()).update(used)
         self._assigned |= statement.assigns
+
+    def forget(self, names: set[str]) -> None:
+        """A parameter hides an outer function's name."""
+        for name in names:
+            self._mentions.pop(name, None)
+            self._sources.pop(name, None)
 
     def basis(self, flagged: list[_Statement]) -> int:
         texts = [each.text for each in flagged if each.last - each.first < _MAX_STATEMENT_LINES]
