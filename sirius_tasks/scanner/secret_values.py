@@ -16,6 +16,8 @@ _REFERENCE = re.compile(
 # Code that stands where an env file has a value: a call, an index, or an attribute.
 _CODE = re.compile(r"[*&!(\[-]{0,3}(?:[A-Za-z_]\w*(?:\??\.|->|::))*[A-Za-z_]\w*(?:[(\[].*|[)\]:]*)")
 _TAIL = re.compile(r"[!@#$%^&]|\d[a-z]\d")  # what a random value has and an expression has not
+_UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_FILE_NAME = re.compile(r"\.[a-z]{2,7}$")
 _PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _UNSPEAKABLE = re.compile(r"(?i)^[^aeiouy]+$|[^aeiouy]{5}|[aeiou]{4}|q[^ul]|j[^aeiousw]|[^aeinos]x|[vz][^aeiouyz]")
 _STOCK_PASSWORDS = re.compile(
@@ -57,6 +59,20 @@ def looks_random(value: str) -> bool:
         return False
     # The fewer kinds of character, the more a name or an abbreviation resembles a random value.
     return _share_of_words(value, 4) < (0.8 if kinds >= 3 else 0.55) and (kinds > 1 or len(value) >= 16)
+
+
+def looks_like_a_key(value: str) -> bool:
+    """For a name that only ends in KEY, as do those of a cache, a bucket or a dictionary. It takes more than usual."""
+    has_long_run = any(re.search(r"\d", run) for run in re.findall(r"[A-Za-z0-9]{12,}", value)) or _UUID.fullmatch(
+        value
+    )
+    return bool(has_long_run) and looks_random(value) and not _FILE_NAME.search(value)
+
+
+def is_random_base64(value: str) -> bool:
+    """For a value without a telling name. A hash or an address in hexadecimal is none, nor is a path."""
+    has_both_cases = all(len(re.findall(kind, value)) >= 3 for kind in (r"[g-z]", r"[G-Z]"))
+    return has_both_cases and bool(re.search(r"\d", value)) and _share_of_words(value, 4) < 0.45
 
 
 def could_be_a_password(value: str) -> bool:

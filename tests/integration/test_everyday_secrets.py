@@ -23,6 +23,9 @@ def sealed(tmp_path_factory):
     files |= {"clean/code.py": CODE, "clean/README.md": "![badge](https://ci.example/badge.svg?token=F676tOSaLF)"}
     files["clean/a.csproj"] = '<Reference Include="System, PublicKeyToken=b77a5c561934e089"/>'
     files["clean/test.env"] = "DB_PASSWORD=test1234\nURL=postgresql+psycopg2://scott:tiger@localhost/test"
+    public = ("STRIPE_PUBLIC_KEY", "GPG_KEY", "RECAPTCHA_SITE_KEY", "cache_key", "COMMIT")
+    files["clean/public.env"] = "".join(f"{name}=7169605f62c751356d054a26a821e680e5fa6305\n" for name in public)
+    files["clean/keys.py"] = 'SORT_KEY = "created_at_descending"\nUPLOAD_KEY = "in/9f86d081884c7d659a2f.json"\n'
     files["shaped/.env"] = f"GITHUB_TOKEN={github_token(1)}\n"
     with running_scanner(tmp_path_factory.mktemp("scanner")) as scanner:
         return scanner.scan({f"tree/{name}": text for name, text in files.items()}, tools=["kingfisher"])

@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import sys
+import tarfile
 import zipfile
 
 import pytest
@@ -239,6 +240,35 @@ def test_a_secret_in_an_archive_is_found_or_the_archive_is_a_gap(scanner):
     assert [path.partition("!")[0] for path in paths(sealed, "github-pat")] == [*shallow]
     assert sorted(path for group in sealed.manifest.unexamined for path in group.paths) == [*deep]
     assert "e.zip: holds inner.zip!inner.zip, which is more than 2 archives deep" in sealed.manifest.gaps[0]
+
+
+def test_an_archive_that_the_secret_scanner_cannot_open_is_a_gap(scanner):
+    secret = ("x = 1\n" * 100 + f"key = {github_token('packed')}\n").encode()
+    plain, lzma_zip, xz_tar = packed("a.txt", secret, "zip"), io.BytesIO(), io.BytesIO()
+    with zipfile.ZipFile(lzma_zip, "w", zipfile.ZIP_LZMA) as zipped:
+        zipped.writestr("a.txt", secret)
+    with tarfile.open(fileobj=xz_tar, mode="w:xz") as tar:
+        member = tarfile.TarInfo("a.txt")
+        member.size = len(secret)
+        tar.addfile(member, io.BytesIO(secret))
+    encrypted = bytearray(plain)
+    encrypted[6] = encrypted[plain.index(b"PK\x01\x02") + 8] = 1
+    opened = {"a.egg": plain, "b.txz": xz_tar.getvalue(), "c.crate": packed("a.txt", secret, "tar.gz"), "d.bak": plain}
+    closed = {
+        "e.7z": (b"7z\xbc\xaf\x27\x1c\0\4", "is in the 7z format"),
+        "backup": (b"Rar!\x1a\x07\0", "is in the RAR format"),
+        "f.zip": (bytes(encrypted), "is encrypted"),
+        "g.zip": (lzma_zip.getvalue(), "is compressed by a method"),
+        "h.zip": (plain[:-30], "is a damaged archive"),
+        "i.tgz": (packed("f.zip", bytes(encrypted), "tar.gz"), "holds f.zip, which is encrypted"),
+        "j.zip": (packed("b.txz", opened["b.txz"], "zip"), "holds b.txz"),
+    }
+    sealed = scan(scanner, opened | {name: content for name, (content, _) in closed.items()}, tools=["kingfisher"])
+    assert [path.partition("!")[0] for path in paths(sealed, "github-pat")] == [*opened]
+    reasons = {path: group.reason for group in sealed.manifest.unexamined for path in group.paths}
+    assert {path: reason[: len(closed[path][1])] for path, reason in reasons.items()} == {
+        path: start for path, (_, start) in closed.items()
+    }
 
 
 def test_a_workflow_that_is_the_only_one_and_invalid_can_be_skipped(scanner):

@@ -42,6 +42,12 @@ PLACES = {
     "Dockerfile": "ENV API_TOKEN {hex}",
     "deploy.sh": "export AWS_ACCESS_KEY_ID=AKIA{id}",
     "credentials": "[default]\naws_secret_access_key = {aws}",
+    "stripe.env": "STRIPE_KEY={hex}",
+    "mail.py": 'MAILGUN_KEY = "{hex}"',
+    "maps.js": "const mapsKey = '{hex}';",
+    "weather.py": 'key = os.getenv("WEATHER_KEY", "{hex}")',
+    "upload.py": 'client = connect(region, "{aws}")',
+    "alone.txt": "{aws}",
     "aws.js": 'new S3({{ secretAccessKey: "{aws}" }})',
 }
 PLACEHOLDERS = [

@@ -13,25 +13,25 @@ from sirius_tasks.scanner import secret_values
 from sirius_tasks.scanner.config import ToolConfig
 from sirius_tasks.scanner.formats import documents, read_report
 from sirius_tasks.scanner.scan.languages import language_by_name
-from sirius_tasks.scanner.scan.nested_archives import too_deep
 from sirius_tasks.scanner.scan.results import Begin, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
+from sirius_tasks.scanner.scan.unopened_archives import BETTER_SUFFIX, DEPTH, why_unopened
 from sirius_tasks.scanner.tools.tool import Tool
 from sirius_tasks.schemas.languages import GLUE
 
-_ARCHIVE_DEPTH = 2
 _RULES = Path(__file__).with_name("kingfisher_rules.yml")
 _OWN_RULES = {rule["id"]: rule["name"] for rule in yaml.safe_load(_RULES.read_text())["rules"]}
 _PRECEDENCE = {rule: number for number, rule in enumerate(_OWN_RULES)}
 # The one rule of Kingfisher's own that reports placeholders.
 _URL_RULE = "betterleaks.generic-credential-uri"
+_PUBLIC_RULE = "sirius.public-value"  # its results only keep the later rules from reporting the same value
 _TAKE_BARE_VALUES = {None, *GLUE}  # the languages in which a text needs no quotes
 _MAX_COMPARED = 100  # a minified file has all its results on one line
 # Kingfisher silently skips files with these names, and folders such as node_modules and vendor.
 _KINGFISHER_SKIPS = re.compile(
     r"(?i)leaks\.toml|lock|shrinkwrap|^go\.|^gradlew|^mvnw|^modules\.txt|node_modules|bower_comp|javascript\.json"
     r"|verification-metadata|refactorlog|^\.git$|(?:angular|bootstrap|jquery|plotly|swagger).*\.js"
-    r"|\.(?:bmp|gif|jpe?g|png|svg|tiff?|eot|[ot]tf|woff2?|gem|gltf|socket|vsidx|v2|w?suo|dll|pdb|exe|dist-info)$"
+    r"|\.(?:bmp|gif|jpe?g|png|svg|tiff?|eot|[ot]tf|woff2?|gltf|socket|vsidx|v2|w?suo|dll|pdb|exe|dist-info)$"
 )
 
 
@@ -41,7 +41,9 @@ def _all_files(tree: Tree) -> dict[str, str]:
     folders: dict[str, int] = {}
     for number, name in enumerate(tree.files):
         folder, base = posixpath.split(name)
-        if _KINGFISHER_SKIPS.search(base) or not re.fullmatch(r"[\w.-]+", base, re.ASCII):
+        if better := BETTER_SUFFIX.get(posixpath.splitext(base)[1].lower()):
+            aliases[f"renamed/{number}{better}"] = name
+        elif _KINGFISHER_SKIPS.search(base) or not re.fullmatch(r"[\w.-]+", base, re.ASCII):
             suffix = "".join(re.findall(r"(?:\.[A-Za-z0-9]{1,8}){1,2}$", base))
             aliases[f"renamed/{number}{'.txt' if _KINGFISHER_SKIPS.search(suffix) else suffix}"] = name
         else:
@@ -77,7 +79,8 @@ def _without_false_alarms(results: list[dict[str, Any]]) -> list[dict[str, Any]]
         elif rule == _URL_RULE and secret_values.is_placeholder(value):
             continue
         on_line.append((rule, value))
-        kept.append(result)
+        if rule != _PUBLIC_RULE:
+            kept.append(result)
     return kept
 
 
@@ -87,6 +90,10 @@ def _is_secret(rule: str, value: str, path: str) -> bool:
     in_source_code = rule.endswith("unquoted") and language_by_name(path) not in _TAKE_BARE_VALUES
     if "named" in rule and secret_values.is_code(value, likely=in_source_code):
         return False
+    if rule == "sirius.aws-secret-key-alone":
+        return secret_values.is_random_base64(value)
+    if "named-key" in rule:
+        return secret_values.looks_like_a_key(value)
     if "password" in rule:
         return secret_values.could_be_a_password(value)
     return rule.endswith("key-id") or secret_values.looks_random(value)
@@ -95,8 +102,7 @@ def _is_secret(rule: str, value: str, path: str) -> bool:
 def _finish(_log: str, result: ToolResult) -> None:
     _describe_secrets(result)
     for alias in result.workdir.names if result.workdir else ():
-        if result.workdir and (nested := too_deep(alias, result.workdir.folder / alias, _ARCHIVE_DEPTH)):
-            reason = f"holds {nested.removeprefix(f'{alias}!')}, which is more than {_ARCHIVE_DEPTH} archives deep"
+        if result.workdir and (reason := why_unopened(alias, result.workdir.folder / alias)):
             result.add_gap(reason, alias, fix="Unpack the archive")
 
 
@@ -114,7 +120,7 @@ TOOL = Tool(
             # Without the first two flags it sends each secret that it finds to that secret's provider.
             *("kingfisher", "scan", ".", "--no-validate", "--no-update-check", "--format", "sarif", "--no-dedup"),
             *("--git-history", "none", "--max-file-size", "0", "--rule-cache-dir", "{cache}"),
-            f"--extraction-depth={_ARCHIVE_DEPTH}",
+            f"--extraction-depth={DEPTH}",
             f"--rules-path={_RULES}",
         ],
         exit_codes=[0, 200],

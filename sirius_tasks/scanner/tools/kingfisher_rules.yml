@@ -97,3 +97,46 @@ rules:
     pattern: '(?i)<[\w:.-]{0,40}(?:password|passphrase|secret|token|(?:api|access|secret).?key)>([^\s<>]{8,256})</'
     min_entropy: 2.7
     confidence: medium
+
+  # Never reported: it takes these values away from the rules below.
+  - id: sirius.public-value
+    name: A value whose name says that it is no secret.
+    pattern: |
+      (?xi)
+      (?: (?:public|pub|publishable|site|gpg|pgp|host|verify|verification|cache|idempotency|partition|sort|row|primary
+           |foreign|object|s3|project|routing|dedup|storage|session|websocket) [_.-]? key
+        | hash | digest | checksum | sha\d* | fingerprint | id )
+      \\?["']? \]? [\ \t]{0,40} (?: :\ ?\w{1,20}\ ?= | =>? | :=? | , ) [\ \t]{0,40}
+      [bru]? \\?["'`]? ([^\s"'`\\<>;,{}]{16,256}) (?:[\s"'`;,}\\]|$)
+    min_entropy: 2.7
+    confidence: medium
+
+  # STRIPE_KEY, stripe_key or stripeKey, and the default in getenv("STRIPE_KEY", "value").
+  - id: sirius.named-key
+    name: A random value under a name that ends in KEY.
+    pattern: |
+      (?x)
+      (?: (?: [A-Za-z0-9][_.-](?i:key) | [a-z]Key ) \\?["']? \]? [\ \t]{0,40} (?: :\ ?\w{1,20}\ ?= | =>? | :=? )
+        | (?:env|environ\.get)\( ["'] \w{1,60}_KEY ["'] , )
+      [\ \t]{0,40} [bru]? \\?["'`] ([^\s"'`\\]{16,256}) \\?["'`]
+    min_entropy: 3.0
+    confidence: medium
+
+  - id: sirius.named-key-unquoted
+    name: A random value under a name that ends in KEY.
+    pattern: |
+      (?x)
+      [A-Za-z0-9][_.-](?i:key) (?: [\ \t]{0,40} = [\ \t]{0,40} | :[\ \t]{1,40} | :- | ["']? \s{1,40} value:\ )
+      ([^\s"'`\\<>;,{}]{16,256}) (?:[\s"'`;,}]|$)
+    min_entropy: 3.0
+    confidence: medium
+
+  # Exactly 40 characters of base64: in quotes, assigned, after a key id, or all that a file holds.
+  - id: sirius.aws-secret-key-alone
+    name: A random value with the shape of an AWS secret access key.
+    pattern: |
+      (?x)
+      (?: ["'] | \w\ ?=\ ? | \w:\ | (?:AKIA|ASIA)[A-Z0-9]{16}[,:\s]{1,4} | ^ )
+      ([A-Za-z0-9/+]{40}) (?: ["',] | \r?\n | $ )
+    min_entropy: 4.2
+    confidence: medium
