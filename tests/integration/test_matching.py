@@ -7,6 +7,7 @@ from sqlalchemy import update
 
 from sirius_tasks.evidence import services
 from sirius_tasks.evidence.models import Decision, Finding
+from sirius_tasks.scanner.identity.fingerprints import Fingerprinter
 from sirius_tasks.schemas.evidence import Exclusion
 from sirius_tasks.schemas.scanner import SeverityOverride
 from sirius_tasks.schemas.traits import Traits, encode
@@ -363,3 +364,10 @@ def test_a_decision_of_release_0_1_0_is_tied_to_its_code_by_the_next_scan_and_it
     assert (history.states(change), history.new(change), len(history.marks(change))) == (["accepted_risk"], [False], 1)
     assert history.states(history.scan({"app.py": APP})) == ["accepted_risk"]
     assert history.states(history.scan({"app.py": edited(APP, '"restart"', "request")})) == ["needs_review"]
+
+
+def test_masscans_findings_keep_the_fingerprints_that_they_had_as_nmaps_in_release_0_1_0():
+    identity = Fingerprinter("salt").identity
+    assert identity("masscan", "open-port", "192.0.2.1:22/tcp", "") == identity(
+        "nmap", "open-port", "192.0.2.1:22/tcp", ""
+    )

@@ -9,6 +9,7 @@ from sirius_tasks.core.trees import ABSOLUTE
 from sirius_tasks.schemas.scanner import Finding
 from sirius_tasks.schemas.traits import HASH_BYTES
 
+_STORED_AS = {"masscan": "nmap"}  # the name in the fingerprints of decisions that release 0.1.0 stored
 _LINE_NUMBERS = re.compile(r"(?i)\b(?:lines?|columns?|col)[ :=#]{0,3}\d+(?:[-:]\d+)*")
 _AFTER_FILE_NAME = re.compile(r"\0(?::\d+|\(\d+(?:, ?\d+)?\)|#L\d+)+")
 
@@ -24,7 +25,9 @@ class Fingerprinter:
             path = "/" + path.rpartition("/")[2]
         code = " ".join(map(str.strip, code.strip().splitlines()))
         digest = self._keyed.copy()
-        digest.update(f"{tool.casefold()}\0{rule}\0{path or ''}\0{code}".encode(errors="surrogatepass"))
+        digest.update(
+            f"{_STORED_AS.get(tool, tool).casefold()}\0{rule}\0{path or ''}\0{code}".encode(errors="surrogatepass")
+        )
         return digest.hexdigest()
 
     def number(self, *parts: object) -> int:

@@ -103,10 +103,10 @@ rules:
     name: A value whose name says that it is no secret.
     pattern: |
       (?xi)
-      (?: (?:public|pub|publishable|site|gpg|pgp|host|verify|verification|cache|idempotency|partition|sort|row|primary
-           |foreign|object|s3|project|routing|dedup|storage|session|websocket) [_.-]? key
+      (?: (?:public|pub|publishable|site|gpg|pgp|verify|cache|idempotency|partition|sort|row|foreign|object|dedup
+           |websocket) [_.-]? key
         | hash | digest | checksum | sha\d* | fingerprint | id )
-      \\?["']? \]? [\ \t]{0,40} (?: :\ ?\w{1,20}\ ?= | =>? | :=? | , ) [\ \t]{0,40}
+      \\?["']? \]? [\ \t]{0,40} (?: :\ ?\w{1,20}\ ?= | =>? | :=? | ["'], ) [\ \t]{0,40}
       [bru]? \\?["'`]? ([^\s"'`\\<>;,{}]{16,256}) (?:[\s"'`;,}\\]|$)
     min_entropy: 2.7
     confidence: medium
