@@ -76,7 +76,7 @@ class ScanRequest(Struct, frozen=True, kw_only=True):
     ancestors: tuple[str, ...] = ()
     committed_at: datetime | None = None
     modified: bool = False
-    ref_from_git: bool = False
+    provisional: bool = False
     tools: tuple[str, ...] = ()
     carry_triage: bool = False
     baseline: str | None = None
@@ -176,8 +176,8 @@ class ScanRequestSchema(Schema):
         validate=validate.Length(max=MAX_ANCESTORS),
     )
     committed_at = fields.AwareDateTime(allow_none=True, validate=validate.Range(max=datetime(9000, 1, 1, tzinfo=UTC)))
-    modified = fields.Boolean(metadata={"description": "The files differ from the commit."})
-    ref_from_git = fields.Boolean(metadata={"description": "Nobody named the ref: it is the checkout's."})
+    modified = fields.Boolean(metadata={"description": "Files that git tracks differ from the commit."})
+    provisional = fields.Boolean(metadata={"description": "The scan must not become its ref's baseline."})
     tools = _names(100)
     carry_triage = fields.Boolean()
     baseline = name_field(allow_none=True)
@@ -404,6 +404,10 @@ def _many(schema: type[Schema]) -> fields.List[Any]:
     return fields.List(fields.Nested(schema))
 
 
+def _notice() -> fields.String:
+    return fields.String(allow_none=True, metadata={"description": "Set if part of the reason was redacted."})
+
+
 class GateSchema(Schema):
     status = Word(GateStatus)
     reasons = _texts()
@@ -578,6 +582,10 @@ class FindingDetailSchema(ScanFindingSchema):
     advice = fields.Nested(AdviceSchema, allow_none=True)
 
 
+class TriagedFindingSchema(FindingDetailSchema):
+    notice = _notice()
+
+
 class FindingGroupSchema(Schema):
     name = fields.String(allow_none=True)
     severity = Word(Severity)
@@ -590,6 +598,7 @@ class TriageOutcomeSchema(Schema):
     changed = fields.Integer()
     until = fields.DateTime(allow_none=True, metadata={"description": "When the new state expires."})
     scan = fields.Nested(ScanSchema)
+    notice = _notice()
 
 
 class DiffSchema(Schema):

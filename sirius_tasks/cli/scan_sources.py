@@ -59,8 +59,11 @@ def origin(sources: Sources, ref: str | None, commit: str | None) -> dict[str, o
         payload |= {"ancestors": known.ancestors, "committed_at": known.committed_at.isoformat()}
     reports = [path for path in paths if not path.is_dir()]
     trees = [path for path in paths if path.is_dir()]
-    if any(is_modified(each, untracked=bool(trees), ignoring=reports) for each in trees or [folder]):
-        payload |= {"modified": True, "ref_from_git": ref is None}
+    # What a build leaves lying around does not make a commit another one, but no baseline should hold it unasked.
+    if any(is_modified(each, untracked=False, ignoring=reports) for each in trees or [folder]):
+        payload |= {"modified": True, "provisional": ref is None}
+    elif ref is None and any(is_modified(each, untracked=True, ignoring=reports) for each in trees):
+        payload |= {"provisional": True}
     return payload
 
 

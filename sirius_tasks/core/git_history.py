@@ -44,12 +44,14 @@ def full_ref(folder: Path, ref: str) -> str:
 
 
 def is_modified(folder: Path, *, untracked: bool, ignoring: Collection[Path] = ()) -> bool:
-    """Whether the files differ from the commit. With `untracked`, a file that git does not know counts too."""
+    """Whether the files differ from the commit. With `untracked`, a new file counts too, unless it is empty."""
     # `git status` runs the filters that a checkout configures, so git must trust the checkout by its own rules.
     options = ("--untracked-files=all", ".") if untracked else ("--untracked-files=no",)
     status = run_git(
         folder, "--no-optional-locks", "status", "--porcelain", "--no-renames", "-z", *options, trust=False
     )
     top = Path(ask(folder, "rev-parse", "--show-toplevel") or folder)
-    changed = {top / os.fsdecode(entry[3:]) for entry in status.stdout.split(b"\0") if entry}
+    entries = [(entry[:2] == b"??", top / os.fsdecode(entry[3:])) for entry in status.stdout.split(b"\0") if entry]
+    # The shell creates the empty file of `scan . > scan.json` before the scan starts.
+    changed = {path for new, path in entries if not (new and path.is_file() and path.stat().st_size == 0)}
     return bool(changed - {path.resolve() for path in ignoring})

@@ -8,6 +8,7 @@ from sirius_tasks.core.errors import Forbidden, Refused
 from tests.support.advisories import record, zipped
 from tests.support.evidence import Project, result, sarif
 from tests.support.git import git
+from tests.support.scanner import github_token
 from tests.support.tracking import Repository
 
 RED = {"app.py": "import os\n\n\ndef run(cmd):\n    os.system(cmd)\n"}
@@ -35,6 +36,7 @@ def test_a_red_commit_stays_red_under_any_other_name(repository, scan_site):
     assert gate(repository.scan()) == "failed"
     spelt = repository.scan("origin/main")
     assert (spelt["ref"], gate(spelt)) == ("main", "failed")
+    (repository.folder / "build.log").write_text("built")
     assert "a commit that was scanned on main" in repository.scan("release")["gate"]["notes"][-1]
 
     repository.git("checkout", "--quiet", "v1")
@@ -48,6 +50,27 @@ def test_a_policys_baseline_applies_to_no_spelling_of_its_ref_no_tag_and_no_scan
     project.policy(baseline="origin/main")
     project.scan(result(), ref="main")
     assert gate(project.scan(result(), ref=ref)) == "failed"
+
+
+def test_a_scan_that_the_policy_names_spares_its_own_ref_and_changes_but_no_other_name_of_a_commit(project):
+    project.policy(baseline=project.scan(result(), ref="main", commit=A)["id"])
+    scans = [("main", B), ("main", B), ("pr/1", C), ("release", B), ("refs/tags/v1", D), (None, D)]
+    gates = [gate(project.scan(result(), ref=ref, commit=commit)) for ref, commit in scans]
+    assert gates == ["passed"] * 3 + ["failed"] * 3
+
+
+@pytest.mark.parametrize("ref", [None, "refs/tags/v1"])
+def test_a_baseline_that_spares_nothing_still_asks_for_its_tools_and_reviews_new_marks(project, ref):
+    project.policy(baseline="main")
+    old, new = (result(rule) | {"suppressions": [{"kind": "inSource"}]} for rule in ("R1", "R2"))
+    project.scan(old, ref="main")
+    assert gate(project.scan(old, ref=ref)) == "passed"
+    marked = project.scan(old, new, ref=ref)
+    assert (gate(marked), [(each["rule"], each["new"]) for each in project.findings(marked)]) == (
+        "failed",
+        [("R2", None)],
+    )
+    assert gate(project.publish(sarif(tool="other"), ref=ref)) == "incomplete"
 
 
 def test_the_baseline_is_the_nearest_ancestor_whatever_ran_last(repository, tmp_path):
@@ -74,7 +97,10 @@ def test_the_baseline_is_the_nearest_ancestor_whatever_ran_last(repository, tmp_
 
 def test_a_modified_checkout_is_no_baseline_unless_its_ref_was_given(repository):
     repository.commit(FIXED)
+    (repository.folder / "scan.json").touch()
     clean = repository.scan()
+    (repository.folder / "new.py").write_text(RED["app.py"])
+    repository.scan()
     (repository.folder / "app.py").write_text(RED["app.py"])
     assert repository.scan()["ref"] == "main"
     change = repository.scan("pr/1")
@@ -149,6 +175,19 @@ def test_a_diff_is_with_the_last_complete_scan_and_names_it(project, scan_site):
     new = project.scan(result(), ref="main")
     done = scan_site.cli("scans", "diff", new["number"])
     assert done.stdout.splitlines() == ["0 new, 1 remaining, 0 gone", f"Compared with scan {complete['number']}."]
+
+
+def test_the_api_says_that_a_reason_was_redacted(project):
+    scan = project.scan(result("R1"), result("R2"))
+    first, second = (f"/v1/findings/{each['id']}" for each in project.findings(scan))
+    change, request = {"state": "ignore", "reason": f"Revoked {github_token(1)}"}, project.api.request
+    answers = [
+        request("POST", f"/v1/scans/{scan['id']}/triage", json=change | {"revision": scan["revision"], "filter": {}}),
+        request("PATCH", first, json=change | {"revision": 2}),
+        request("DELETE", second, params={"reason": change["reason"], "revision": 2}),
+    ]
+    assert all(each["notice"].endswith("stored as: Revoked [REDACTED]") for each in answers)
+    assert request("PATCH", first, json=change | {"reason": "Test code", "revision": 3})["notice"] is None
 
 
 def test_a_token_that_is_bound_to_refs_stays_inside_them(project, scan_site):

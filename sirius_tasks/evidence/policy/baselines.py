@@ -16,14 +16,13 @@ from sirius_tasks.schemas.evidence_enums import ScanStatus
 def with_baseline(
     session: Session, scan: Scan, settings: ScanSettings, ancestors: Sequence[str], *, modified: bool
 ) -> ScanSettings:
-    """The settings with the baseline that they name, or with the reason why it does not apply to this scan."""
+    """The settings with the baseline that they name, and the reason if it spares nothing in this scan."""
     settings = replace(settings, baseline=None, baseline_origin=None, baseline_withheld=None)
     name = settings.baseline_name
     if name is None or settings.is_own_baseline(scan.ref):
         return settings
-    policy_names_a_ref = settings.baseline_by_policy and named_scan(session, scan.project, name) is None
-    if policy_names_a_ref and (reason := _why_withheld(session, scan, name, modified)):
-        return replace(settings, baseline_withheld=reason)
+    if settings.baseline_by_policy:
+        settings = replace(settings, baseline_withheld=_why_withheld(session, scan, name, modified))
     baseline = find_baseline(session, scan.project, name, [*filter(None, [scan.commit]), *ancestors])
     if baseline is None:
         return settings
@@ -68,12 +67,16 @@ def complete_scans(project: str, ref: str | None) -> Select[Scan]:
     return query.order_by(None).order_by(Scan.tag, *NEWEST_FIRST).limit(1)
 
 
-def _why_withheld(session: Session, scan: Scan, ref: str, modified: bool) -> str | None:
+def _why_withheld(session: Session, scan: Scan, name: str, modified: bool) -> str | None:
     """A policy's baseline is for proposed changes. It must not turn a red commit green under another name."""
-    if scan.ref is None:
-        return "a scan without a ref"
     if scan.tag:
         return "a tag"
-    if scan.commit and not modified and was_scanned_on(session, scan.project, ref, scan.commit):
+    approved = named_scan(session, scan.project, name)
+    ref = approved.ref if approved else name
+    if approved and scan.ref == ref:
+        return None  # no rerun moves a named scan, so its own ref may be measured against it
+    if scan.ref is None:
+        return "a scan without a ref"
+    if ref and scan.commit and not modified and was_scanned_on(session, scan.project, ref, scan.commit):
         return f"a commit that was scanned on {ref}"
     return None

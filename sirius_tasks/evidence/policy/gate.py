@@ -82,7 +82,8 @@ def _newly_required(scan: Scan, policy: Policy) -> Iterator[str]:
 
 def _is_stricter_on_marks(scan: Scan, policy: Policy) -> bool:
     if policy.inline_marks == InlineMarks.REVIEW_NEW:
-        return settings_of(scan).inline_marks == InlineMarks.HONOUR and report_of(scan).baseline is not None
+        settings = settings_of(scan)
+        return settings.inline_marks == InlineMarks.HONOUR and settings.baseline is not None
     return policy.inline_marks == InlineMarks.IGNORE
 
 

@@ -78,7 +78,8 @@ class Insertion:
         compared = None
         if self.baseline:
             newer = NewerData(self.baseline, scan, tools, outline)
-            compared = Baseline(report_of(self.baseline).marks is not None, newer.explains)
+            has_marks = report_of(self.baseline).marks is not None
+            compared = Baseline(has_marks, newer.explains, spares=not settings.baseline_withheld)
         self._rules = Rules(settings.carry_triage, settings.inline_marks, compared)
         self._tracker = Tracker(session, scan, self.baseline, self._rules, outline)
         self._help_ids: dict[Help, object] = {NO_HELP: finding_rows.NULL}
@@ -161,8 +162,8 @@ class Insertion:
             set_aside(self._session, self._honoured)
         if self.carried or self.lapsed or self.expired:
             record_carried(self._session, self.scan)
-        # A proposed change may have altered the code, so only a scan without a baseline says what was decided on.
-        if self._unpinned and self.baseline is None:
+        # A proposed change may have altered the code, so it does not say what was decided on.
+        if self._unpinned and (self.baseline is None or self.baseline.ref == self.scan.ref):
             pin_decisions(self._session, sorted(self._unpinned))
         self.scan.help_ids = sorted(each for each in self._help_ids.values() if isinstance(each, int))
 

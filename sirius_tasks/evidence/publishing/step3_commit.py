@@ -31,7 +31,9 @@ def commit_evidence(run: Run, remote: RemoteRun, result: SealedResult, insertion
     scan, baseline, settings = insertion.scan, insertion.baseline, settings_of(insertion.scan)
     artifacts = [_store_artifact(run.session, scan, remote, artifact) for artifact in result.manifest.artifacts]
     report = store_coverage(run.session, scan, result.manifest, _report(result.manifest, settings, insertion))
-    report = replace(report, artifacts=artifacts, baseline=baseline.id if baseline else None)
+    report = replace(
+        report, artifacts=artifacts, baseline=baseline.id if baseline and not settings.baseline_withheld else None
+    )
     _conclude(run.session, scan, result, report, insertion)
     run.commit(checkpoint={"binding": to_json(result.binding), "scanner_persisted": True}, protect=True)
 

@@ -117,7 +117,7 @@ def _new_scan(job: Job, request: ScanRequest, settings: ScanSettings) -> Scan:
         ref=request.ref,
         commit=request.commit,
         tag=request.tag,
-        provisional=request.modified and request.ref_from_git,
+        provisional=request.provisional,
         sources=[*request.sources, *filter(None, [request.tree]), *request.url],
         settings=to_json(settings),
         revision=0,

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from flask import Response
 
+from sirius_tasks.core.redaction import redaction_notice
 from sirius_tasks.evidence import services
 from sirius_tasks.evidence.services import READ_SCOPES
 from sirius_tasks.schemas import evidence as schemas
@@ -52,7 +53,7 @@ def group_findings(query: dict[str, Any], scan: str) -> object:
 @blueprint.response(200, schemas.TriageOutcomeSchema)
 def set_states(body: dict[str, Any], scan: str) -> object:
     """Change the state of many findings, all or none. The revision is the collection's."""
-    return services.set_states(db(), principal(), scan, **body)
+    return _with_notice(vars(services.set_states(db(), principal(), scan, **body)), body)
 
 
 @blueprint.get("/scans/<scan>/deletions")
@@ -75,10 +76,10 @@ def show_finding(query: dict[str, Any], finding: str) -> object:
 @blueprint.patch("/findings/<finding>")
 @triages
 @blueprint.arguments(schemas.TriageSchema)
-@blueprint.response(200, schemas.FindingDetailSchema)
+@blueprint.response(200, schemas.TriagedFindingSchema)
 def set_state(body: dict[str, Any], finding: str) -> object:
     """Change a finding's state. The revision is the finding's."""
-    return services.set_state(db(), principal(), finding, **body)
+    return _with_notice(msgspec.structs.asdict(services.set_state(db(), principal(), finding, **body)), body)
 
 
 @blueprint.delete("/findings/<finding>")
@@ -87,7 +88,11 @@ def set_state(body: dict[str, Any], finding: str) -> object:
 @blueprint.response(200, schemas.TriageOutcomeSchema)
 def delete_finding(query: dict[str, Any], finding: str) -> object:
     """Delete a finding. The deletion is logged."""
-    return services.delete_finding(db(), principal(), finding, **query)
+    return _with_notice(vars(services.delete_finding(db(), principal(), finding, **query)), query)
+
+
+def _with_notice(answer: dict[str, Any], change: dict[str, Any]) -> dict[str, Any]:
+    return answer | {"notice": redaction_notice(change.get("reason"))}
 
 
 @blueprint.put("/findings/<finding>/advice")
