@@ -93,6 +93,11 @@ def _post(request: dict[str, Any]) -> bytes:
                 body += chunk
                 if len(body) > MAX_ANSWER_BYTES:
                     return b""
+    except httpx.ReadTimeout:
+        # The endpoint may still be working, and charging. Another attempt would most likely take as long.
+        raise PermanentError(
+            "The advisor did not answer within 5 minutes. Retry the job, or use a faster model.", code="advisor_failed"
+        ) from None
     except httpx.HTTPError as error:
         failure = NotSent if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) else Unavailable
         raise failure(f"The advisor {describe_failure(error)}.", code="advisor_failed") from None

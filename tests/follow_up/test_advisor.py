@@ -2,10 +2,12 @@
 
 import json
 
+import httpx
 import pytest
 
+from sirius_tasks.advisor import model as advisor_model
 from sirius_tasks.advisor.selection import require_configured
-from sirius_tasks.core.errors import Forbidden, NotFound, Refused
+from sirius_tasks.core.errors import Forbidden, NotFound, PermanentError, Refused
 from sirius_tasks.core.settings import BadSetting, read_settings
 from tests.support.browser import press
 from tests.support.evidence import Project, result, sarif
@@ -159,3 +161,11 @@ def test_no_token_and_no_policy_reaches_another_projects_findings(site, project,
     with pytest.raises(NotFound):
         ask(project.api, ids=[own, f"{own}0"])
     assert model.requests == []
+
+
+def test_an_answer_that_takes_too_long_is_not_asked_for_again(site, model, monkeypatch):
+    monkeypatch.setattr(advisor_model, "TIMEOUT", httpx.Timeout(30, read=0.2))
+    model.answer = lambda _: completion(GOOD)
+    model.open.clear()
+    with site.in_process(), pytest.raises(PermanentError, match="did not answer"):
+        advisor_model._post({})
