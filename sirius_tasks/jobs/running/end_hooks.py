@@ -10,13 +10,12 @@ from sirius_tasks.jobs.outcomes import Outcome
 from sirius_tasks.jobs.running.attempt import PlainAttempt
 from sirius_tasks.jobs.running.interrupts import Watch, exit_if_stuck_for
 from sirius_tasks.jobs.store.changes import run_end_hook
+from sirius_tasks.jobs.store.connection import DEADLOCK, LOCK_IS_HELD
 from sirius_tasks.jobs.store.records import Job
 
 LOCK_SECONDS = 0.5
 
 MAX_DEADLOCKS = 2
-_DEADLOCK = "40P01"
-_LOCK_IS_HELD = ("55P03", _DEADLOCK)  # lock_timeout has passed, or a deadlock was broken
 _SECONDS_TO_FIND_A_DEADLOCK = text(
     "SELECT setting::float8 / 1000 + 0.25 FROM pg_settings WHERE name = 'deadlock_timeout'"
 )
@@ -34,7 +33,7 @@ def try_end_hook(session: Session, job: Job, outcome: Outcome, timeout: float, p
     try:
         run_end_hook(session, job, outcome)
     except DATABASE_DOWN as error:
-        if sqlstate(error) in _LOCK_IS_HELD:
+        if sqlstate(error) in LOCK_IS_HELD:
             raise HookMustWait from error
         raise
     # The transition that follows may wait for the job's row for as long as it takes.
@@ -65,7 +64,7 @@ def try_until_unlocked(session: Session, try_hook: Callable[[float], None]) -> N
         try:
             return try_hook(patience)
         except HookMustWait as wait:
-            if wait.__cause__ and sqlstate(wait.__cause__) == _DEADLOCK:
+            if wait.__cause__ and sqlstate(wait.__cause__) == DEADLOCK:
                 deadlocks += 1
                 if deadlocks == MAX_DEADLOCKS:
                     raise wait.__cause__ from None

@@ -15,6 +15,8 @@ from sirius_tasks.core.access import DATABASE_USER, acting_as
 from sirius_tasks.core.database import driver_url, sqlstate, transaction
 from sirius_tasks.core.settings import get_settings
 
+DEADLOCK = "40P01"
+LOCK_IS_HELD = ("55P03", DEADLOCK)  # SQLSTATEs: lock_timeout has passed, or a deadlock was broken
 # A prepared statement keeps its plan. One made while the table was empty would scan or sort it when it is full.
 _INDEXES_ONLY = (
     "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; SET jit = off; "

@@ -12,14 +12,13 @@ from sirius_tasks.jobs.kinds import REGISTRY, can_end_here, find_kind
 from sirius_tasks.jobs.outcomes import CANCELLED
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.changes import JobChanged, store_with_hook
-from sirius_tasks.jobs.store.connection import execute
+from sirius_tasks.jobs.store.connection import LOCK_IS_HELD, execute
 from sirius_tasks.jobs.store.records import Job, get_job
 from sirius_tasks.jobs.store.stats import list_workers
 from sirius_tasks.jobs.store.waiting.concurrency_keys import request_next
 from sirius_tasks.schemas.jobs import JobState
 
 HOOK_LOCK_TIMEOUT = "2s"
-_LOCK_IS_HELD = ("55P03", "40P01")  # lock_timeout has passed, or a deadlock was broken
 
 
 def cancel_job(session: Session, id: UUID | str, *, run_hook: bool = True) -> Job:
@@ -62,7 +61,7 @@ def _end_unless_locked(session: Session, job: Job) -> Job | None:
             cancelled = store_with_hook(session, transitions.CANCEL_WAITING, job, CANCELLED)
             session.execute(select(func.set_config("lock_timeout", usual, True)))
     except DATABASE_DOWN as error:
-        if sqlstate(error) not in _LOCK_IS_HELD:
+        if sqlstate(error) not in LOCK_IS_HELD:
             raise
         return None
     return cancelled
