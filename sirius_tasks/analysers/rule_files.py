@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,8 @@ _OTHER_LANGUAGES = {
     "move_on_aptos",
 }
 _PAID_LANGUAGES = {"apex", "elixir", "ex", "gosu"}
+# Semgrep loads a rule with one of these, and then fails on each file that the rule would match.
+_PAID_OPERATORS = {"metavariable-name", "semgrep-internal-metavariable-name", "r2c-internal-project-depends-on"}
 _SEARCH_KEYS = {"pattern", "patterns", "pattern-either", "pattern-regex", "match", "pattern-sinks", "taint"}
 _SEVERITIES = {"CRITICAL", "HIGH", "MEDIUM", "LOW", "ERROR", "WARNING", "INFO"}
 _LINT_FOLDERS = re.compile(r"(?i)(?:^|/)(?:best.practices?|compatibility|correctness|maintainability|performance)/")
@@ -168,7 +170,7 @@ def _fault_of(rule: SemgrepRule) -> str | None:
         return f"the mode {rule['mode']} is not supported"
     if "validators" in rule:
         return "it would send the secrets that it finds to a server"
-    if "r2c-internal-project-depends-on" in rule:
+    if not _PAID_OPERATORS.isdisjoint(_keys_in({key: value for key, value in rule.items() if key != "metadata"})):
         return "it needs Semgrep's paid edition"
     languages = rule.get("languages")
     if not isinstance(languages, list) or not languages or not all(isinstance(each, str) for each in languages):
@@ -185,3 +187,15 @@ def _fault_of(rule: SemgrepRule) -> str | None:
     if not isinstance(rule.get("paths") or {}, dict):
         return "its paths are no mapping"
     return None if rule.keys() & _SEARCH_KEYS else "it has no pattern"
+
+
+def _keys_in(rule: SemgrepRule) -> Iterator[str]:
+    """At any depth."""
+    waiting: list[object] = [rule]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            yield from value
+            waiting += value.values()
+        elif isinstance(value, list):
+            waiting += value

@@ -44,6 +44,7 @@ def test_tests_lint_rules_and_other_yaml_are_left_out_and_counted(select):
         (rule("good"), "another rule in the file has its id"),
         (rule("a", "cobol"), "Semgrep has no language cobol"),
         (rule("a", "apex"), "paid edition"),
+        (rule("a", pattern=None, patterns=[{"patterns": [{"metavariable-name": {"module": "m"}}]}]), "paid edition"),
         (rule("a", languages="go"), "no list of languages"),
         (rule("a", pattern=None), "no pattern"),
         (rule("a", message=None), "no message"),
