@@ -45,6 +45,7 @@ EXPECTED = {
     ("semgrep", "dynamic-code"): TYPESCRIPT,
     ("semgrep", "bash-eval"): {"bin/start": "#!/bin/sh\neval $1\n"},
     ("semgrep", "privileged"): {"docker-compose.yml": "services:\n  a:\n    privileged: true\n"},
+    ("semgrep", "door-code"): {"notes.txt": "the door opens to sesame4711\n"},
     ("njsscan", "eval_nodejs"): hiding("js", JS)
     | dict.fromkeys(["jquery.js", "a.mjs", "a.cjs"], JS)
     | {"large.js": JS + PADDING, "a.jsx": f"{JS}const a = <b/>;\n", "bin/serve": f"#!/usr/bin/env node\n{JS}"}
@@ -202,6 +203,7 @@ def test_findings_have_their_place_and_severity_and_quote_no_resource(story):
     assert fields("CKV_DOCKER_1", "Dockerfile", "line", "snippet") == [2, "EXPOSE"]
     assert fields("CKV_K8S_21", "secret.yaml", "snippet") == ["Secret.default.db"]
     assert PASSWORD not in json.dumps(story["findings"])
+    assert "sesame4711" not in json.dumps(story["findings"])
 
 
 @pytest.fixture(scope="module")

@@ -17,6 +17,11 @@ GOOD = {
     "go/lang/security/exec.yaml": rule_file(rule("shell-command", metadata=SECURITY)),
     "typescript/eval.yml": rule_file(rule("dynamic-code", "ts", "new Function(...)", severity="WARNING")),
     "bash/pipe.yaml": rule_file(rule("bash-eval", "bash", "eval ...", severity="INFO")),
+    "generic/secrets/door.yaml": rule_file(
+        rule(
+            "door-code", "regex", None, metadata={"technology": ["secrets"]}, **{"pattern-regex": r"door opens to \w+"}
+        )
+    ),
     "yaml/compose.yaml": rule_file(
         rule("privileged", "yaml", "privileged: true", paths={"include": ["*compose*.yml"]}, severity="CRITICAL")
     ),

@@ -31,7 +31,7 @@ def test_tests_lint_rules_and_other_yaml_are_left_out_and_counted(select):
         "go/a.yaml": rule_file(rule("listing", severity="INVENTORY")),
     }
     selection = select(GOOD | OTHER | others)
-    assert own_ids(selection) == ["bash-eval", "dynamic-code", "overflow", "privileged", "shell-command"]
+    assert own_ids(selection) == ["bash-eval", "door-code", "dynamic-code", "overflow", "privileged", "shell-command"]
     assert selection.left_out == {"lint rule": 3, "test or other YAML file": 5}
     assert selection.faults == ["go/cut-off.yaml does not load: it is not valid YAML, at line 3."]
 

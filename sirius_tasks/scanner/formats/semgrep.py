@@ -11,6 +11,7 @@ from sirius_tasks.analysers.rule_files import OWN_ID
 from sirius_tasks.core import ratings
 from sirius_tasks.core.text import storable
 from sirius_tasks.scanner.formats import documents
+from sirius_tasks.scanner.formats.sarif_rules import is_tagged_secret
 from sirius_tasks.scanner.scan.results import Begin, Gap, Place, Rule, ToolResult
 from sirius_tasks.schemas.evidence_enums import Severity
 
@@ -71,13 +72,19 @@ def read_semgrep(file: Path, begin: Begin) -> None:
             ratings.cwes_in([str(metadata.get("cwe"))]),
             ratings.cves_in([str(metadata.get("cve"))]),
             help_url=next(filter(None, map(ratings.web_link, _links(metadata))), None),
-            secret=bool(re.fullmatch(r"(?i)secrets?", str(metadata.get("category")))),
+            secret=_finds_secrets(metadata),
         )
         # Semgrep's SARIF gives its INFO the level "note", which is low.
         level = "low" if match.extra.severity == "INFO" else match.extra.severity
         severity = ratings.from_word(level) or Severity.MEDIUM
         place = Place(match.path, line, max(line, match.end.line), match.start.col or None)
         result.add(rule, (severity, "rule level"), place, match.extra.message.strip())
+
+
+def _finds_secrets(metadata: dict[str, Any]) -> bool:
+    """Semgrep's community rules for secrets have the category `security`, and say so only under `technology`."""
+    labels = (metadata.get("category"), metadata.get("technology"))
+    return is_tagged_secret([str(each) for label in labels for each in (label if isinstance(label, list) else [label])])
 
 
 def _links(metadata: dict[str, Any]) -> list[object]:
