@@ -69,14 +69,11 @@ def _read(file: Path, begin: Begin) -> None:
     result = begin("checkov", None)
     result.inline_suppressions = output.marks
     names = result.workdir.names if result.workdir else {}
-    # A module's source may name a folder outside the tree. What Checkov says of that is dropped.
     for alias, reason in sorted(output.gaps.items()):
-        if not alias.startswith("../"):
-            result.add_gap(reason, alias, blocking=alias not in names or names[alias] in result.code_files)
+        result.add_gap(reason, alias, blocking=alias not in names or names[alias] in result.code_files)
     for failures, marked in ((output.failures, False), (output.marked, True)):
         for failure in dict.fromkeys(failures):
-            if not failure.path.startswith("../"):
-                _add(result, failure, marked)
+            _add(result, failure, marked)
 
 
 def _add(result: ToolResult, failure: _Failure, marked: bool) -> None:

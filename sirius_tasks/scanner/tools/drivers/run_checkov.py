@@ -17,6 +17,8 @@ from checkov.common.models.enums import CheckResult
 from checkov.kubernetes.parser import k8_json, k8_yaml
 from checkov.kubernetes.parser.validatior import K8sValidator
 from checkov.main import Checkov
+from checkov.terraform.module_loading.content import ModuleContent
+from checkov.terraform.module_loading.loaders.local_path_loader import LocalPathLoader
 
 Failure = tuple[Any, ...]  # path, check, resource, name, link, first and last line
 
@@ -24,6 +26,7 @@ _OFFLINE = ["--skip-download", "--skip-results-upload", "--download-external-mod
 # Marks are comments (checkov:skip=), Kubernetes annotations (checkov.io/skip1) and keys of CloudFormation's Metadata.
 _MARK = re.compile(rb"""(checko|bridgecre|corte)[vwx](?=:skip|\.io/skip|["']?\s*:\s*\{?\s*["']?skip)""")
 _run_check = BaseCheck.run
+_load_module = LocalPathLoader._load_module
 _crashes: dict[str, str] = {}
 
 
@@ -33,6 +36,12 @@ def _guarded_check(check: Any, scanned_file: Any, *arguments: Any, **options: An
     except Exception:
         _crashes[str(scanned_file)] = f"crashed the check {check.id}"
         return {"result": CheckResult.UNKNOWN}
+
+
+def _module_in_the_tree(loader: Any, module: Any) -> Any:
+    """A module's source may name any folder on this host, such as another scan's. Only the tree's own are read."""
+    content = _load_module(loader, module)
+    return content if Path(content.path()).resolve().is_relative_to(Path.cwd() / "terraform") else ModuleContent(None)
 
 
 def _run(framework: str) -> tuple[list[Failure], dict[str, str]]:
@@ -91,6 +100,7 @@ def _defuse_marks(framework: str) -> int:
 
 def main() -> None:
     BaseCheck.run = _guarded_check
+    LocalPathLoader._load_module = _module_in_the_tree
     output: dict[str, Any] = {"failures": [], "marked": [], "gaps": {}, "marks": 0}
     for framework in sorted(os.listdir()):
         failures, gaps = _in_new_process(framework)
