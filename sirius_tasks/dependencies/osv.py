@@ -133,6 +133,38 @@ def read_record(document: object) -> Record:
     return Record(advisory, packages)
 
 
+def valid_part(document: dict[str, Any]) -> dict[str, Any]:
+    """An invalid record without the values that break the schema.
+
+    A package that loses a range or a version gets an entry with neither, so that it is unchecked and never clean.
+    """
+    entries = []
+    for entry in document["affected"] if isinstance(document.get("affected"), list) else []:
+        if isinstance(entry, dict):
+            valid = _valid_fields(entry, _Affected)
+            entries.append(valid)
+            if any(valid.get(key) != entry.get(key) for key in ("ranges", "versions")):
+                entries.append({"package": valid.get("package")})
+    return _valid_fields(document | {"affected": entries}, _Record, id="any")
+
+
+def _valid_fields(fields: dict[str, Any], shape: type[Struct], **required: str) -> dict[str, Any]:
+    """Of a list, the valid items stay."""
+
+    def fits(key: str, value: object) -> bool:
+        try:
+            msgspec.convert({**required, key: value}, shape)
+        except msgspec.ValidationError:
+            return False
+        return True
+
+    kept = {
+        key: [item for item in value if fits(key, [item])] if isinstance(value, list) else value
+        for key, value in fields.items()
+    }
+    return {key: value for key, value in kept.items() if fits(key, value)}
+
+
 def is_malicious(advisory_id: str) -> bool:
     return advisory_id.startswith("MAL-")
 

@@ -59,6 +59,8 @@ def _is_listed(ecosystem: Ecosystem, key: versions.Key, listed: list[str]) -> bo
 def _judge_range(ecosystem: Ecosystem, version: str, span: Range) -> Verdict:
     if span.events == _EVERY_VERSION:
         return Verdict.AFFECTED
+    if not any(kind is EventKind.INTRODUCED for kind, _ in span.events):
+        return Verdict.UNKNOWN  # the schema requires a start, and without one no version would be affected
     is_semver = span.type == "SEMVER" and _STRICT_SEMVER.fullmatch(version)
     order = NPM.key if is_semver else ecosystem.key
     events = [event for event in span.events if event not in _EVERY_VERSION]

@@ -5,8 +5,10 @@ import json
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Any, Self
 from uuid import uuid4
 
 import msgspec
@@ -24,6 +26,7 @@ MAX_DIRECTORY_BYTES = 48 << 20  # about 700,000 records
 
 Progress = Callable[[float, float | None, str], None]
 
+_NAMED_RECORDS = 3
 _END_BYTES = 0x10000 + 100  # the longest comment, and the records before it
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, UnicodeError)
 
@@ -35,13 +38,17 @@ def export_of(name: str) -> str | None:
 
 
 class SourceReader:
-    """Any fault refuses the whole source: a record that was left out would make an affected package look clean."""
+    """A fault refuses the whole source: a record that was left out would make an affected package look clean.
+
+    The exception is an export's invalid record. Users can't fix it, and it must not keep all newer advisories out.
+    """
 
     def __init__(self, source: str, folder: Path, progress: Progress, *, complete: bool) -> None:
         self._source, self._folder, self._progress, self._complete = source, folder, progress, complete
         self._writers: dict[str, IndexWriter] = {}
         self._exports: set[str] = set()
         self._other_files = self._other_records = 0
+        self._invalid_records: list[str] = []
 
     def __enter__(self) -> Self:
         return self
@@ -81,7 +88,13 @@ class SourceReader:
             f"{some(self._other_files, 'JSON file')} without an OSV record": self._other_files,
             f"{some(self._other_records, 'record')} of no ecosystem that is matched": self._other_records,
         }
-        return [f"{self._source}: left out {what}." for what, count in left_out.items() if count]
+        notes = [f"{self._source}: left out {what}." for what, count in left_out.items() if count]
+        if invalid := self._invalid_records:
+            notes.append(
+                f"{self._source}: read only what is valid of {some(len(invalid), 'invalid record')}. A package whose "
+                f"affected versions can't be read is unchecked. {'; '.join(invalid[:_NAMED_RECORDS])}."
+            )
+        return notes
 
     def _read_zip(self, name: str, archive: zipfile.ZipFile, export: str | None) -> int:
         members = archive.infolist()
@@ -106,7 +119,8 @@ class SourceReader:
         try:
             document = json.loads(data)
             listed = document if isinstance(document, list) else [document]
-            records = [osv.read_record(each) for each in listed if osv.is_record(each)]
+            read = partial(self._read_exported, name) if export else osv.read_record
+            records = [record for each in listed if osv.is_record(each) and (record := read(each))]
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             raise _broken(f"{name} is not a valid OSV record: {str(error)[:200]}") from None
         self._other_files += not records
@@ -121,6 +135,16 @@ class SourceReader:
                 self._writers[ecosystem].add(record.advisory, packages)
                 taken += 1
         return taken
+
+    def _read_exported(self, name: str, document: dict[str, Any]) -> osv.Record | None:
+        try:
+            return osv.read_record(document)
+        except (ValueError, msgspec.ValidationError) as error:
+            self._invalid_records.append(storable(f"{name[-80:].rpartition(': ')[2]}: {str(error)[:100]}"))
+        with suppress(ValueError, msgspec.ValidationError):
+            # An export names each file for its record's id.
+            return osv.read_record({"id": PurePosixPath(name.rpartition(": ")[2]).stem} | osv.valid_part(document))
+        return None
 
     def _check_size(self, name: str, size: int) -> None:
         if size > MAX_RECORD_BYTES:

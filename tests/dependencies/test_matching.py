@@ -144,7 +144,40 @@ def test_a_damaged_zip_is_refused_or_read_rightly(tmp_path):
                 assert (position, parts[0].records) == (position, 2)
 
 
-def test_one_invalid_record_refuses_its_source_by_name(tmp_path):
+def test_an_export_s_invalid_record_gives_what_is_valid_and_leaves_no_package_clean(tmp_path):
+    half = record("C-1", "c", "introduced 0", "fixed 1")
+    half["affected"][0]["ranges"].append({"type": "ECOSYSTEM", "events": [{"introduced": "2"}, {"fixed": None}]})
+    records = [
+        record("A-1", "a", "introduced 0", "fixed 1", aliases=[None, "CVE-2030-1"], severity="HIGH", summary=[]),
+        record("B-1", "b", "introduced 0", "fixes 1"),
+        half,
+        record("D-1", "d", affected={"versions": [0.5, "0.6"]}),
+        record("E-1", "e", "fixed 1"),
+        record("F-1", "f") | {"affected": [None, {"package": "f"}]},
+        record("G-1", "g") | {"affected": {}},
+        record(7, "h", "introduced 0", "fixed 1"),
+    ]
+    (tmp_path / "export").write_bytes(zipped(*records))
+    with SourceReader("source", tmp_path, lambda *_: None, complete=False) as reader:
+        reader.read("PyPI/all.zip", tmp_path / "export")
+        [part] = reader.parts()
+    assert part.covers == ["PyPI"]
+    assert all(text in reader.notes()[-1] for text in ("7 invalid records", "B-1.json"))
+
+    with Matcher([("PyPI", part.file)]) as advisories:
+        answers = {name: [advisories.assess(Dependency(PYPI, name, it)) for it in ("0.6", "3")] for name in "abcdeh"}
+    assert {
+        name: ["affected" if it.vulnerabilities else "unchecked" if it.unchecked else "clean" for it in pair]
+        for name, pair in answers.items()
+    } == {
+        **{name: ["affected", "clean"] for name in "ah"},
+        **{name: ["unchecked", "unchecked"] for name in "be"},
+        **{name: ["affected", "unchecked"] for name in "cd"},
+    }
+    assert answers["a"][0].vulnerabilities[0].aliases == ["CVE-2030-1"]
+
+
+def test_one_invalid_record_refuses_any_other_source_by_name(tmp_path):
     for bad in (record("B-1", "b", "fixes 1"), {"affected": []}, record("B-1", "b") | {"affected": {}}):
         with pytest.raises(Refused, match=r"bad\.json is not a valid OSV record"):
             read(tmp_path, {"good.zip": zipped(record("A-1", "a")), "bad.json": json.dumps(bad).encode()})
