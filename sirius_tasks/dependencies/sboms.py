@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from packageurl import PackageURL
 
-from sirius_tasks.dependencies.ecosystems import BY_PURL_TYPE, GO, MAVEN
+from sirius_tasks.dependencies.ecosystems import BY_PURL_TYPE, GO, MAVEN, PACKAGIST, RUBYGEMS
 from sirius_tasks.dependencies.files.go import STANDARD_LIBRARY, release_version
+from sirius_tasks.dependencies.files.php import is_branch
 from sirius_tasks.dependencies.packages import Dependency, Unchecked
 
 
@@ -106,4 +107,8 @@ def _dependency(component: _Component, purl: PackageURL | None) -> Dependency:
         name = stated
     if ecosystem is GO and name in ("std", STANDARD_LIBRARY):
         name, version = STANDARD_LIBRARY, version and release_version(version)
+    if ecosystem is PACKAGIST and version and is_branch(version):
+        return Dependency(ecosystem, name, None, None, Unchecked.BRANCH)
+    if ecosystem is RUBYGEMS and version:
+        version = version.partition("-")[0]  # as in Gemfile.lock, a platform may follow, and makes no prerelease
     return Dependency.locked(ecosystem, name, version, None)

@@ -215,8 +215,9 @@ LOCKS = {
             ("fork", f'source = "git+{FORK}#abc"'),
             ("near", ""),
             ("own", 'dependencies = ["a", "near 1.0.0"]'),
+            ("apart", ""),
         ),
-        "2 a 1.0.0, 6 fork REMOTE, 10 near PATH",
+        "2 a 1.0.0, 6 fork REMOTE, 10 near PATH, 18 apart PATH",
     ),
     "Gemfile.lock": (
         f"""\

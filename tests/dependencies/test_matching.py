@@ -4,12 +4,14 @@ import json
 import zipfile
 from contextlib import ExitStack
 
+import msgspec
 import pytest
 
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.dependencies.ecosystems import CRATES, GO, NPM, PYPI
 from sirius_tasks.dependencies.matching import Matcher
 from sirius_tasks.dependencies.packages import Dependency, Unchecked
+from sirius_tasks.dependencies.sboms import Bom, components_of
 from sirius_tasks.scanner_data import osv_files
 from sirius_tasks.scanner_data.osv_files import SourceReader
 from tests.support.advisories import record, zipped
@@ -73,6 +75,36 @@ def test_names_are_compared_as_their_ecosystem_does(matcher):
     asked = {PYPI: "zope_interface", CRATES: "A-b", NPM: "jsonstream", GO: "example.org/big"}
     assert [each for each, name in asked.items() if found(advisories, "1.0.0", name, each)] == [PYPI, CRATES]
     assert all(found(advisories, "1.0.0", name, each) for each, name in names.items())
+
+
+@pytest.mark.parametrize(
+    ("ecosystem", "name", "events", "purl", "answers"),
+    [
+        (
+            *("RubyGems", "native", ("introduced 1.2.0.rc1", "fixed 1.10.1.1"), "pkg:gem/native"),
+            {"1.2.0.beta2": [], "1.2": ["1.10.1.1"], "1.10.1-java": ["1.10.1.1"], "1.10.1.1-x86_64-linux": []},
+        ),
+        (
+            *("Packagist", "Acme/Http", ("introduced 2.0.0-beta1", "fixed 2.4.3-p2"), "pkg:composer/acme/http"),
+            {"v2.0.0-alpha3": [], "v2.4.3": ["2.4.3-p2"], "2.4.3-p10": [], "dev-main": None, "3.x-dev": None},
+        ),
+        (
+            *("Maven", "org.example:core", ("introduced 2.0-beta9", "fixed 2.15.0"), "pkg:maven/org.example/core"),
+            {"2.0-beta8": [], "2.0-rc1": ["2.15.0"], "2.9.1?type=jar": ["2.15.0"], "2.15.Final": [], "LATEST": None},
+        ),
+        (
+            *("NuGet", "Acme.Json", ("introduced 0", "fixed 13.0.1"), "pkg:nuget/ACME.json"),
+            {"9.0.1": ["13.0.1"], "13.0.1-Beta1": ["13.0.1"], "13.0.1.0": [], "[1.0,)": None},
+        ),
+    ],
+)
+def test_an_sbom_s_packages_are_matched_in_their_own_ecosystem(matcher, ecosystem, name, events, purl, answers):
+    """Each version has the fixes of its vulnerabilities, or None if it is unchecked."""
+    advisories = matcher([record("A-1", name, *events, ecosystem=ecosystem), record("B-1", name, ecosystem="npm")])
+    bom = msgspec.convert({"components": [{"purl": f"{purl}@{version}"} for version in answers]}, Bom)
+    assessed = [advisories.assess(each.dependency) for each in components_of(bom)]
+    fixes = [None if each.unchecked else [it.fixed for it in each.vulnerabilities] for each in assessed]
+    assert dict(zip(answers, fixes, strict=True)) == answers
 
 
 def test_aliases_give_one_vulnerability_with_the_best_rating_and_a_fix_for_all(matcher):

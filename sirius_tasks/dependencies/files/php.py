@@ -31,7 +31,12 @@ def read_composer_lock(text: str) -> Iterator[Dependency]:
         line = lines.take(package.name)
         if package.dist and package.dist.get("type") == "path":
             yield Dependency.local(PACKAGIST, package.name, line)
-        elif package.version.startswith("dev-") or package.version.endswith("-dev"):
+        elif is_branch(package.version):
             yield Dependency(PACKAGIST, package.name, None, line, Unchecked.BRANCH)
         else:
             yield Dependency.locked(PACKAGIST, package.name, package.version, line)
+
+
+def is_branch(version: str) -> bool:
+    """Such as dev-main or 2.x-dev."""
+    return version.startswith("dev-") or version.endswith("-dev")

@@ -29,7 +29,8 @@ def read_cargo_lock(text: str) -> Iterator[Dependency]:
     for crate in lock.package:
         line = lines.take(crate.name)
         if crate.source is None:
-            if crate.name in used:  # otherwise it is the project itself
+            # The project itself is the crate that needs others, or stands alone, and that no other needs.
+            if crate.name in used or not (crate.dependencies or len(crates) == 1):
                 yield Dependency.local(CRATES, crate.name, line)
         elif crate.source.startswith("git+"):
             yield Dependency.remote(CRATES, crate.name, crate.source, line)
