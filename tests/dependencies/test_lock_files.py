@@ -371,4 +371,4 @@ def test_every_public_lock_file_is_read(samples):
         assert dependencies, name
         for each in dependencies:
             assert each.name.rpartition("/")[2] in "".join(lines[each.line - 1 : each.line + 1])
-            assert each.version or any(word in name for word in ("commits", "git", "files"))
+            assert each.version or any(word in name for word in ("commits", "git", "files", "local"))
