@@ -22,7 +22,11 @@ class Analyser:
     name: str  # also that of its package and its program
     version: str
     examines: str
-    also_pinned: tuple[str, ...] = ()  # dependencies whose behaviour the scanner relies on
+
+    @property
+    def pins(self) -> Path:
+        """A requirements file with its version and that of each dependency. `scripts/lock` writes it."""
+        return Path(__file__).with_name("pins") / f"{self.name}.txt"
 
     def folder(self, tools: Path) -> Path:
         return tools / f"{self.name}-{self.version}"
@@ -34,12 +38,13 @@ class Analyser:
         return folder / "bin" if os.path.exists(folder / _FINISHED) and os.path.exists(folder / "bin/python") else None
 
 
-# The scanner relies on details of these exact versions. After changing one, run tests/integration/test_analysers.py.
+# The scanner relies on details of these exact versions, and of njsscan's libsast.
+# After changing one, run scripts/lock and tests/integration/test_analysers.py.
 ANALYSERS = {
     each.name: each
     for each in (
         Analyser("semgrep", "1.190.0", "every language for which the synced rules have a rule"),
-        Analyser("njsscan", "1.0.2", "JavaScript and TypeScript", ("libsast==3.1.10",)),
+        Analyser("njsscan", "1.0.2", "JavaScript and TypeScript"),
         Analyser("checkov", "3.4.5", "Terraform, Kubernetes, CloudFormation and Dockerfiles"),
         Analyser("flawfinder", "2.0.20", "C and C++"),
     )
@@ -65,7 +70,9 @@ def install(analyser: Analyser, tools: Path) -> bool:
         _delete(folder)
         try:
             _uv(analyser, tools, "venv", "--no-project", "--python", sys.executable, folder)
-            packages = (f"{analyser.name}=={analyser.version}", *analyser.also_pinned)
+            # uv splits this option's value at spaces, so it gets a copy by a path from the tools' folder.
+            shutil.copyfile(analyser.pins, folder / "pins.txt")
+            packages = (f"{analyser.name}=={analyser.version}", f"--constraint={folder.name}/pins.txt")
             _uv(analyser, tools, "pip", "install", "--compile-bytecode", "--python", folder, *packages)
         except BaseException:
             _delete(folder)

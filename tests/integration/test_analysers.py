@@ -2,8 +2,10 @@
 
 import json
 import zipfile
+from importlib.metadata import distributions
 
 import pytest
+from packaging.utils import canonicalize_name
 
 from sirius_tasks.analysers.environments import ANALYSERS
 from sirius_tasks.analysers.rule_files import select_rules
@@ -166,6 +168,15 @@ def test_a_running_scanner_uses_a_tool_as_soon_as_it_is_installed(story):
     assert [tool["name"] for tool in story["list"] if tool["installed"]] == ["flawfinder"]
     [flawfinder] = (tool for tool in story["no rules"]["tools"] if tool["name"] == "flawfinder")
     assert (flawfinder["outcome"], flawfinder["version"]) == ("complete", ANALYSERS["flawfinder"].version)
+
+
+@pytest.mark.parametrize("analyser", ANALYSERS.values(), ids=ANALYSERS)
+def test_an_analyser_and_all_that_it_needs_are_pinned(analyser):
+    pins = {line.partition(" ")[0] for line in analyser.pins.read_text().splitlines()}
+    [packages] = analyser.folder(installed_tools()).glob("lib/*/site-packages")
+    installed = {canonicalize_name(each.name) for each in distributions(path=[str(packages)])}
+    assert f"{analyser.name}=={analyser.version}" in pins
+    assert installed <= {pin.partition("==")[0] for pin in pins}
 
 
 def test_a_sync_takes_the_security_rules_and_reports_those_that_semgrep_cannot_load(story):
