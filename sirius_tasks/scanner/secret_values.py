@@ -16,7 +16,6 @@ _REFERENCE = re.compile(
 # Code that stands where an env file has a value: a call, an index, or an attribute.
 _CODE = re.compile(r"[*&!(\[-]{0,3}(?:[A-Za-z_]\w*(?:\??\.|->|::))*[A-Za-z_]\w*(?:[(\[].*|[)\]:]*)")
 _TAIL = re.compile(r"[!@#$%^&]|\d[a-z]\d")  # what a random value has and an expression has not
-_UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _FILE_NAME = re.compile(r"\.[a-z]{2,7}$")
 _PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _UNSPEAKABLE = re.compile(r"(?i)^[^aeiouy]+$|[^aeiouy]{5}|[aeiou]{4}|q[^ul]|j[^aeiousw]|[^aeinos]x|[vz][^aeiouyz]")
@@ -63,10 +62,9 @@ def looks_random(value: str) -> bool:
 
 def looks_like_a_key(value: str) -> bool:
     """For a name that only ends in KEY, as do those of a cache, a bucket or a dictionary. It takes more than usual."""
-    has_long_run = any(re.search(r"\d", run) for run in re.findall(r"[A-Za-z0-9]{12,}", value)) or _UUID.fullmatch(
-        value
-    )
-    return bool(has_long_run) and looks_random(value) and not _FILE_NAME.search(value)
+    has_long_run = any(re.search(r"\d", run) for run in re.findall(r"[A-Za-z0-9]{12,}", value))
+    is_jumble = len(value) >= 24 and not re.search(r"[/:.]", value) and _share_of_words(value, 4) < 0.4
+    return (has_long_run or is_jumble) and looks_random(value) and not _FILE_NAME.search(value)
 
 
 def is_random_base64(value: str) -> bool:

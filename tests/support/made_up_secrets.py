@@ -44,6 +44,7 @@ PLACES = {
     "credentials": "[default]\naws_secret_access_key = {aws}",
     "stripe.env": "STRIPE_KEY={hex}",
     "mail.py": 'MAILGUN_KEY = "{hex}"',
+    "cookies.py": 'COOKIE_KEY = "{django}"',
     "maps.js": "const mapsKey = '{hex}';",
     "weather.py": 'key = os.getenv("WEATHER_KEY", "{hex}")',
     "upload.py": 'client = connect(region, "{aws}")',
