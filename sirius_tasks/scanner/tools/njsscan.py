@@ -30,8 +30,9 @@ def _files(tree: Tree) -> dict[str, str]:
 TOOL = Tool(
     "njsscan",
     ToolConfig(
-        # It runs Semgrep with --metrics=off and --disable-version-check, and these options.
-        command=[*driver("run_njsscan"), *semgrep.READ_EVERYTHING],
+        # It runs Semgrep with --metrics=off and --disable-version-check, and these options. Its rules are fixed, and
+        # validating them would start a process for each of their files.
+        command=[*driver("run_njsscan"), *semgrep.READ_EVERYTHING, "--x-rule-validation=none"],
         languages=_LANGUAGES,
         inline_mark=rf"njsscan-ignore|{semgrep.INLINE_MARK}",
     ),
