@@ -2,8 +2,8 @@
 
 import os
 
+from sirius_tasks.core.network.tls import verified_tls
 from sirius_tasks.core.settings import PREFIX, BadSetting, Settings, get_settings
-from sirius_tasks.core.tls import verified_tls
 from sirius_tasks.jobs import import_kinds
 from sirius_tasks.jobs.celery.app import App
 from sirius_tasks.jobs.celery.wiring import install

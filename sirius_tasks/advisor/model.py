@@ -8,7 +8,7 @@ import httpx
 from marshmallow import ValidationError
 
 from sirius_tasks.core.errors import PermanentError, Unavailable
-from sirius_tasks.core.outgoing import describe_failure, uses_proxy
+from sirius_tasks.core.network.outgoing import describe_failure, uses_proxy
 from sirius_tasks.core.redaction import clip, redact
 from sirius_tasks.core.settings import PREFIX, get_settings
 from sirius_tasks.evidence.services import FindingView

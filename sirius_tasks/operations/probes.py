@@ -16,10 +16,10 @@ from sirius_tasks.catalog import valkey
 from sirius_tasks.catalog.services import status_notes
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.errors import TaskError, Unavailable
+from sirius_tasks.core.network.tls import verified_tls
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.core.schema_version import check_schema
 from sirius_tasks.core.settings import PREFIX, Settings
-from sirius_tasks.core.tls import verified_tls
 from sirius_tasks.jobs import list_kinds, list_workers
 from sirius_tasks.jobs.store.models import jobs
 from sirius_tasks.operations import database_health

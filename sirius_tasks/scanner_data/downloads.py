@@ -7,7 +7,7 @@ import httpx
 
 from sirius_tasks.core import git
 from sirius_tasks.core.errors import Refused, Unavailable
-from sirius_tasks.core.outgoing import uses_proxy
+from sirius_tasks.core.network.outgoing import uses_proxy
 from sirius_tasks.core.settings import PREFIX, get_settings
 from sirius_tasks.dependencies.packages import without_credentials
 from sirius_tasks.jobs import Run

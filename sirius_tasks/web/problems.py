@@ -11,8 +11,8 @@ from werkzeug.http import HTTP_STATUS_CODES
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import TaskError, describe_invalid
 from sirius_tasks.core.logging import get_logger
+from sirius_tasks.core.network.sockets import STALL_SECONDS
 from sirius_tasks.core.redaction import clip, redact
-from sirius_tasks.core.sockets import STALL_SECONDS
 
 MAX_DETAIL = 4000
 

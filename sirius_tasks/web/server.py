@@ -10,8 +10,8 @@ from gunicorn.workers.gthread import TConn, ThreadWorker
 
 from sirius_tasks.core.database import DATABASE_DOWN, get_engine
 from sirius_tasks.core.logging import configure_logging
+from sirius_tasks.core.network.sockets import STALL_SECONDS, PacedSocket, allow_many_connections
 from sirius_tasks.core.schema_version import SchemaTooOld, check_schema
-from sirius_tasks.core.sockets import STALL_SECONDS, PacedSocket, allow_many_connections
 from sirius_tasks.web.app import create_app
 
 PROCESSES = 2

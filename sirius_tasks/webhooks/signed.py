@@ -13,7 +13,7 @@ from typing import Any
 import httpx
 
 from sirius_tasks.core.errors import Refused, Unavailable
-from sirius_tasks.core.outgoing import describe_failure, uses_proxy
+from sirius_tasks.core.network.outgoing import describe_failure, uses_proxy
 
 TIMEOUT = httpx.Timeout(10, connect=5)
 

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from sirius_tasks.core import archives
-from sirius_tasks.core.sockets import STALL_SECONDS, allow_many_connections
+from sirius_tasks.core.network.sockets import STALL_SECONDS, allow_many_connections
 from tests.support import web
 from tests.support.waiting import wait_until
 

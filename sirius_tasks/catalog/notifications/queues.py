@@ -12,8 +12,8 @@ from kombu.exceptions import ChannelError
 
 from sirius_tasks.core.errors import Unavailable
 from sirius_tasks.core.logging import get_logger
+from sirius_tasks.core.network.tls import verified_tls
 from sirius_tasks.core.redaction import redact
-from sirius_tasks.core.tls import verified_tls
 
 _TIMEOUT = 5
 

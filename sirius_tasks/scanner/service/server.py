@@ -12,8 +12,8 @@ from werkzeug.serving import ThreadedWSGIServer, WSGIRequestHandler
 
 from sirius_tasks.core.data_files import writable_cache
 from sirius_tasks.core.logging import configure_logging, get_logger
+from sirius_tasks.core.network.sockets import PacedSocket, allow_many_connections
 from sirius_tasks.core.settings import get_settings
-from sirius_tasks.core.sockets import PacedSocket, allow_many_connections
 from sirius_tasks.scanner.config import read_config
 from sirius_tasks.scanner.service.registry import Registry
 from sirius_tasks.scanner.service.routes import create_app
