@@ -5,8 +5,6 @@ from typing import Any, TypedDict
 
 from marshmallow import Schema, ValidationError, fields, validate
 
-from sirius_tasks.schemas.job_state import JobState as JobState
-
 MAX_NAME_LENGTH = 255
 MAX_PRIORITY = 1_000_000
 MAX_SECONDS = 10 * 365 * 24 * 3600

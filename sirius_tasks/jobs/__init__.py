@@ -29,7 +29,7 @@ from sirius_tasks.jobs.store.waiting.dependencies import job_dependencies
 from sirius_tasks.jobs.store.waiting.overview import KindOverview, kind_overviews
 from sirius_tasks.jobs.store.waiting.pauses import Pause, list_pauses, pause_kind, resume_kind
 from sirius_tasks.jobs.store.waiting.reasons import Waiting, why_waiting
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 __all__ = [
     "ACTIVE",

@@ -12,7 +12,8 @@ from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.limits import Backoff, Seconds
 from sirius_tasks.jobs.store.records import Job
 from sirius_tasks.jobs.store.states import Lane
-from sirius_tasks.schemas.jobs import MAX_SECONDS, JobError, JobState
+from sirius_tasks.schemas.job_state import JobState
+from sirius_tasks.schemas.jobs import MAX_SECONDS, JobError
 
 DEFAULT_BACKOFF = Backoff(1, max=600)
 # A job without a limit is one that something is waiting for, such as a notification during an outage.

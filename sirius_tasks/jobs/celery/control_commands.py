@@ -24,7 +24,7 @@ from sirius_tasks.jobs.store.connection import brief_transaction
 from sirius_tasks.jobs.store.control.cancels import cancel_job
 from sirius_tasks.jobs.store.models import jobs
 from sirius_tasks.jobs.store.states import LANES, Lane
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 MAX_LISTED = 1000
 

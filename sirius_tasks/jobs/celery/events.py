@@ -20,7 +20,7 @@ from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.redaction import redact
 from sirius_tasks.jobs.celery.broker import TIMEOUT_SECONDS, Publisher
 from sirius_tasks.jobs.store.records import Job
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 FLUSH_SECONDS = 0.1
 RETRY_SECONDS = 1.0

@@ -17,7 +17,7 @@ from sirius_tasks.jobs import current
 from sirius_tasks.jobs.celery.unsupported import WAITING, Unsupported
 from sirius_tasks.jobs.store.control.cancels import cancel_job
 from sirius_tasks.jobs.store.records import Job, get_job, job_attempts
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 FIRST_POLL_SECONDS = 0.01
 

@@ -7,7 +7,7 @@ from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs.celery.node import Node
 from sirius_tasks.jobs.store.connection import Connection, Statement
 from sirius_tasks.jobs.store.states import LANES
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 ROUND_SECONDS = 1.0
 WINDOW = 500

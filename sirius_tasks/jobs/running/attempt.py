@@ -17,7 +17,8 @@ from sirius_tasks.jobs.running.interrupts import Watch
 from sirius_tasks.jobs.running.owner import Owner
 from sirius_tasks.jobs.running.transaction import Transaction
 from sirius_tasks.jobs.store.records import DURABLE_STATE, Started
-from sirius_tasks.schemas.jobs import JobState, Progress
+from sirius_tasks.schemas.job_state import JobState
+from sirius_tasks.schemas.jobs import Progress
 
 MAX_NOTE_LENGTH = 200
 

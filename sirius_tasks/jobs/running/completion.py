@@ -16,7 +16,7 @@ from sirius_tasks.jobs.running.interrupts import Interrupted
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.changes import store_outcomes
 from sirius_tasks.jobs.store.records import DURABLE_STATE, Job, Started, read_held
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 LOCKED_ROW_SECONDS = 0.02
 HOOK_RETRY_SECONDS = 1.0

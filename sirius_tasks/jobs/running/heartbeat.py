@@ -16,7 +16,7 @@ from sirius_tasks.jobs.running.attempt import ActiveAttempt, PlainAttempt
 from sirius_tasks.jobs.running.claim import Leases
 from sirius_tasks.jobs.running.interrupts import INTERRUPT, UNWIND_SECONDS, Watch
 from sirius_tasks.jobs.store import transitions
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 TICK_SECONDS = 0.1
 # Far more often than a lease needs, because a renewal also stores progress and learns of a cancel.

@@ -39,7 +39,7 @@ from sirius_tasks.jobs.store.records import Started, get_job
 from sirius_tasks.jobs.store.states import Lane
 from sirius_tasks.jobs.store.waiting.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.waiting.dependants import release_uncommitted_dependants
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 _LEASE = Statement(
     "lease_one",

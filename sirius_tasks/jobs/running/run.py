@@ -22,7 +22,8 @@ from sirius_tasks.jobs.store.connection import Statement, execute
 from sirius_tasks.jobs.store.inputs import read_input
 from sirius_tasks.jobs.store.records import Job
 from sirius_tasks.jobs.store.waiting.dependencies import job_dependencies
-from sirius_tasks.schemas.jobs import MAX_NAME_LENGTH, JobState
+from sirius_tasks.schemas.job_state import JobState
+from sirius_tasks.schemas.jobs import MAX_NAME_LENGTH
 
 _INPUT_CHUNK = Statement(
     "input_chunk",

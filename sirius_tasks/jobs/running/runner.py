@@ -33,7 +33,7 @@ from sirius_tasks.jobs.store.connection import Connection
 from sirius_tasks.jobs.store.records import Started, get_job
 from sirius_tasks.jobs.store.waiting.concurrency_keys import unblock_next
 from sirius_tasks.jobs.store.wakeups import WAKE
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 if TYPE_CHECKING:
     from sirius_tasks.jobs.running.asynchronous.runner import AsyncRunner

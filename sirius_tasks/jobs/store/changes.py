@@ -19,7 +19,7 @@ from sirius_tasks.jobs.outcomes import Outcome, after_hook
 from sirius_tasks.jobs.store.connection import Connection, Database, Statement, execute
 from sirius_tasks.jobs.store.records import AttemptOutcome, Job
 from sirius_tasks.jobs.store.states import TRANSITIONS, Lane
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 _HOOKED_KINDS = Statement("hooked_kinds", "SELECT name FROM sirius_tasks.job_kinds WHERE has_on_end")
 

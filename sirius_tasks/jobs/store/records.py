@@ -16,7 +16,8 @@ from sirius_tasks.jobs.store.connection import Connection, Statement
 from sirius_tasks.jobs.store.fence import held
 from sirius_tasks.jobs.store.models import attempts, jobs
 from sirius_tasks.jobs.store.states import Lane
-from sirius_tasks.schemas.jobs import JobError, JobState, Progress
+from sirius_tasks.schemas.job_state import JobState
+from sirius_tasks.schemas.jobs import JobError, Progress
 
 
 @dataclass(frozen=True)

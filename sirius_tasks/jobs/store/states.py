@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 TRANSITIONS: dict[JobState, tuple[JobState, ...]] = {
     JobState.QUEUED: (JobState.LEASED, JobState.CANCELLING, JobState.CANCELLED, JobState.FAILED),

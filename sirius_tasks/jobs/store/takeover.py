@@ -11,7 +11,7 @@ from sirius_tasks.jobs.store.connection import Connection, Statement
 from sirius_tasks.jobs.store.outbox import Topic
 from sirius_tasks.jobs.store.records import JOB_FIELDS, Job
 from sirius_tasks.jobs.store.stats import TAKEOVERS, count
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 # A runner's connections carry the token that ends its name, which is how they are found when it has frozen.
 BACKEND_PREFIX = "sirius-tasks runner "

@@ -12,7 +12,7 @@ from sirius_tasks.jobs.store.inputs import KEPT_AFTER_FAILURE
 from sirius_tasks.jobs.store.records import JOB_FIELDS, Started
 from sirius_tasks.jobs.store.states import may_become
 from sirius_tasks.jobs.store.wakeups import wake
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 LEASE_EXPIRED = "lease_expires_at <= clock_timestamp()"
 HOOK_IS_DUE = f"lane = 'ending' AND run_at <= now() AND (worker IS NULL OR {LEASE_EXPIRED})"

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.jobs.store.models import dependants, dependencies, inputs, jobs, workers
 from sirius_tasks.jobs.store.states import ENDED
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 PRUNE_SECONDS = 10
 JOBS_KEPT = timedelta(days=30)

@@ -10,7 +10,7 @@ from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.changes import store_without_hooks
 from sirius_tasks.jobs.store.connection import Connection, Statement
 from sirius_tasks.jobs.store.records import JOB_FIELDS, Job
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 BATCH = 2000
 LOGGED_BY_ID = 10

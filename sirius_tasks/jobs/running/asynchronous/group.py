@@ -31,7 +31,7 @@ from sirius_tasks.jobs.running.reporting import report_completion, report_outcom
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.changes import store_without_hooks
 from sirius_tasks.jobs.store.records import read_held
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 TICK_SECONDS = 0.05
 # A process whose loop is blocked for this long is replaced: a third of the lease, within these bounds.

@@ -20,7 +20,7 @@ from sirius_tasks.jobs.running.end_hooks import try_end_hook, try_until_unlocked
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.connection import execute
 from sirius_tasks.jobs.store.records import get_job
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 log = get_logger(__name__)
 

@@ -24,7 +24,7 @@ from sirius_tasks.jobs.store.models import jobs
 from sirius_tasks.jobs.store.reading.search import RETRYABLE, Filters, conditions, find_jobs
 from sirius_tasks.jobs.store.records import Job
 from sirius_tasks.jobs.store.states import ACTIVE, Lane
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 BATCH = 1000
 MAX_EXAMPLES = 20

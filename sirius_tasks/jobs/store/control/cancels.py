@@ -16,7 +16,7 @@ from sirius_tasks.jobs.store.connection import LOCK_IS_HELD, execute
 from sirius_tasks.jobs.store.records import Job, get_job
 from sirius_tasks.jobs.store.stats import list_workers
 from sirius_tasks.jobs.store.waiting.concurrency_keys import request_next
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 HOOK_LOCK_TIMEOUT = "2s"
 

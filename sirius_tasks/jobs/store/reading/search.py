@@ -12,7 +12,7 @@ from sirius_tasks.core.text import storable
 from sirius_tasks.jobs.store.models import jobs
 from sirius_tasks.jobs.store.records import JOB_COLUMNS, Job
 from sirius_tasks.jobs.store.states import ACTIVE, ENDED, LANES, Lane
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 RETRYABLE = (JobState.FAILED, JobState.CANCELLED)
 

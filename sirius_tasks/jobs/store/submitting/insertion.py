@@ -20,7 +20,7 @@ from sirius_tasks.jobs.store import outbox
 from sirius_tasks.jobs.store.records import Job
 from sirius_tasks.jobs.store.states import Lane
 from sirius_tasks.jobs.store.wakeups import wake
-from sirius_tasks.schemas.jobs import JobState
+from sirius_tasks.schemas.job_state import JobState
 
 ROWS_PER_STATEMENT = 5000
 

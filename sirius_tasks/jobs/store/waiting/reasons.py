@@ -19,7 +19,8 @@ from sirius_tasks.jobs.store.stats import list_workers
 from sirius_tasks.jobs.store.waiting import limits
 from sirius_tasks.jobs.store.waiting.dependencies import latest_job_of
 from sirius_tasks.jobs.store.waiting.pauses import Pause, list_pauses
-from sirius_tasks.schemas.jobs import JobState, OnFailure, WaitsFor
+from sirius_tasks.schemas.job_state import JobState
+from sirius_tasks.schemas.jobs import OnFailure, WaitsFor
 
 _UNMET = text(f"""
 SELECT job_id, on_failure, total, under_way, failed, {latest_job_of("example")} AS example FROM (
