@@ -9,6 +9,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 
 from sirius_tasks.core.text import printable
+from sirius_tasks.schemas.job_state import JobState
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -17,11 +18,12 @@ if TYPE_CHECKING:
 _MAX_RICH_ROWS = 500
 _LONGEST_NAME = 40
 _NARROWEST_COLUMN = 12
+# By word, so the states of scans and gates share these colours with those of jobs.
 _STYLES = {
-    **dict.fromkeys(("completed", "complete", "passed"), "green"),
-    **dict.fromkeys(("failed", "high"), "red"),
-    **dict.fromkeys(("incomplete", "cancelled", "cancelling", "medium"), "yellow"),
-    **dict.fromkeys(("running", "leased", "pending", "low"), "cyan"),
+    **dict.fromkeys((JobState.COMPLETED, "complete", "passed"), "green"),
+    **dict.fromkeys((JobState.FAILED, "high"), "red"),
+    **dict.fromkeys(("incomplete", JobState.CANCELLED, JobState.CANCELLING, "medium"), "yellow"),
+    **dict.fromkeys((JobState.RUNNING, JobState.LEASED, "pending", "low"), "cyan"),
     "critical": "bold red",
 }
 

@@ -7,6 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from sirius_tasks import jobs
 from sirius_tasks.evidence import services as evidence
+from sirius_tasks.jobs import JobState
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.console.charts import Column, stacked_bars
 from sirius_tasks.web.console.job_status import lost_workers
@@ -33,7 +34,7 @@ def show() -> ResponseReturnValue:
     columns = [
         Column(
             each.start.astimezone(UTC).strftime(label),
-            {"failed": each.failed, "cancelled": each.cancelled, "completed": each.completed},
+            {JobState.FAILED: each.failed, JobState.CANCELLED: each.cancelled, JobState.COMPLETED: each.completed},
         )
         for each in steps
     ]
