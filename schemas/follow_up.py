@@ -1,14 +1,15 @@
-"""The API's requests and responses for the lists across projects."""
+"""The API's requests and responses for the lists across projects, and for asking the advisor."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from marshmallow import Schema, fields, post_load
+from marshmallow import Schema, ValidationError, fields, post_load, validate, validates_schema
 from msgspec import Struct
 
 from sirius_tasks.schemas.evidence import (
     MAX_PAGE,
     Duration,
+    FindingFilterSchema,
     FindingQuerySchema,
     ScanFindingSchema,
     Word,
@@ -18,6 +19,8 @@ from sirius_tasks.schemas.evidence import (
 )
 from sirius_tasks.schemas.evidence_enums import DecisionStatus, Severity, TriageState
 from sirius_tasks.schemas.scanner import MAX_NAME
+
+MAX_ASKED = 1000  # findings in one request to the advisor
 
 
 class DecisionFilter(Struct, frozen=True, kw_only=True):
@@ -93,3 +96,26 @@ class DecisionSchema(Schema):
 class DecisionPageSchema(Schema):
     items = fields.List(fields.Nested(DecisionSchema))
     next_cursor = fields.String(allow_none=True)
+
+
+def _ids(**options: Any) -> fields.List[str]:
+    count = validate.Length(1, MAX_ASKED, error=f"Give from 1 to {MAX_ASKED:,} findings.")
+    return fields.List(fields.String(validate=validate.Length(max=30)), validate=count, **options)
+
+
+class AdviceRequestSchema(Schema):
+    """Either `ids`, or `scan` with or without a filter."""
+
+    ids = _ids()
+    scan = fields.String(validate=validate.Length(1, 100))
+    where = fields.Nested(FindingFilterSchema, data_key="filter")
+
+    @validates_schema
+    def _one_choice(self, data: Mapping[str, Any], **_: Any) -> None:
+        if ("ids" in data) == ("scan" in data) or {"ids", "where"} <= data.keys():
+            raise ValidationError("Give either ids, or scan with a filter.")
+
+
+class AskPayloadSchema(Schema):
+    project = fields.String(required=True, validate=check_project)
+    ids = _ids(required=True)

@@ -17,7 +17,7 @@ from sirius_tasks.core.settings import get_settings
 from sirius_tasks.core.text import some
 from sirius_tasks.evidence.services import advise, get_finding
 from sirius_tasks.jobs import Backoff, Defer, Job, Limit, Run, job
-from sirius_tasks.schemas.advisor import AskPayloadSchema
+from sirius_tasks.schemas.follow_up import AskPayloadSchema
 
 # A slow model needs hours for a large job. So the job pauses after this long, and goes on with a fresh timeout.
 TURN_SECONDS = 300

@@ -4,7 +4,7 @@ from typing import Any
 
 from sirius_tasks.advisor.selection import KIND, choose
 from sirius_tasks.jobs import Job
-from sirius_tasks.schemas.advisor import AdviceRequestSchema
+from sirius_tasks.schemas.follow_up import AdviceRequestSchema
 from sirius_tasks.web import job_access
 from sirius_tasks.web.api.jobs import KEY_HEADER, idempotency_key
 from sirius_tasks.web.auth import principal, requires
