@@ -59,7 +59,8 @@ def origin(sources: Sources, ref: str | None, commit: str | None) -> dict[str, o
         payload |= {"ancestors": known.ancestors, "committed_at": known.committed_at.isoformat()}
     reports = [path for path in paths if not path.is_dir()]
     trees = [path for path in paths if path.is_dir()]
-    # What a build leaves lying around does not make a commit another one, but no baseline should hold it unasked.
+    # A build's leftover files do not change which commit this is, but they must not enter a baseline unless the user
+    # asks.
     if any(is_modified(each, untracked=False, ignoring=reports) for each in trees or [folder]):
         payload |= {"modified": True, "provisional": ref is None}
     elif ref is None and any(is_modified(each, untracked=True, ignoring=reports) for each in trees):

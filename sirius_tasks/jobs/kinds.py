@@ -156,7 +156,7 @@ def job(
     def register(handler: Callable[[Any], Result]) -> Task[Result]:
         handler = handler.handler if isinstance(handler, Task) else handler  # one function may serve several kinds
         is_async = inspect.iscoroutinefunction(handler)
-        # Calling one of these would run none of its code.
+        # Calling a generator function runs none of its code, so the job would complete without doing anything.
         if any(test(function) for function in (handler, on_submit, on_end) for test in _GENERATORS):
             raise ValueError(f"A handler or hook of {name} is a generator. Use a plain function.")
         if any(map(inspect.iscoroutinefunction, (on_submit, on_end))):

@@ -66,7 +66,7 @@ class Observation:
 
     def explain(self, outcome: Outcome) -> Outcome:
         """Reports a failed attempt, and returns its outcome with the traceback and the log lines."""
-        # Whoever takes over a lost attempt reports that.
+        # A lost attempt is reported by the worker that takes the job over.
         if outcome.error is None or not outcome.spends_attempt or outcome.error == WORKER_LOST.error:
             return outcome
         error = outcome.error
@@ -134,7 +134,7 @@ def format_traceback(error: BaseException) -> str:
     summary = traceback.TracebackException.from_exception(error, limit=-MAX_FRAMES)
     if own := [frame for frame in summary.stack if not frame.filename.startswith(_ENGINE)]:
         summary.stack[:] = summary.stack[summary.stack.index(own[0]) :]
-    # Our own errors word their cause with care. The exception that they replaced may quote what they left out.
+    # Hide the exception that a TaskError replaced: it may quote text that our message leaves out on purpose.
     summary.__suppress_context__ |= isinstance(error, TaskError)
     return _bounded(list(summary.format()))
 

@@ -16,7 +16,7 @@ from sirius_tasks.schemas.job_state import JobState
 from sirius_tasks.schemas.jobs import MAX_SECONDS, JobError
 
 DEFAULT_BACKOFF = Backoff(1, max=600)
-# A job without a limit is one that something is waiting for, such as a notification during an outage.
+# A job with unlimited attempts retries sooner, since something waits for it, as for a notification during an outage.
 UNLIMITED_BACKOFF = Backoff(1, max=10)
 MAX_ERROR_LENGTH = 2000
 

@@ -19,7 +19,7 @@ _POSTGRES_FOLDERS = (
     "/usr/local/opt/postgresql*/bin",
 )
 
-# Below the ports that the kernel lends to outgoing connections, one of which could take ours while its server restarts.
+# Below the kernel's ephemeral range, where an outgoing connection could take a server's port while it restarts.
 _PORTS = range(10000, 32768)
 
 

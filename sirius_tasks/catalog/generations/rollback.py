@@ -39,7 +39,8 @@ def choose_target(
         Generation.action.not_in(NOT_UNDOABLE if overwrite else AUDIT_ACTIONS),
         Generation.added + Generation.updated + Generation.removed > 0,
     )
-    # What a Valkey held when we first saw it has no earlier state, and another Valkey's must not come here unasked.
+    # The generation that adopted a Valkey has no earlier state to return to, and a rollback must not bring in the
+    # entries of another Valkey.
     first_seen = select(Generation.number).where(Generation.number == 1, Generation.action == Action.OBSERVED)
     since = select(Generation.valkey).where(Generation.catalog == catalog, Generation.number >= last - 1)
     adopted = last == 1 and session.scalar(first_seen.where(Generation.catalog == catalog))

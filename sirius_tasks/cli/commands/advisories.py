@@ -86,7 +86,7 @@ def _files_of(path: Path) -> dict[str, Path]:
     from sirius_tasks.core.trees import advisory_files
 
     if stat.S_ISDIR(path.stat().st_mode):
-        # A mounted ConfigMap, for one, consists of links.
+        # The files may be links, as those of a mounted Kubernetes ConfigMap are.
         links = {str(link.relative_to(path)): link for link in path.rglob("*") if link.is_symlink() and link.is_file()}
         folder, found = path, advisory_files(walk(path) | links)
     else:

@@ -47,7 +47,8 @@ class Backend(DisabledBackend):  # type: ignore[misc]
 
 class Control(CeleryControl):  # type: ignore[misc]
     def broadcast(self, command: str, *arguments: Any, **options: Any) -> Any:
-        # A caller that waits for replies gets the workers' refusals. Any other would never hear of them.
+        # Workers refuse these commands in their reply. A caller that asks for no reply would never see that, so raise
+        # here.
         if command in _REFUSED_COMMANDS and not options.get("reply"):
             raise Unsupported(_REFUSED_COMMANDS[command])
         return super().broadcast(command, *arguments, **options)

@@ -19,7 +19,7 @@ _WINDOWS = [
     *(f"({_JOBS} WHERE lane = '{lane}' LIMIT {WINDOW})" for lane in LANES[JobState.QUEUED]),
 ]
 
-# The newest jobs and the head of each lane, so the cost does not grow with the backlog.
+# Reads only the newest jobs and the head of each lane, so the cost does not grow with the backlog.
 # Once a job has started, its runner sends its events.
 _WAITING = Statement(
     "waiting_jobs",

@@ -36,7 +36,7 @@ RATE_SECONDS = 0.02  # the shortest wait for a rate to allow another start
 POLL_SECONDS = 0.25
 MAX_POLL_SECONDS = 2.0
 PEERS_SECONDS = 1.0
-# Notifications that come faster than BURST_SIZE in BURST_SECONDS share one look for each such period.
+# After BURST_SIZE notifications within BURST_SECONDS, pause for that long, so that one query serves many of them.
 BURST_SIZE = 12
 BURST_SECONDS = 0.05
 
@@ -81,7 +81,7 @@ class Waker:
         self._kinds: list[str] = []
         self._peers: dict[str, list[str]] = {}  # by name, the kinds for which each last reported a free process
         self._look_at: dict[str, float] = {}  # by kind
-        # Kinds that may have due jobs, and get a look when a process becomes free. The one served last comes last.
+        # Kinds that may have due jobs, to be checked when a process becomes free. The most recently served is last.
         self._backlog: dict[str, None] = {}
         self._sent_at: dict[tuple[Work, str], float] = {}  # by due item
         self._heard_at: deque[float] = deque(maxlen=1000)
@@ -92,7 +92,7 @@ class Waker:
             try:
                 self._listen()
             except Exception as error:
-                # Celery and upkeep each say when their server is away.
+                # Celery already logs a broker outage, and upkeep a database outage.
                 report = log.debug if isinstance(error, (*DATABASE_DOWN, OSError)) else log.info
                 report("Wake-ups are interrupted", error=repr(error))
                 self._connection.close()

@@ -14,7 +14,7 @@ from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.records import Started
 from sirius_tasks.jobs.store.takeover import take_over_expired
 
-# A batch holds about this much work, so that it delays neither an idle worker nor a more urgent job by more.
+# A batch holds about this many seconds of work, which bounds how long it delays an idle worker or a more urgent job.
 BATCH_SECONDS = 0.02
 USUAL_MAX_BATCH = 100
 # A claim gets slow when it has to step over many rows: overdue jobs, or the dead rows that an old transaction keeps.

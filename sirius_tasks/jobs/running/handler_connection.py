@@ -37,7 +37,7 @@ CLOSE_GUARD = "CLOSE sirius_tasks_guard"
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE"
 _BY_PRIMARY_KEY = "SET LOCAL enable_seqscan = off; SET LOCAL plan_cache_mode = force_generic_plan"
 _TOUCHES_PREPARED_STATEMENTS = re.compile(rb"\b(?:prepare|deallocate)\s", re.IGNORECASE)
-# What follows once a handler has ended the transaction: it is read-only, there is none, or the savepoint is gone.
+# The SQLSTATEs seen after a handler has ended the transaction: read-only, no transaction, or no such savepoint.
 _TRANSACTION_WAS_ENDED = ("25006", "25P01", "3B001")
 
 

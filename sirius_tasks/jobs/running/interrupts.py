@@ -32,7 +32,8 @@ class Watch:
         self.started_at = time.monotonic()
         self.outcome: Outcome | None = None  # why it was stopped, which overrides whatever the handler does next
         self.stopped_at = 0.0
-        # Held by the heartbeat while it acts on the handler, and for good by the runner once the handler has returned.
+        # The heartbeat holds this while it interrupts the handler. The runner takes it when the handler returns and
+        # never releases it, so that no interruption can come later.
         self.turn = threading.Lock()
         self._exposed = False
 

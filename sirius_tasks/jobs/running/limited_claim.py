@@ -31,7 +31,7 @@ def _compute_missing_keys(owner: Owner, kind: Kind) -> None:
         keys = {str(id): _key(kind, payload) for id, payload in rows}
         if failed := sum(key is None for key in keys.values()):
             log.warning("Payloads give no key for their limit, and share one", kind=kind.spec.name, jobs=failed)
-        # None stored means that another process is doing the same.
+        # If no key was stored, another process is working out the same keys.
         if not limits.store_keys(owner.control, {id: key or "" for id, key in keys.items()}):
             return
 

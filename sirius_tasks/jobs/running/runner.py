@@ -145,7 +145,7 @@ class Runner:
 
         def next_lease() -> Lease | None:
             nonlocal lease
-            # A failure here is not the completion's, which may be about to commit on the handler's connection.
+            # Failing to get the next job must not fail this job's completion, which may be about to commit.
             with suppress(*DATABASE_DOWN):
                 lease = leases.next_due() if self._goes_on() else None
             return lease

@@ -13,7 +13,8 @@ from sirius_tasks.jobs.store.records import JOB_FIELDS, Job
 from sirius_tasks.jobs.store.stats import TAKEOVERS, count
 from sirius_tasks.schemas.job_state import JobState
 
-# A runner's connections carry the token that ends its name, which is how they are found when it has frozen.
+# A runner's name ends in a token, and so does its connections' application name. Upkeep finds a frozen runner's
+# connections by it.
 BACKEND_PREFIX = "sirius-tasks runner "
 TOKEN_LENGTH = 12
 

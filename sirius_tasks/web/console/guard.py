@@ -44,7 +44,8 @@ def admit(access: auth.Access) -> None:
 
 def _check_csrf() -> None:
     site = request.headers.get("Sec-Fetch-Site")
-    # Tabs that open together each start a cookie, and only one survives. The browser's word is enough to sign in.
+    # Tabs that open together each set a cookie and only one survives, so their CSRF tokens may not match. For signing
+    # in, the browser's same-origin header is enough.
     if site == "same-origin" and request.endpoint == "console.access.sign_in":
         return
     with suppress(ValidationError):

@@ -18,7 +18,7 @@ from sirius_tasks.jobs.running.owner import Owner
 from sirius_tasks.jobs.store.connection import Statement
 from sirius_tasks.jobs.store.records import Started
 
-# By now the system may have given the pid to another, so the name is checked too.
+# The backend's pid may have been reused, so its application name must match too.
 _END_BACKEND = Statement(
     "end_backend",
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = :pid AND application_name LIKE '%' || :token",

@@ -99,7 +99,8 @@ class Group:
         if held >= most:
             return
         leases = self._leases.take(most - held)
-        # A job whose process has died under it runs beside only so many others.
+        # A job that was running in a process that died has a `group_size`: the most jobs that may run with it in one
+        # process.
         for count, lease in enumerate(leases):
             most = min(most, lease.group_size or most)
             if held + count >= most:
@@ -229,7 +230,8 @@ class Group:
 
     def _replace_process_if_blocked(self) -> None:
         lease, (least, most) = self._owner.lease_seconds, BLOCKED_SECONDS
-        # For a handler that keeps the interpreter from this thread too. The jobs are only spared within their lease.
+        # A handler that holds the GIL stops this thread too. faulthandler needs no GIL, and ends the process before the
+        # leases expire.
         faulthandler.dump_traceback_later(0.8 * lease, exit=True, file=sys.__stderr__ or 2)
         self._loop.ping()
         # Counted in ticks, so that a process that was frozen is not taken for blocked.

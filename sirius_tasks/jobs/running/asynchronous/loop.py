@@ -43,7 +43,8 @@ class JobLoop(asyncio.SelectorEventLoop):
     def _run(self) -> None:
         asyncio.set_event_loop(self)
         while True:
-            # asyncio lets these two out of a task that a handler has made. That task has failed, and the rest go on.
+            # If a handler's own task raises one of these, asyncio stops the loop. Restart it, so that the other jobs go
+            # on.
             with suppress(SystemExit, KeyboardInterrupt):
                 self.run_forever()
 

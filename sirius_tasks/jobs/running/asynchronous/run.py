@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# Inside a step, the lock of the steps that it calls itself.
+# Set while a step runs: the lock that its nested steps take.
 _INNER_STEPS: ContextVar[asyncio.Lock] = ContextVar("inner_steps")
 
 

@@ -18,8 +18,9 @@ from sirius_tasks.jobs.store.wakeups import WAKE
 
 SLICE_SECONDS = 1.0
 
-# A process that has room looks for jobs twenty times a second. If a job has waited much longer, that process is not
-# taking any, whatever the reason. Under a limit or a rate jobs wait anyway, so there the sign is that it still renews.
+# Whether another process of this worker will take the kind's due jobs. One with room claims twenty times a second, so a
+# job that has waited much longer shows that it has stopped claiming. Under a limit or a rate jobs wait anyway, so there
+# we check that it still renews its leases.
 _SIBLING_WILL_TAKE_THEM = Statement(
     "sibling_will_take_them",
     f"""
@@ -55,16 +56,16 @@ class AsyncRunner:
         if control.run(_SIBLING_WILL_TAKE_THEM, kind=name, node=self._node, **traits):
             return
         slice_ends_at = ask_at = time.monotonic() + SLICE_SECONDS
-        gives_way = False
+        others_need_process = False
 
         def may_claim(holds_jobs: bool) -> bool:
-            nonlocal ask_at, gives_way
+            nonlocal ask_at, others_need_process
             now = time.monotonic()
             if self._heartbeat.hand_back_at is not None or (now >= slice_ends_at and not holds_jobs):
                 return False
             if now >= ask_at:
-                ask_at, gives_way = now + SLICE_SECONDS, others_starve(control)
-            return not gives_way
+                ask_at, others_need_process = now + SLICE_SECONDS, others_starve(control)
+            return not others_need_process
 
         self._group = Group(kind, self._owner, self._loop, self._engine, self._events)
         if self._group.run(may_claim, self._heartbeat.hand_back_is_due):

@@ -72,7 +72,8 @@ def select_to_cancel(session: Session, filters: Filters, limit: int | None = Non
 def retry_all(session: Session, selection: Selection) -> None:
     """Oldest first, so that jobs which share a concurrency key keep their order."""
     for batch in _batches(session, selection.ids[::-1]):
-        # Jobs without a key need no order among kinds, and each run of one kind is one statement.
+        # Group the jobs without a concurrency key by kind, since their order does not matter and each group takes one
+        # statement.
         batch.sort(key=lambda job: ("" if job.concurrency_key else job.kind, job.id))
         for kind, same_kind in groupby(batch, key=lambda job: job.kind):
             spec, group = find_kind(session, kind), list(same_kind)

@@ -39,7 +39,7 @@ def find_jobs(session: Session, *, limit: int | None = 100, **filters: Unpack[Fi
     query = select(*JOB_COLUMNS).where(*conditions(filters)).order_by(jobs.c.id.desc()).limit(limit)
     if filters.get("kinds") is None and filters.get("client") is None:
         return [Job.from_row(row) for row in session.execute(query)]
-    # Only ended jobs are indexed by kind and client, which spares the others' transitions two indexes.
+    # Only ended jobs are indexed by kind and client, so that an active job's transitions write to two indexes fewer.
     both = union_all(query.where(jobs.c.ended_at.is_not(None)), query.where(_in_states(ACTIVE))).subquery()
     return [Job.from_row(row) for row in session.execute(select(both).order_by(both.c.id.desc()).limit(limit))]
 
