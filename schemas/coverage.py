@@ -11,13 +11,14 @@ from sirius_tasks.schemas.languages import LANGUAGES
 from sirius_tasks.schemas.scanner import MAX_PATH, GapStatus
 
 DEPENDENCIES = "dependencies"
+SUBMODULES = "submodules"
 MAX_SKIPS = 200
 
 
 class Skip(Struct, frozen=True, kw_only=True):
     """Waives a gap in coverage. Unlike an exclusion, it leaves every finding counting."""
 
-    name: str  # a language, "dependencies", "TOOL:PATTERN" or "nmap:SCRIPT"
+    name: str  # a language, "dependencies", "submodules", "TOOL:PATTERN" or "nmap:SCRIPT"
     reason: str
 
 
@@ -35,9 +36,9 @@ def _check_skip_name(text: str) -> None:
         raise ValidationError(f'"{text}" should read like bandit:legacy/ or nmap:http-csrf.')
     if pattern.startswith("!"):
         raise ValidationError("A pattern can't be negated with !. Name the skipped files more narrowly.")
-    if not colon and subject not in (DEPENDENCIES, *LANGUAGES):
+    if not colon and subject not in (DEPENDENCIES, SUBMODULES, *LANGUAGES):
         raise ValidationError(
-            f'"{text}" is not {DEPENDENCIES}, TOOL:PATTERN, nmap:SCRIPT or one of these languages: '
+            f'"{text}" is not {DEPENDENCIES}, {SUBMODULES}, TOOL:PATTERN, nmap:SCRIPT or one of these languages: '
             f"{', '.join(LANGUAGES)}."
         )
 

@@ -10,8 +10,10 @@ from sirius_tasks.scanner.formats.dialects import dialect_of
 from sirius_tasks.scanner.scan import gap_texts
 from sirius_tasks.scanner.scan.languages import language_by_name
 from sirius_tasks.scanner.scan.results import Gap, ToolResult
+from sirius_tasks.scanner.scan.submodules import absent_submodules
 from sirius_tasks.scanner.scan.trees import Tree
 from sirius_tasks.scanner.scan.waivers import Waivers
+from sirius_tasks.schemas.coverage import SUBMODULES
 from sirius_tasks.schemas.languages import GLUE
 from sirius_tasks.schemas.scanner import Coverage, GapStatus, Request, Unexamined, lacking_tools
 
@@ -96,6 +98,17 @@ class CoverageRecord:
                 noted.append(gap_texts.files(left, kind))
         if noted:
             self.notes.append(f"Not examined by a code analyser: {'; '.join(noted)}.")
+
+    def check_submodules(self, folders: Sequence[Path]) -> None:
+        roots = [f"{folder.name}/" for folder in folders] if len(folders) > 1 else [""]
+        absent = list(absent_submodules(self._tree, roots))
+        if gaps := self._record(None, absent):
+            self.gaps.append(
+                f"{gap_texts.listed(gaps)} Run `git submodule update --init --recursive` in a checkout, and scan that "
+                f"folder. {gap_texts.waiver(self._request.project, [SUBMODULES])}"
+            )
+        if noted := [gap for gap in absent if not gap.blocking and not self._waivers.excluded(gap.path or "")]:
+            self.notes.append(f"Not examined: {gap_texts.listed(noted)}")
 
     def check_choice(self, left_out: dict[str, list[str]]) -> None:
         """For --tool. `left_out` has the files of each tool that applies, but was not chosen."""
