@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import text
 
+from sirius_tasks.core.access import Principal
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.evidence import services
 from sirius_tasks.evidence.follow_up.pruning import prune_scans
@@ -119,6 +120,41 @@ def test_a_decision_is_replaced_only_by_one_for_the_same_code(session):
     history.decide(branch, 0, state="open", reason=None)
     history.decide(main, 0, reason="Still a constant")
     assert (reasons("standing"), reasons("replaced")) == (["Still a constant"], ["Checked", "A constant"])
+
+
+@pytest.mark.parametrize(
+    ("first", "state", "then", "refs", "days"),
+    [
+        ("2d", "accepted_risk", "30d", (), 30),
+        ("30d", "accepted_risk", "2d", (), 2),
+        (None, "accepted_risk", "2d", (), 2),
+        ("2d", "accepted_risk", None, (), None),
+        ("2d", "fixed", None, (), 2),
+        ("30d", "ignore", "2d", (), 2),
+        ("30d", "open", None, (), 0),
+        ("2d", "accepted_risk", "30d", ("pr/*",), 2),
+    ],
+)
+def test_a_decision_that_is_changed_in_one_scan_has_its_new_time_in_the_others(session, first, state, then, refs, days):
+    history, files = History(session), {"a.py": "def deploy():\n    run(command, shell=True)\n"}
+
+    def decide(scan, state, until, by=ADMIN):
+        (finding,) = history.findings(scan)
+        services.set_state(session, by, finding.id, state=state, reason="Why", until=until, revision=finding.revision)
+
+    decided = history.scan(files)
+    decide(decided, "accepted_risk", first)
+    carried, branch = history.scan(files), history.scan(files, ref="pr/1")
+    decide(branch, state, then, Principal("other", frozenset({"triage"}), refs=refs))
+    for scan in (decided, carried):
+        until = history.findings(scan)[0].until
+        assert (until and days_until(until.isoformat())) == days
+
+    decide(branch, "accepted_risk", "5d")
+    if days == 0:
+        assert services.get_scan(session, ADMIN, carried.id).gate.status == "failed"
+    else:
+        assert days_until(history.findings(carried)[0].until.isoformat()) == 5
 
 
 def test_a_policy_caps_new_decisions_and_those_that_stand(site, project):

@@ -1,12 +1,16 @@
 """A project's decisions. Each is given for a tracked finding and the code that it had at that time."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import func, select, text
 from sqlalchemy.orm import Session
 
+from sirius_tasks.core.access import Principal
+from sirius_tasks.evidence.matching.candidates import has_no_new_place
 from sirius_tasks.evidence.models import IDS_PER_SCAN, Scan
-from sirius_tasks.schemas.traits import decode_traits
+from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, TriageState
+from sirius_tasks.schemas.traits import Traits, decode_traits
 
 # LATERAL with LIMIT makes each lookup one index probe, whatever the planner believes of a new scan's size.
 _REMEMBER = text("""
@@ -21,19 +25,47 @@ _REMEMBER = text("""
         FROM sirius_tasks.findings WHERE id = wanted LIMIT 1
     ) f
 """)
-_STANDING = text("""
-    SELECT d.id, d.traits, f.traits FROM unnest(string_to_array(:ids, ' ')::bigint[]) AS wanted,
-        LATERAL (SELECT id, tracked_id, traits FROM sirius_tasks.findings WHERE id = wanted LIMIT 1) f,
+_EARLIER = text("""
+    SELECT d.id, d.traits, f.traits, (d.severity, d.secret) = (f.severity, f.secret)
+    FROM unnest(string_to_array(:ids, ' ')::bigint[]) AS wanted,
         LATERAL (
-            SELECT id, traits, status FROM sirius_tasks.decisions
+            SELECT id, tracked_id, traits, severity, secret FROM sirius_tasks.findings WHERE id = wanted LIMIT 1
+        ) f,
+        LATERAL (
+            SELECT id, traits, severity, secret, status FROM sirius_tasks.decisions
             WHERE tracked_id = coalesce(f.tracked_id, f.id) OFFSET 0
         ) d
-    WHERE d.status = 'standing'
+    WHERE d.status <> 'expired'
 """)
 # One whose time is over is left to be marked as expired.
 _REPLACE = text("""
     UPDATE sirius_tasks.decisions SET status = 'replaced'
     WHERE id = ANY (string_to_array(:ids, ' ')::bigint[]) AND status = 'standing' AND (until IS NULL OR until > :at)
+""")
+# An occurrence holds a decision if it has its state and its date. A change of state can only shorten its time, so that
+# `fixed` in one scan does not accept the risk for ever in another. The expiry then opens it and renews its gate.
+_RETIME = text("""
+    WITH holders AS (
+        SELECT DISTINCT f.id, CASE
+            WHEN f.state = :state AND :may_extend THEN CAST(:until AS timestamptz)
+            WHEN :waives THEN least(f.until, CAST(:until AS timestamptz))
+            WHEN f.until IS NOT NULL THEN CAST(:at AS timestamptz)
+        END AS until
+        FROM unnest(string_to_array(:ids, ' ')::bigint[]) AS wanted,
+            LATERAL (SELECT tracked_id, state, at FROM sirius_tasks.decisions WHERE id = wanted LIMIT 1) d,
+            LATERAL (
+                SELECT id, scan_number, state, triaged_at, until FROM sirius_tasks.findings
+                WHERE id = d.tracked_id OR tracked_id = d.tracked_id OFFSET 0
+            ) f
+        WHERE f.state = d.state AND f.triaged_at = d.at AND f.state <> ALL (:counting)
+          AND (f.until IS NULL OR f.until > :at) AND f.scan_number = ANY (:scans)
+    ), retimed AS (
+        UPDATE sirius_tasks.findings f SET until = h.until, revision = f.revision + 1
+        FROM holders h WHERE f.id = h.id AND f.until IS DISTINCT FROM h.until AND f.state <> ALL (:counting)
+        RETURNING f.id, f.revision, f.state, f.until
+    )
+    INSERT INTO sirius_tasks.finding_changes (finding_id, revision, action, old_state, state, reason, actor, at, until)
+    SELECT id, revision, 'triage', state, state, :reason, :actor, :at, until FROM retimed
 """)
 # An open finding has a decision only if that has expired.
 _RECORD_CARRIED = text("""
@@ -60,22 +92,57 @@ _PIN = text("""
 """)
 
 
-def remember_decisions(
-    session: Session, scan: Scan, ids: str, *, actor: str, at: datetime, path_filter: str | None
-) -> None:
+@dataclass(frozen=True)
+class Choice:
+    """What someone has just decided, for any number of findings."""
+
+    state: TriageState
+    until: datetime | None
+    by: Principal
+    at: datetime
+
+
+def lock_decisions(session: Session, project: str) -> None:
+    """Changes to a project's scans take turns, so that each finds the decisions that it replaces.
+
+    Take it after the scan's lock and before changing a finding, since its holder changes other scans' findings too.
+    """
+    session.execute(select(func.pg_advisory_xact_lock(func.hashtext("decisions"), func.hashtext(project))))
+
+
+def remember_decisions(session: Session, scan: Scan, ids: str, choice: Choice, path_filter: str | None) -> None:
     """Records the state of the findings that were just triaged. Their ids are separated by spaces."""
-    # Changes to different scans of the project take turns, so that each finds the decisions that it replaces.
-    session.execute(select(func.pg_advisory_xact_lock(func.hashtext("decisions"), func.hashtext(scan.project))))
-    standing = session.execute(_STANDING, {"ids": ids})
-    if replaced := [str(row_id) for row_id, old, new in standing if _same_code(old, new)]:
-        session.execute(_REPLACE, {"ids": " ".join(replaced), "at": at})
-    values = {"ids": ids, "actor": actor, "at": at, "path_filter": path_filter}
+    earlier: dict[bool, list[str]] = {}  # by whether the new decision covers all that they did
+    for row_id, old_traits, new_traits, as_severe in session.execute(_EARLIER, {"ids": ids}):
+        old, new = decode_traits(old_traits), decode_traits(new_traits)
+        if _same_code(old, new):
+            earlier.setdefault(as_severe and has_no_new_place(new, old), []).append(str(row_id))
+    for covered, replaced in earlier.items():
+        session.execute(_REPLACE, {"ids": " ".join(replaced), "at": choice.at})
+        _retime_other_scans(session, scan, " ".join(replaced), choice, may_extend=covered)
+    values = {"ids": ids, "actor": choice.by.name, "at": choice.at, "path_filter": path_filter}
     session.execute(_REMEMBER, values | {"project": scan.project, "scan_id": scan.id, "ref": scan.ref})
 
 
-def _same_code(old_traits: bytes | None, new_traits: bytes | None) -> bool:
+def _retime_other_scans(session: Session, scan: Scan, replaced: str, choice: Choice, *, may_extend: bool) -> None:
+    """Gives the new decision's time to the occurrences that hold a replaced one, on the refs that its author sees."""
+    others = select(Scan.number, Scan.ref).where(Scan.project == scan.project, Scan.number != scan.number)
+    if scans := [number for number, ref in session.execute(others) if choice.by.may_see(ref)]:
+        decided: dict[str, object] = {
+            "state": choice.state,
+            "until": choice.until,
+            "actor": choice.by.name,
+            "at": choice.at,
+        }
+        decided |= {"waives": choice.state not in COUNTING_STATES, "counting": list(COUNTING_STATES)}
+        decided["may_extend"] = may_extend
+        reason = f"Set to {choice.state} in scan {scan.number}."
+        session.execute(_RETIME, {**decided, "ids": replaced, "scans": scans, "reason": reason})
+
+
+def _same_code(old_traits: Traits, new_traits: Traits) -> bool:
     """Decisions for different code stand side by side, since each branch carries its own."""
-    old, new = decode_traits(old_traits).code, decode_traits(new_traits).code
+    old, new = old_traits.code, new_traits.code
     return old is None or new is None or old.basis == new.basis
 
 

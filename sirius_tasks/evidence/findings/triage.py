@@ -24,7 +24,7 @@ from sirius_tasks.evidence.access import (
     require_published,
 )
 from sirius_tasks.evidence.findings.counts import CountKey, Counts, counts_of, store_counts
-from sirius_tasks.evidence.findings.decisions import remember_decisions
+from sirius_tasks.evidence.findings.decisions import Choice, lock_decisions, remember_decisions
 from sirius_tasks.evidence.findings.details import FindingDetail, drop_advice, get_finding
 from sirius_tasks.evidence.findings.filters import EXCLUDED, matches
 from sirius_tasks.evidence.findings.listing import check_collection
@@ -60,7 +60,7 @@ def set_state(
     reason = _checked_reason(state, reason)
     scan = lock_scan(session, scan.id)
     _finding_at(session, row_id, revision)
-    _change(session, scan, _with_ids({row_id}), state, reason, until, principal.name)
+    _change(session, scan, _with_ids({row_id}), state, reason, until, principal)
     return get_finding(session, principal, name)
 
 
@@ -87,7 +87,7 @@ def set_states(
         chosen = matches(session, scan, where, *_BEFORE)
     else:
         raise Refused("Choose the findings either by their ids or by a filter.")
-    changed, end = _change(session, scan, chosen, state, reason, until, principal.name, where.path if where else None)
+    changed, end = _change(session, scan, chosen, state, reason, until, principal, where.path if where else None)
     return TriageOutcome(changed, summarize(session, [scan])[0], end)
 
 
@@ -129,11 +129,12 @@ def _change(
     state: TriageState,
     reason: str | None,
     until: str | None,
-    actor: str,
+    principal: Principal,
     path: str | None = None,
 ) -> tuple[int, datetime | None]:
     """Returns how many findings it changed, and when their state expires."""
-    at = database_time(session)
+    lock_decisions(session, scan.project)
+    actor, at = principal.name, database_time(session)
     end = checked_until(state, until, current_policy(session, scan.project), at)
     changed = (
         update(Finding)
@@ -168,7 +169,7 @@ def _change(
     for count, _, *old in groups:
         counts[CountKey(*old)] -= count
         counts[CountKey(*old)._replace(state=state)] += count
-    remember_decisions(session, scan, " ".join(row[1] for row in groups), actor=actor, at=at, path_filter=path)
+    remember_decisions(session, scan, " ".join(row[1] for row in groups), Choice(state, end, principal, at), path)
     _renew(session, scan, counts)
     return sum(row[0] for row in groups), end
 
