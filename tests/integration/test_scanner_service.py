@@ -97,8 +97,7 @@ def test_an_artifact_that_became_a_link_is_not_served(scanner, tmp_path):
 
 
 def test_a_hostile_report_takes_down_no_other_scan(scanner):
-    rule = {"id": "R", "messageStrings": {"m": {"text": "{0}" * 10_000}}}
-    bomb = sarif([{"ruleId": "R", "message": {"id": "m", "arguments": ["x" * 100_000]}}], [rule])
+    bomb = sarif([{"ruleId": "R"}], [{}] * 4_000_000)
     reports = [{"out.sarif": bomb}, {"cut.sarif": sarif([])[:-1]}, *(pages(1, f"R{n}") for n in range(3))]
     with ThreadPoolExecutor(5) as pool:
         hostile, cut, *others = pool.map(scanner.scan, reports)
