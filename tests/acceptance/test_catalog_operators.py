@@ -70,7 +70,7 @@ def test_a_scheduled_source_whose_server_is_down_says_so_until_it_is_back(site, 
         assert re.search(f"last sync failed .*{url}", cli(site, "sources list"))
         page = visit("/catalog/sources")
         expect(page.get_by_role("row", name="flaky")).to_contain_text("last sync failed")
-        expect(page.locator(".notice")).to_contain_text(url)
+        expect(page.locator(".notice.bad")).to_contain_text(url)
     finally:
         git_proxy.refusing = False
     catalog.run("nse.ingest", url=url, name="flaky")

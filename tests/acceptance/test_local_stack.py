@@ -79,7 +79,8 @@ def test_it_listens_on_loopback_and_keeps_its_secrets(stack):
     assert not [path for path in with_secret if path.suffix == ".log"]
 
     scanner = psutil.Process(stack.pids()["scanner"]).environ()
-    assert [name for name in scanner if name.startswith("SIRIUS_TASKS_")] == ["SIRIUS_TASKS_SCANNER_TOKEN"]
+    given = {name for name in scanner if name.startswith("SIRIUS_TASKS_")}
+    assert given == {"SIRIUS_TASKS_SCANNER_TOKEN", "SIRIUS_TASKS_TOOLS_DIR"}
     with pytest.raises(redis.AuthenticationError):
         redis.Redis("127.0.0.1", urlsplit(settings["VALKEY_URL"]).port).ping()
 
