@@ -79,7 +79,8 @@ def test_metrics_show_what_waits_and_what_runs(watched):
     assert httpx.get(f"{watched.url}/readyz").json()["down"] == ["notify", "workers"]
     assert "jobs of watched.unserved wait, and no worker runs them" in watched.server.log()
 
-    names = {name for name, *_ in now}
+    # From the declarations, since a figure may have no sample.
+    names = set(re.findall(r"^# TYPE sirius_tasks_(\w+)", watched.http().get("/metrics").text, re.MULTILINE))
     manual = (ROOT / "docs" / "monitoring.md").read_text().partition("## Metrics")[2].partition("## Logs")[0]
     assert set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE)) == names
     [group] = yaml.safe_load((ROOT / "docker" / "alerts.yaml").read_text())["groups"]

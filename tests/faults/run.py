@@ -24,8 +24,11 @@ class Verdict:
     summary: dict
 
 
-def run(seed, jobs, faults, broker, workers=4, mutant=None, only=tuple(FAULTS), recovery_seconds=120):
-    """The seed fixes the load and the order of the faults. Where in a job each fault lands is up to the machine."""
+def run(seed, jobs, faults, broker, workers=4, mutant=None, only=tuple(FAULTS), recovery_seconds=120, until=None):
+    """The seed fixes the load and the order of the faults. Where in a job each fault lands is up to the machine.
+
+    So a test that needs a fault to hit can allow many, and say with `until(site)` when there have been enough.
+    """
     chance, ledger, share = random.Random(seed), Ledger(), jobs // faults
     # Shuffled rounds, so that even a short run has every fault.
     plan = [name for _ in range(faults // len(only) + 1) for name in chance.sample(only, len(only))][:faults]
@@ -33,6 +36,8 @@ def run(seed, jobs, faults, broker, workers=4, mutant=None, only=tuple(FAULTS), 
         site, under_way = world.site, {}
         load = Load(site, ledger, seed)
         for name in plan:
+            if until and until(site):
+                break
             fault, targets = FAULTS[name]
             target = chance.choice(targets(world))
             while under_way and (target in under_way or len(under_way) >= OVERLAPPING_FAULTS):

@@ -10,7 +10,17 @@ def test_every_promise_holds_through_every_kind_of_fault():
 
 
 def test_checker_goes_red_without_the_fence():
-    verdict = run(seed=1, jobs=600, faults=4, broker="redis", workers=3, mutant="no_fence", only=["freeze a worker"])
+    def both_doubled(site):
+        twice = "SELECT job FROM effects GROUP BY job, what HAVING count(*) > 1"
+        return (
+            len(
+                site.sql(f"SELECT DISTINCT kind FROM sirius_tasks.jobs WHERE kind ^@ 'faults.work' AND id IN ({twice})")
+            )
+            == 2
+        )
+
+    options = {"workers": 3, "mutant": "no_fence", "only": ["freeze a worker"], "until": both_doubled}
+    verdict = run(seed=1, jobs=3000, faults=30, broker="redis", **options)
     doubled = {broken.split()[2] for broken in verdict.broken if broken.startswith("not once")}
     assert doubled >= {"faults.work", "faults.work_async"}, verdict
 
