@@ -45,14 +45,15 @@ _DECISIONS = text(f"""
         FROM sirius_tasks.decisions WHERE tracked_id = wanted OFFSET 0
     ) found
 """)
-# Identical findings share the part of their fingerprint before ":", and ";" is the next character.
+# Identical findings share the part of their fingerprint before ":", and ";" is the next character. The order
+# keeps PostgreSQL from reading the table in the hope of an early hit.
 _DECIDED_ELSEWHERE = text("""
     SELECT wanted.place FROM unnest(string_to_array(:identities, ' '), string_to_array(:ids, ' ')::bigint[])
         WITH ORDINALITY AS wanted (identity, tracked, place), LATERAL (
         SELECT FROM sirius_tasks.decisions
         WHERE project = :project AND fingerprint > identity || ':' AND fingerprint < identity || ';'
           AND tracked_id <> tracked
-        LIMIT 1
+        ORDER BY fingerprint LIMIT 1
     ) found
 """)
 _DECIDED = text("SELECT DISTINCT tracked_id FROM sirius_tasks.decisions WHERE project = :project")
@@ -62,15 +63,21 @@ _LAST_SEEN = text(f"""
         WHERE id = coalesce((SELECT max(id) FROM sirius_tasks.findings WHERE tracked_id = wanted), wanted) LIMIT 1
     ) found
 """)
+# Without the OFFSET, PostgreSQL may walk all decisions from the newest down for each key, to save itself the sort.
 _AS_DECIDED = text(f"""
     SELECT found.* FROM {_IDS}, LATERAL (
         SELECT tracked_id AS id, tracked_id, fingerprint, path, line, traits, severity, secret, false, false
-        FROM sirius_tasks.decisions d WHERE tracked_id = wanted ORDER BY d.id DESC LIMIT 1
+        FROM (SELECT * FROM sirius_tasks.decisions WHERE tracked_id = wanted OFFSET 0) d ORDER BY d.id DESC LIMIT 1
     ) found
 """)
 
 _SEVERITIES = {each.value: each for each in Severity}
 _STATES = {each.value: each for each in TriageState}
+
+
+def turn_off_jit(session: Session) -> None:
+    """For this transaction. The planner overrates a page's lookups, and compiles for 100 ms what runs in 4."""
+    session.execute(text("SET LOCAL jit = off"))
 
 
 def outline_of(scan: Scan) -> Outline:

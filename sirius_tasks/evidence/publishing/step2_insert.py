@@ -20,6 +20,7 @@ from sirius_tasks.evidence.findings.help_texts import NO_HELP, Help, store_help
 from sirius_tasks.evidence.findings.marks import set_aside
 from sirius_tasks.evidence.matching.candidates import Candidate
 from sirius_tasks.evidence.matching.newer_data import NewerData
+from sirius_tasks.evidence.matching.stored import turn_off_jit
 from sirius_tasks.evidence.matching.tracking import Tracker
 from sirius_tasks.evidence.matching.verdicts import Baseline, Occurrence, Rules, Verdict
 from sirius_tasks.evidence.models import Scan
@@ -40,6 +41,7 @@ _FIRST_SIGHTING = Verdict()
 
 def insert_findings(run: Run, remote: RemoteRun, result: SealedResult) -> "Insertion":
     scan, manifest = _lock_empty_scan(run), result.manifest
+    turn_off_jit(run.session)
     try:
         scan.outline = base64.b64decode(manifest.outline, validate=True) or None
         insertion = Insertion(run.session, scan, manifest.tools)
