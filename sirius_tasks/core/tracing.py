@@ -1,4 +1,4 @@
-"""Carries a submitter's trace to its job, as W3C Trace Context. OpenTelemetry is used only if the program loaded it."""
+"""Carries a submitter's trace to its job, as W3C Trace Context. OpenTelemetry is used only where it is set up."""
 
 import re
 import sys
@@ -14,13 +14,16 @@ _incoming: ContextVar[str | None] = ContextVar("sirius_tasks_incoming_trace", de
 
 
 def uses_opentelemetry() -> bool:
-    return "opentelemetry.trace" in sys.modules
+    """Other libraries import it whenever it is installed, so this asks whether the program has set a provider."""
+    trace = sys.modules.get("opentelemetry.trace")
+    return trace is not None and not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
 
 
 def current_trace() -> str | None:
     """The trace that a job submitted now belongs to, in the form that `jobs.trace_context` stores."""
     headers: dict[str, str] = {}
-    if uses_opentelemetry():
+    # A program may make spans with a provider of its own, which it never sets as the global one.
+    if "opentelemetry.trace" in sys.modules:
         from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
         TraceContextTextMapPropagator().inject(headers)

@@ -21,34 +21,32 @@ DECLARE
     add_rows CONSTANT text := $sql$
         INSERT INTO sirius_tasks.job_total_changes
         SELECT date_bin('1 minute', ended_at, 'epoch'), lane, kind,
-            width_bucket(seconds, '{0.01, 0.1, 0.5, 1, 5, 15, 60, 300, 1800}'::float8[]), %2$s * count(*), %2$s * sum(seconds)
-        FROM %1$s, coalesce(date_part('epoch', ended_at - started_at), 0) seconds
-        WHERE ended_at IS NOT NULL GROUP BY 1, 2, 3, 4;
+            width_bucket(seconds, '{0.01, 0.1, 0.5, 1, 5, 15, 60, 300, 1800}'::float8[]), sum(sign), sum(sign * seconds)
+        FROM (%s) ended GROUP BY 1, 2, 3, 4;
     $sql$;
-    add_new CONSTANT text := format(add_rows, 'new_rows', 1);
-    subtract_old CONSTANT text := format(add_rows, 'old_rows', -1);
+    ended CONSTANT text := $sql$
+        SELECT %2$s AS sign, ended_at, lane, kind, coalesce(date_part('epoch', ended_at - started_at), 0) AS seconds
+        FROM %1$s WHERE ended_at IS NOT NULL
+    $sql$;
+    added CONSTANT text := format(ended, 'new_rows', 1);
+    removed CONSTANT text := format(ended, 'old_rows', -1);
 BEGIN
-    EXECUTE format(add_rows, 'sirius_tasks.jobs', 1);
+    EXECUTE format(add_rows, format(ended, 'sirius_tasks.jobs', 1));
     EXECUTE format($sql$
-        CREATE FUNCTION sirius_tasks.count_ended() RETURNS trigger LANGUAGE plpgsql AS $body$
-        BEGIN %s RETURN NULL; END $body$;
         CREATE FUNCTION sirius_tasks.count_inserted() RETURNS trigger LANGUAGE plpgsql AS $body$
         BEGIN IF EXISTS (SELECT FROM new_rows WHERE ended_at IS NOT NULL) THEN %s END IF; RETURN NULL; END $body$;
+        CREATE FUNCTION sirius_tasks.count_updated() RETURNS trigger LANGUAGE plpgsql AS $body$
+        BEGIN %s RETURN NULL; END $body$;
         CREATE FUNCTION sirius_tasks.count_deleted() RETURNS trigger LANGUAGE plpgsql AS $body$
         BEGIN %s RETURN NULL; END $body$;
-        CREATE FUNCTION sirius_tasks.count_changed() RETURNS trigger LANGUAGE plpgsql AS $body$
-        BEGIN %s RETURN NULL; END $body$;
-    $sql$, add_new, add_new, subtract_old, format(add_rows, '(SELECT OLD.*) old_row', -1));
+    $sql$, format(add_rows, added), format(add_rows, added || ' UNION ALL ' || removed), format(add_rows, removed));
 END
 $$;
 
 CREATE TRIGGER count_inserted AFTER INSERT ON sirius_tasks.jobs REFERENCING NEW TABLE AS new_rows
     EXECUTE FUNCTION sirius_tasks.count_inserted();
-CREATE TRIGGER count_ended AFTER UPDATE ON sirius_tasks.jobs REFERENCING NEW TABLE AS new_rows
-    EXECUTE FUNCTION sirius_tasks.count_ended();
--- An update of a job that has already ended counts it again, so this takes the old count back. It is rare.
-CREATE TRIGGER count_changed AFTER UPDATE ON sirius_tasks.jobs
-    FOR EACH ROW WHEN (OLD.ended_at IS NOT NULL) EXECUTE FUNCTION sirius_tasks.count_changed();
+CREATE TRIGGER count_updated AFTER UPDATE ON sirius_tasks.jobs REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows
+    EXECUTE FUNCTION sirius_tasks.count_updated();
 CREATE TRIGGER count_deleted AFTER DELETE ON sirius_tasks.jobs REFERENCING OLD TABLE AS old_rows
     EXECUTE FUNCTION sirius_tasks.count_deleted();
 
