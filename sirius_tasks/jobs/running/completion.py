@@ -65,11 +65,14 @@ def _try_to_complete(
             return WORKER_LOST
         try_until_unlocked(attempt.session, partial(try_end_hook_watched, attempt, job, outcome))
     lease = next_lease()
-    values = attempt.fence_values | {
-        "results": [outcome.result],
-        "progress": [attempt.encoded_progress()],
-        "next_ids": lease and [lease.id],
-        "next_attempts": lease and [lease.attempts_used],
+    values = {
+        **attempt.owner.lease_values,
+        "id": attempt.job.id,
+        "attempt": attempt.job.attempt,
+        "result": outcome.result,
+        "progress": attempt.encoded_progress(),
+        "next_id": lease and lease.id,
+        "next_attempt": lease and lease.attempts_used,
     }
     if attempt.transaction:
         rows = attempt.transaction.commit_with(transitions.COMPLETE_AND_START, transitions.READ_STARTED, values)

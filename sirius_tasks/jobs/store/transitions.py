@@ -235,13 +235,13 @@ def _after_ending(changed: str) -> str:
     """
 
 
-def _complete(fence: str) -> str:
+def _complete(fence: str, result: str = for_this_job(":results"), progress: str = for_this_job(":progress")) -> str:
     return f"""
         completed AS (
             UPDATE sirius_tasks.jobs SET
                 state = 'completed', lane = 'completed', revision = revision + 1, lease_expires_at = NULL,
                 ended_at = clock_timestamp(), error = NULL,
-                result = {for_this_job(":results")}::json, progress = {for_this_job(":progress")}::json
+                result = {result}::json, progress = {progress}::json
             WHERE {may_become(JobState.COMPLETED)} AND {fence}
             RETURNING *, false AS from_outside
         ), {_after_ending("completed")}
@@ -263,15 +263,20 @@ COMPLETE_UNLOCKED = Statement(
 COMPLETE_AND_START = Statement(
     "complete_and_start",
     f"""
-    WITH {_complete(owned())}, started AS ({_start(owned(":next_ids", ":next_attempts", wait=False))})
+    WITH {_complete(owned("id = :id AND attempt = :attempt"), ":result", ":progress")},
+    started AS ({_start(owned("id = :next_id AND attempt = :next_attempt", wait=False))})
     SELECT started.* FROM (SELECT) one LEFT JOIN started ON true
     WHERE CASE WHEN EXISTS (SELECT FROM completed) THEN true
         ELSE sirius_tasks.refuse('{FENCE_SQLSTATE}', 'The job was cancelled or taken over.') END
     """,
     lease="float8",
-    next_ids="uuid[]",
-    next_attempts="int[]",
-    **_COMPLETION,
+    worker="text",
+    id="uuid",
+    attempt="int",
+    result="text",
+    progress="text",
+    next_id="uuid",
+    next_attempt="int",
 )
 
 # The same rows as COMPLETE_AND_START gives, for a request that cannot end with that statement.
@@ -279,11 +284,11 @@ READ_STARTED = Statement(
     "read_started",
     f"""
     SELECT {_STARTED_FIELDS} FROM sirius_tasks.jobs
-    WHERE id = ANY (:next_ids) AND worker = :worker AND attempt = {for_this_job(":next_attempts", ":next_ids")} + 1
+    WHERE {held("id = :next_id AND attempt = :next_attempt + 1")}
     """,
     worker="text",
-    next_ids="uuid[]",
-    next_attempts="int[]",
+    next_id="uuid",
+    next_attempt="int",
 )
 
 
