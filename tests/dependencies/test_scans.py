@@ -177,7 +177,7 @@ def test_a_new_advisory_names_the_projects_that_use_the_package_without_a_new_sc
 
 def test_a_modified_checkout_stands_for_its_project_only_until_the_ref_itself_is_scanned(site, osv):
     sync(site, osv, FLAW)
-    project, modified = Project(site), {"modified": True, "ref_from_git": True}
+    project, modified = Project(site), {"modified": True, "provisional": True}
     for version, how, listed in (("1.0", modified, "1.0"), ("1.1", {}, "1.1"), ("1.2", modified, "1.1")):
         scan(project, f"left-pad=={version}", ref="main", **how)
         assert [each["version"] for each in project.api.get("/v1/components", project=project.name)["items"]] == [
