@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -39,7 +40,7 @@ class ActiveAttempt:
 
     @property
     def fence_values(self) -> dict[str, Any]:
-        return {"ids": [self.job.id], "attempts": [self.job.attempt], **self.owner.lease_values}
+        return fence_values([self])
 
     def load_payload(self) -> Any:
         try:
@@ -77,6 +78,12 @@ class ActiveAttempt:
     def end_backend(self) -> None:
         """Has the server end the session's connection, so that nothing of it can still commit or hold a lock."""
         self.owner.end_other_backends()
+
+
+def fence_values(attempts: Sequence[ActiveAttempt]) -> dict[str, Any]:
+    """The fence's parameters for one or more attempts of the same owner."""
+    ids, numbers = [each.job.id for each in attempts], [each.job.attempt for each in attempts]
+    return {"ids": ids, "attempts": numbers, **attempts[0].owner.lease_values}
 
 
 class PlainAttempt(ActiveAttempt):

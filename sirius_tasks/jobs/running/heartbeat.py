@@ -12,7 +12,7 @@ from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs import child_processes
 from sirius_tasks.jobs.outcomes import CANCELLED, HANDED_BACK, WORKER_LOST, Outcome, timed_out
-from sirius_tasks.jobs.running.attempt import ActiveAttempt, PlainAttempt
+from sirius_tasks.jobs.running.attempt import ActiveAttempt, PlainAttempt, fence_values
 from sirius_tasks.jobs.running.claim import Leases
 from sirius_tasks.jobs.running.interrupts import INTERRUPT, UNWIND_SECONDS, Watch
 from sirius_tasks.jobs.store import transitions
@@ -34,10 +34,9 @@ def renew(attempts: Sequence[Held]) -> dict[Held, Outcome]:
     if not due:
         return {}
     owner = due[0].owner
-    values = {"ids": [each.job.id for each in due], "attempts": [each.job.attempt for each in due]}
     try:
         progress = [each.encoded_progress() for each in due]
-        states = dict(owner.control.run(transitions.RENEW, progress=progress, **values, **owner.lease_values))
+        states = dict(owner.control.run(transitions.RENEW, progress=progress, **fence_values(due)))
     except DATABASE_DOWN:
         # Only the database can say whether a lease holds. After this long without it, assume that it does not.
         return {each: WORKER_LOST for each in due if now - each.renewed_at > owner.lease_seconds}

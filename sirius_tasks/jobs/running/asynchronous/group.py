@@ -23,6 +23,7 @@ from sirius_tasks.jobs.outcomes import HANDED_BACK, WORKER_LOST, Outcome, resolv
 from sirius_tasks.jobs.running.asynchronous.attempt import AsyncAttempt
 from sirius_tasks.jobs.running.asynchronous.loop import JobLoop
 from sirius_tasks.jobs.running.asynchronous.task import perform
+from sirius_tasks.jobs.running.attempt import fence_values
 from sirius_tasks.jobs.running.claim import Leases
 from sirius_tasks.jobs.running.heartbeat import renew
 from sirius_tasks.jobs.running.interrupts import UNWIND_SECONDS
@@ -177,8 +178,8 @@ class Group:
             return
         for attempt in attempts:
             attempt.end_backend()
-        control, worker = self._owner.control, self._owner.name
-        jobs = read_held(control, worker=worker, **_fence_arrays(attempts))
+        control = self._owner.control
+        jobs = read_held(control, **fence_values(attempts))
         outcomes = {}
         for attempt in attempts:
             job = jobs.get(attempt.job.id)
@@ -187,7 +188,9 @@ class Group:
                 report_outcome(self._events, attempt, job if job and job.attempt == attempt.job.attempt else None)
             elif (outcome := resolve(job, attempt.outcome or WORKER_LOST)).state is not JobState.COMPLETED:
                 outcomes[attempt] = (job, replace(outcome, progress=attempt.encoded_progress()))
-        values = {"worker": worker, **_fence_arrays(list(outcomes))}
+        if not outcomes:
+            return
+        values = fence_values(list(outcomes))
         stored = store_without_hooks(control, transitions.END_UNLOCKED_ATTEMPTS, list(outcomes.values()), **values)
         by_id = {attempt.job.id: attempt for attempt in outcomes}
         for job in stored:
@@ -247,7 +250,3 @@ class Group:
             observing.flush()
         finally:
             os._exit(1)
-
-
-def _fence_arrays(attempts: list[AsyncAttempt]) -> dict[str, list[str] | list[int]]:
-    return {"ids": [each.job.id for each in attempts], "attempts": [each.job.attempt for each in attempts]}
