@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import OVERFLOW, follow
+from tests.support.browser import OVERFLOW, follow, next_page
 from tests.support.catalog import Catalog, kept, script, scripts, template, templates
 from tests.support.proxy import Proxy
 from tests.support.waiting import wait_until
@@ -182,7 +182,8 @@ def test_a_shadowed_standard_template_is_marked_and_can_be_opened(site, catalog,
     assert "standard, shadowed" in cli(site, "templates list --standard")
     assert "version: 1.0" in cli(site, "templates show A --standard")
     page = visit("/catalog/templates")
-    page.get_by_role("row", name="shadowed").get_by_role("link").click()
+    with next_page(page):
+        page.get_by_role("row", name="shadowed").get_by_role("link").click()
     expect(page.locator("pre")).to_contain_text("version: 1.0")
     follow(page, "the custom template")
     expect(page.locator("pre")).to_contain_text("version: 9.0")

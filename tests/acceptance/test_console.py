@@ -12,7 +12,7 @@ from sirius_tasks.client import segment
 from sirius_tasks.operations.binaries import free_port
 from sirius_tasks.web.console.pages.scans import GROUPED_UP_TO
 from tests.support import web
-from tests.support.browser import first_finding, follow, press, states_of
+from tests.support.browser import first_finding, follow, next_page, press, states_of
 from tests.support.catalog import scripts
 from tests.support.docs import blocks
 from tests.support.site import open_site
@@ -150,7 +150,7 @@ def test_a_job_is_watched_cancelled_and_retried(site, visit, tmp_path):
     page = visit("/")
     expect(page.get_by_role("row", name=re.compile("@test"))).to_be_visible()
     follow(page, "hold")
-    with page.expect_navigation():
+    with next_page(page):
         page.get_by_label("State").select_option("running")
     follow(page, re.compile("^hold"))
     expect(page.get_by_text("1 of 4 · holding")).to_be_visible()

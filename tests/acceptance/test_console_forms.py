@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from sirius_tasks.operations.binaries import free_port
 from tests.integration.test_tls import write_certificate
 from tests.support import web
-from tests.support.browser import first_finding, follow, press, states_of
+from tests.support.browser import first_finding, follow, new_browser, next_page, press, states_of
 from tests.support.processes import Process, listening
 from tests.support.web import result
 
@@ -172,7 +172,7 @@ def test_a_double_click_saves_once(site, visit, scan):
     page = visit(f"/findings/{first_finding(site, scan)}")
     page.get_by_label("Ignore").check()
     reason_box(page).fill("Once")
-    with page.expect_navigation():
+    with next_page(page):
         page.get_by_role("button", name="Save", exact=True).dblclick()
     expect(page.locator("main .notice")).to_have_text([re.compile("^Set finding")])
     assert findings(site, scan)[0]["revision"] == 2
@@ -269,9 +269,9 @@ def test_a_link_lasts_two_minutes_and_a_session_twelve_hours(site, chromium):
     def age(interval):
         site.sql("UPDATE sirius_tasks.sign_ins SET expires_at = expires_at - CAST(:by AS interval)", by=interval)
 
-    early, late = (site.client().request("POST", "/v1/sign-in-links")["path"] for _ in range(2))
-    with chromium.new_context(base_url=site.url) as context:
+    with new_browser(chromium, site.url) as context:
         page = context.new_page()
+        early, late = (site.client().request("POST", "/v1/sign-in-links")["path"] for _ in range(2))
         age("1 minute")
         assert page.goto(early).ok
         age("1 minute")

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import web
-from tests.support.browser import OVERFLOW, first_finding, follow, press
+from tests.support.browser import OVERFLOW, first_finding, follow, next_page, press
 from tests.support.proxy import Proxy
 from tests.support.web import result
 
@@ -26,7 +26,7 @@ def tile(page, title):
 def open_tile(page, title):
     """The tile's figure, and the number of rows in the list that it opens."""
     figure = int(tile(page, title).text_content())
-    with page.expect_navigation():
+    with next_page(page):
         tile(page, title).click()
     rows = page.locator("tbody tr").count()
     page.go_back()
@@ -35,7 +35,8 @@ def open_tile(page, title):
 
 def test_the_overviews_tiles_agree_with_their_lists_and_the_database(site, visit):
     client = site.client()
-    for age in ("59 minutes", "61 minutes", "23 hours 58 minutes", "25 hours", "167 hours 58 minutes", "169 hours"):
+    # Near each span's edge, but further from it than a test may last.
+    for age in ("54 minutes", "61 minutes", "23 hours 54 minutes", "25 hours", "167 hours 54 minutes", "169 hours"):
         job = client.submit("fail", {"why": "old"}).wait(120)
         site.sql(
             "UPDATE sirius_tasks.jobs SET ended_at = now() - CAST(:age AS interval) WHERE id = :id", age=age, id=job.id
@@ -159,7 +160,7 @@ def test_main_and_no_ref_can_be_chosen_however_many_refs_follow(site, visit):
         site.client().submit("evidence.publish", payload, input={"a.py": b""}, run_at=TOMORROW)
     page = visit("/projects/refs?ref=pr/50")
     for ref in ("main", "no ref"):
-        with page.expect_navigation():
+        with next_page(page):
             page.get_by_label("Ref", exact=True).select_option(label=ref)
         expect(page.locator("tbody tr")).to_have_text([re.compile("failed")])
         if ref == "main":

@@ -5,9 +5,11 @@ import pytest
 from playwright.sync_api import expect
 
 from sirius_tasks.operations.binaries import free_port
+from tests.support.browser import new_browser
 from tests.support.processes import listening
 from tests.support.waiting import wait_until
 
+NO_LONG_TIMERS = "const later = setTimeout; setTimeout = (run, ms, ...rest) => ms >= 5000 ? 0 : later(run, ms, ...rest)"
 PASSWORD = "flower-" + "password"
 MARK = "only-in-the-payload"
 
@@ -110,12 +112,11 @@ def test_a_job_that_is_cancelled_while_it_waits_is_shown_as_revoked(module_site,
 
 @pytest.fixture
 def page(flower, chromium):
-    context = chromium.new_context(
-        base_url=str(flower.base_url), http_credentials={"username": "operator", "password": PASSWORD}
-    )
-    context.set_default_timeout(60_000)
-    yield context.new_page()
-    context.close()
+    credentials = {"username": "operator", "password": PASSWORD}
+    with new_browser(chromium, str(flower.base_url), http_credentials=credentials) as context:
+        # Five seconds after a click, Flower hides its message and may reload the page, which would race with the test.
+        context.add_init_script(NO_LONG_TIMERS)
+        yield context.new_page()
 
 
 def click_and_read(page, selector):

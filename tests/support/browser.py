@@ -22,7 +22,9 @@ OVERFLOW = """() => {
     return [Math.max(...boxes.map((box) => box.scrollWidth - box.clientWidth)), overprinted.length];
 }"""
 
-expect.set_options(timeout=60_000)
+PATIENCE_MS = 60_000
+
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +35,13 @@ def chromium():
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
+def new_browser(chromium, url, **options):
+    """A browser with cookies of its own, whose tabs all allow for a loaded machine."""
+    context = chromium.new_context(base_url=url, **options)
+    context.set_default_timeout(PATIENCE_MS)
+    return context
+
+
 @pytest.fixture
 def visit(site, chromium):
     """Signs a new browser in at a page. Any script error, breach of the policy or foreign request fails the test."""
@@ -40,14 +49,14 @@ def visit(site, chromium):
 
     def open_page(path, token=None, url=None, **options):
         url = url or site.url
-        contexts.append(chromium.new_context(base_url=url, **options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
-        page.on("response", lambda answer: answer.status < 500 or faults.append(answer.url))
-        page.on("dialog", lambda dialog: dialog.accept())
+        context = new_browser(chromium, url, **options)
+        contexts.append(context)
+        context.on("weberror", lambda event: faults.append(event.error))
+        context.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+        context.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+        context.on("response", lambda answer: answer.status < 500 or faults.append(answer.url))
+        context.on("dialog", lambda dialog: dialog.accept())
+        page = context.new_page()
         page.goto(path)
         page.get_by_label("Token").fill(token or site.admin_token)
         press(page, "Sign in")
@@ -59,8 +68,17 @@ def visit(site, chromium):
     assert faults == []
 
 
+def next_page(page):
+    """Waits, at the end of a `with` block, until the next page has loaded. Use it for every step that leaves a page.
+
+    Playwright's `expect_navigation` returns too early: it takes the console's `history.replaceState` for the
+    navigation, and the test then acts on a page that is still loading.
+    """
+    return page.expect_event("load")
+
+
 def press(page, name, role="button"):
-    with page.expect_navigation():
+    with next_page(page):
         page.get_by_role(role, name=name, exact=isinstance(name, str)).first.click()
 
 
