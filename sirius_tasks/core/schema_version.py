@@ -30,19 +30,20 @@ def migrate(engine: Engine) -> str:
         # IF NOT EXISTS would still ask for the right to create schemas, which a shared database may not grant.
         if connection.scalar(text("SELECT to_regnamespace(:name)"), {"name": SCHEMA}) is None:
             connection.execute(text(f"CREATE SCHEMA {SCHEMA}"))
-        _stored_revision(connection)
+        stored_revision(connection)
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, "head")
-    return _revisions()[0]
+    return newest_revision()
 
 
 def check_schema(connection: Connection) -> None:
-    if _stored_revision(connection) != _revisions()[0]:
+    if stored_revision(connection) != newest_revision():
         raise SchemaTooOld("The database lacks this release's tables. Run: sirius-tasks migrate")
 
 
-def _stored_revision(connection: Connection) -> str | None:
+def stored_revision(connection: Connection) -> str | None:
+    """The database's revision, or None if it has no tables of ours. One that is newer than this release is refused."""
     revision = MigrationContext.configure(connection, opts={"version_table_schema": SCHEMA}).get_current_revision()
     if revision is not None:
         check_revision(revision)
@@ -52,6 +53,10 @@ def _stored_revision(connection: Connection) -> str | None:
 def check_revision(revision: str) -> None:
     if revision not in _revisions():
         raise SchemaTooNew(f"The data has schema {revision}, which is newer than this release. Upgrade sirius-tasks.")
+
+
+def newest_revision() -> str:
+    return _revisions()[0]
 
 
 @cache

@@ -1,5 +1,6 @@
 """Waits until the stack's programs are ready, and fails at once if one of them exits."""
 
+import sys
 import time
 from contextlib import suppress
 from datetime import timedelta
@@ -9,14 +10,16 @@ from sqlalchemy import func, select, text
 
 from sirius_tasks.core import tokens
 from sirius_tasks.core.errors import NotFound, Unauthorized, Unavailable
-from sirius_tasks.core.schema_version import migrate
+from sirius_tasks.core.schema_version import migrate, newest_revision, stored_revision
 from sirius_tasks.core.settings import PREFIX, read_settings
 from sirius_tasks.jobs import list_workers
+from sirius_tasks.local.backup import source_of
 from sirius_tasks.local.home import Home
 from sirius_tasks.local.programs import is_store
 from sirius_tasks.local.state import SERVERS, State
 from sirius_tasks.local.supervision import StartFailed, Supervisor
 from sirius_tasks.operations import probes
+from sirius_tasks.operations.backup import back_up
 from sirius_tasks.operations.database import database_session
 from sirius_tasks.operations.services import ask_service
 
@@ -45,6 +48,7 @@ class Readiness:
     def prepare_database(self) -> str:
         """Migrates the database, and returns an admin token that is valid in it."""
         self.wait_for_database()
+        self._back_up_before_migrating()
         with database_session(read_settings(self._settings)) as session:
             migrate(session.get_bind().engine)
             with suppress(Unauthorized):
@@ -61,6 +65,16 @@ class Readiness:
         for name in self._state.names:
             if thorough or name in self._started or is_store(name) or name == "web":
                 self._wait(name, self._probe(name))
+
+    def _back_up_before_migrating(self) -> None:
+        """Any command may be the one that migrates the private database, and a migration cannot be undone."""
+        settings = read_settings(self._settings)
+        with database_session(settings) as session:
+            revision = stored_revision(session.connection())
+        if "postgres" in self._state.servers and revision not in (None, newest_revision()):
+            file = self._home.path / f"schema-{revision}.dump"
+            print(f"Upgrading the database. A backup of it as it was goes to {file}", file=sys.stderr, flush=True)
+            back_up(source_of(self._state, settings), file)
 
     def _probe(self, name: str) -> probes.Probe:
         if name == "postgres":

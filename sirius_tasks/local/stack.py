@@ -11,7 +11,7 @@ from typing import Any
 
 from sirius_tasks.core.errors import Refused, TaskError
 from sirius_tasks.core.settings import get_settings
-from sirius_tasks.local import processes
+from sirius_tasks.local import processes, release
 from sirius_tasks.local.home import Home, read_note
 from sirius_tasks.local.state import (
     SERVERS,
@@ -96,6 +96,8 @@ def start(home: Home, wanted: State, *, thorough: bool) -> State:
     was_running = processes.find(home, SUPERVISOR) is not None
     if not was_running:
         print(f"Starting the local stack in {home.path} (stop it with: sirius-tasks down)", file=sys.stderr, flush=True)
+    elif release.is_outdated(home):
+        print("Restarting the local stack, which still runs an older release", file=sys.stderr, flush=True)
     elif changed := sorted({name for name, _ in wanted.given.items() ^ before.given.items()}):
         print(f"Giving the local stack its changed settings: {', '.join(changed)}", file=sys.stderr, flush=True)
     try:
@@ -129,10 +131,11 @@ def run_programs(home: Home, state: State, names: list[str]) -> tuple[State, lis
     from sirius_tasks.local.supervision import Supervisor
 
     supervisor = Supervisor(home, state)
-    if supervisor.answers():
+    if supervisor.answers() and not release.is_outdated(home):
         supervisor.stop([name for name in names if not processes.find(home, name)])
     else:
         supervisor.shut_down()
+        release.record(home)
     state = state.with_ports({name: _port(home, state, name) for name in (SUPERVISOR, *SERVERS)})
     save(home, state)
     return state, Supervisor(home, state).run(plan(home, state, names))
@@ -163,7 +166,7 @@ def _choices(state: State) -> dict[str, Any]:
 
 
 def _is_settled(home: Home, state: State) -> bool:
-    return bool(read_note(home.run / "settled.json") == _fingerprint(home, state))
+    return read_note(home.run / "settled.json") == _fingerprint(home, state) and not release.is_outdated(home)
 
 
 def _fingerprint(home: Home, state: State) -> str:

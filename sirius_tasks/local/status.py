@@ -6,7 +6,7 @@ from typing import Any
 import httpx
 
 from sirius_tasks.core.settings import PREFIX, Settings, get_settings, read_settings
-from sirius_tasks.local import processes
+from sirius_tasks.local import processes, release
 from sirius_tasks.local.home import Home
 from sirius_tasks.local.state import SUPERVISOR, State, find_home, is_addressed, load
 from sirius_tasks.operations.services import ask_service
@@ -44,6 +44,8 @@ def _diagnose(home: Home, state: State, pids: Mapping[str, int]) -> dict[str, An
     problems += [f"{name} is not running. Its log is {home.log(name)}" for name in state.names if name not in pids]
     if SUPERVISOR not in pids:
         problems.append("The supervisor is gone, so nothing is restarted. Run: sirius-tasks up")
+    elif release.is_outdated(home):
+        problems.append("The stack still runs an older release than the installed one. Run: sirius-tasks up")
     notes = [f"{PREFIX}{name} names a server of yours." for name in state.given if name.endswith("_URL")]
     notes += ready.get("notes", [])
     scanner = {} if "scanner" in down else _ask(settings.require("scanner_url"), "/healthz")

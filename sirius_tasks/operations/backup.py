@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from sirius_tasks.core.errors import Refused
-from sirius_tasks.core.schema_version import check_schema
+from sirius_tasks.core.schema_version import check_schema, stored_revision
 from sirius_tasks.core.settings import Settings
 from sirius_tasks.operations import dumps
 from sirius_tasks.operations.database import database_session
@@ -51,7 +51,9 @@ def back_up(source: BackupSource, file: Path) -> Backup:
 
 def write_dump(source: BackupSource, output: IO[bytes]) -> None:
     with database_session(source.settings) as session:
-        check_schema(session.connection())
+        # An older schema is saved as it is: that is the backup to make before `migrate`.
+        if stored_revision(session.connection()) is None:
+            check_schema(session.connection())
         major = dumps.server_major(session)
     dumps.dump(source.settings.require("database_url"), major, output, whole_database=source.whole_database)
 
