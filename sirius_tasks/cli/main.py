@@ -103,7 +103,8 @@ def _explain(error: Exception) -> tuple[str, str, int]:
     if isinstance(error, OSError) and error.filename:
         return "bad_input", f"{error.filename}: {error.strerror}.", ExitCode.REFUSED
     if isinstance(error, ModuleNotFoundError):
-        detail = f"This command needs {error.name}, which is not installed. Install sirius-tasks[server]."
+        way_out = "Install sirius-tasks[server], or in a clone run scripts/bootstrap."
+        detail = f"This command needs {error.name}, which is not installed. {way_out}"
         return "not_installed", detail, ExitCode.REFUSED
     output.note(redact(traceback.format_exc()))
     return "internal_error", redact(f"The command failed unexpectedly: {error!r}"), ExitCode.FAILED
