@@ -51,9 +51,6 @@ RANK = {severity: rank for rank, severity in enumerate(Severity)}  # 0 is the wo
 
 # Only `complete` means that the tool examined all that it should have.
 Outcome = Literal["complete", "incomplete", "failed", "missing", "not_applicable"]
-# `refused` is the input's fault, and final. `failed` is the scanner's, and another PUT starts the run again.
-# A run that ran out of room has `failed` with the code scanner_busy.
-RunState = Literal["running", "sealed", "refused", "failed"]
 
 _FINGERPRINT = r"\A[0-9a-f]{32}:[1-9][0-9]{0,6}\Z"
 _HEX = r"\A[0-9a-f]*\Z"
@@ -264,6 +261,13 @@ class Manifest(Struct, frozen=True, kw_only=True):
     summary: Summary
     pages: list[PageEntry]  # none is empty
     artifacts: list[Artifact]
+
+
+class RunState(StrEnum):
+    RUNNING = "running"
+    SEALED = "sealed"
+    REFUSED = "refused"  # the input's fault, and final
+    FAILED = "failed"  # the scanner's fault, such as a full spool (scanner_busy). Another PUT starts the run again
 
 
 class RunStatus(Struct, frozen=True, kw_only=True):
@@ -521,7 +525,7 @@ class ManifestSchema(_StructSchema):
 
 class RunStatusSchema(_StructSchema):
     makes = RunStatus
-    state = _one_of(RunState)
+    state = fields.Enum(RunState, by_value=True, required=True)
     note = _text()
     code = _text(nullable=True)
     detail = _text(nullable=True)

@@ -152,7 +152,7 @@ def read_reports(files, config=None, **request):
     manifest = protocol.decode(protocol.ManifestSchema(), protocol.canonical(manifest))
     artifacts = {artifact.name: written.pop(artifact.name) for artifact in manifest.artifacts}
     findings = [finding for page in written.values() for finding in protocol.decode_findings(page)]
-    return Sealed(protocol.RunStatus(state="sealed", manifest=manifest), findings, artifacts)
+    return Sealed(protocol.RunStatus(state=protocol.RunState.SEALED, manifest=manifest), findings, artifacts)
 
 
 def sarif(results, rules=(), name="lint", **run):

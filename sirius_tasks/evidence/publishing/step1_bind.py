@@ -21,7 +21,7 @@ from sirius_tasks.evidence.publishing.verification import check_manifest
 from sirius_tasks.evidence.scan_settings import settings_of, to_json
 from sirius_tasks.jobs import Defer, JobState, Run, get_job
 from sirius_tasks.scanner_data.reading import Snapshot, snapshot
-from sirius_tasks.schemas.scanner import Manifest, Request, RunStatus, UsedData, digest_of
+from sirius_tasks.schemas.scanner import Manifest, Request, RunState, RunStatus, UsedData, digest_of
 
 MAX_BOUND_ARTIFACTS = 200  # a checkpoint has no room for more; artifacts_digest still covers them all
 
@@ -141,19 +141,19 @@ def _scan(run: Run, remote: RemoteRun, request: Request, sources: Sources, data:
     status = None
     with suppress(UnknownRun):
         status = remote.status()
-    if status is None or status.state == "failed":
+    if status is None or status.state == RunState.FAILED:
         run.progress(0, note="sending the files to the scanner")
         with transaction() as session:
             remote.deliver(data.files(session))
         status = remote.start(request, sources.archive())
-    while status.state == "running":
+    while status.state == RunState.RUNNING:
         run.progress(0, note=status.note or "scanning")
         status = remote.status(POLL_SECONDS)
-    if status.state == "refused":
+    if status.state == RunState.REFUSED:
         raise Refused(status.detail or "The scanner refused the input.", code=status.code)
     if status.code == "scanner_busy":
         raise Defer(BUSY_SECONDS, status.detail or "The scanner is busy.")
-    if status.state == "failed":
+    if status.state == RunState.FAILED:
         raise TaskError(status.detail or "The scanner failed. See its log.", code=status.code or "scanner_failed")
     return status
 

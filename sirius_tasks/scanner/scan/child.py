@@ -23,7 +23,7 @@ from sirius_tasks.scanner.scan.examining import Examination
 from sirius_tasks.scanner.scan.sealing import seal
 from sirius_tasks.scanner.service.messages import ScanOrder, Update
 from sirius_tasks.scanner.service.spool import is_out_of_space, size_of
-from sirius_tasks.schemas.scanner import RunStatus
+from sirius_tasks.schemas.scanner import RunState, RunStatus
 
 _CLONE_NEWUSER = 0x10000000
 _CLONE_NEWNET = 0x40000000
@@ -49,18 +49,18 @@ def _outcome(order: ScanOrder) -> RunStatus:
     try:
         return _scan(order)
     except Refused as refusal:
-        return RunStatus(state="refused", code=refusal.code, detail=redact(refusal.detail))
+        return RunStatus(state=RunState.REFUSED, code=refusal.code, detail=redact(refusal.detail))
     except MemoryError:
         pass  # Leave the handler first: that frees the traceback, and with it the memory to build the answer.
     except Exception as error:
         if is_out_of_space(error):
-            return RunStatus(state="failed", code="spool_full")
+            return RunStatus(state=RunState.FAILED, code="spool_full")
         # Give only the exception's type and place. Its text may quote a secret from the report.
         frame = traceback.extract_tb(error.__traceback__)[-1]
         detail = f"The scan failed with {type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}."
-        return RunStatus(state="failed", code="scanner_failed", detail=detail)
+        return RunStatus(state=RunState.FAILED, code="scanner_failed", detail=detail)
     detail = f"The scan needs more than its limit of {order.config.memory_mib:,} MiB of memory. Split it."
-    return RunStatus(state="refused", code="too_large", detail=detail)
+    return RunStatus(state=RunState.REFUSED, code="too_large", detail=detail)
 
 
 def _scan(order: ScanOrder) -> RunStatus:
@@ -68,17 +68,17 @@ def _scan(order: ScanOrder) -> RunStatus:
     written = 0
 
     def note(text: str) -> None:
-        _send_update(RunStatus(state="running", note=redact(text)), size_of(folder))
+        _send_update(RunStatus(state=RunState.RUNNING, note=redact(text)), size_of(folder))
 
     def write(name: str, data: bytes) -> None:
         nonlocal written
         written += len(data)
-        _send_update(RunStatus(state="running", note="Sealing the result"), written)
+        _send_update(RunStatus(state=RunState.RUNNING, note="Sealing the result"), written)
         (folder / name).write_bytes(data)
 
     examined = Examination(order.request, order.config, folder, note).run()
     shutil.rmtree(folder / "sources")
-    return RunStatus(state="sealed", manifest=seal(order.request, examined, write))
+    return RunStatus(state=RunState.SEALED, manifest=seal(order.request, examined, write))
 
 
 def _send_update(status: RunStatus, spooled: int) -> None:

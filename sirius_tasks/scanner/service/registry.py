@@ -10,7 +10,7 @@ from pathlib import Path
 from sirius_tasks.core.errors import NotFound, Refused, TaskError, Unavailable
 from sirius_tasks.scanner.config import Config
 from sirius_tasks.scanner.service.spool import Spool, is_out_of_space, size_of
-from sirius_tasks.schemas.scanner import RunStatus
+from sirius_tasks.schemas.scanner import RunState, RunStatus
 
 Key = tuple[str, str]  # run id and request digest
 
@@ -49,11 +49,13 @@ class Registry:
             known = self._runs.get(key)
             # Keep a run that is sealed or being scanned. Replace one that is still uploading: its worker may have
             # frozen, and this call may come from the worker that took over.
-            if known and (known.status.state == "sealed" or (known.status.state == "running" and known.stop)):
+            if known and (
+                known.status.state == RunState.SEALED or (known.status.state == RunState.RUNNING and known.stop)
+            ):
                 return known, False
             if known:
                 self.drop(known)
-            if sum(run.status.state == "running" for run in self._runs.values()) >= self.config.scans:
+            if sum(run.status.state == RunState.RUNNING for run in self._runs.values()) >= self.config.scans:
                 raise _busy(f"The scanner is running its limit of {self.config.scans} scans.")
             if self._taken() + _LEAST_ROOM > self.spool.capacity:
                 raise _busy("The scanner's spool is full.")
@@ -63,7 +65,7 @@ class Registry:
                 if is_out_of_space(error):
                     raise self._file_system_full() from None
                 raise
-            run = ScanRun(key, folder, RunStatus(state="running", note="Unpacking"), _LEAST_ROOM)
+            run = ScanRun(key, folder, RunStatus(state=RunState.RUNNING, note="Unpacking"), _LEAST_ROOM)
             self._runs[key] = run
             return run, True
 
@@ -91,11 +93,11 @@ class Registry:
         return self._file_system_full()
 
     def update(self, run: ScanRun, status: RunStatus) -> None:
-        if status.state in ("refused", "failed"):
+        if status.state in (RunState.REFUSED, RunState.FAILED):
             shutil.rmtree(run.folder, ignore_errors=True)
             run.room = _LEAST_ROOM
         with self._changed:
-            if status.state != "running":
+            if status.state != RunState.RUNNING:
                 run.expires_at = time.monotonic() + self.config.expiry_seconds
             run.status = status
             self._changed.notify_all()
@@ -103,7 +105,7 @@ class Registry:
     def wait(self, run: ScanRun, seconds: float) -> None:
         with self._changed:
             before = run.status
-            if before.state == "running":
+            if before.state == RunState.RUNNING:
                 self._changed.wait_for(lambda: run.status != before or self._runs.get(run.key) is not run, seconds)
 
     def drop(self, run: ScanRun) -> None:

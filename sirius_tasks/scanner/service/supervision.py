@@ -19,7 +19,7 @@ from sirius_tasks.core.trees import MAX_REPORT_BYTES
 from sirius_tasks.scanner.service.messages import ScanOrder, Update
 from sirius_tasks.scanner.service.registry import Registry, ScanRun
 from sirius_tasks.scanner.service.spool import is_out_of_space, room_for
-from sirius_tasks.schemas.scanner import Request, RunStatus
+from sirius_tasks.schemas.scanner import Request, RunState, RunStatus
 
 log = get_logger(__name__)
 
@@ -111,7 +111,9 @@ def _supervise(registry: Registry, run: ScanRun, request: Request, process: Scan
         status = _follow(registry, run, request, process)
     except TaskError as error:
         status = RunStatus(
-            state="refused" if isinstance(error, Refused) else "failed", code=error.code, detail=error.detail
+            state=RunState.REFUSED if isinstance(error, Refused) else RunState.FAILED,
+            code=error.code,
+            detail=error.detail,
         )
     finally:
         process.close()
@@ -128,9 +130,9 @@ def _follow(registry: Registry, run: ScanRun, request: Request, process: ScanPro
             update = msgspec.json.decode(line, type=Update)
             if update.status.code == "spool_full":
                 raise registry.out_of_space(run)
-            if update.status.state in ("running", "sealed"):
+            if update.status.state in (RunState.RUNNING, RunState.SEALED):
                 registry.reserve(run, update.spooled)
-            if update.status.state != "running":
+            if update.status.state != RunState.RUNNING:
                 return update.status
             registry.update(run, update.status)
     raise TaskError("The scan's process was killed, or ran out of time or memory.", code="scanner_failed")
