@@ -62,7 +62,7 @@ class Occurrence(Struct, frozen=True, gc=False):
 
 class Verdict(Struct, frozen=True, gc=False):
     tracked: int | None = None  # None for a first occurrence
-    new: bool | None = None  # None without a baseline that spares
+    new: bool | None = None  # None unless a baseline excludes known findings from the gate
     state: TriageState = TriageState.OPEN
     reason: str | None = None
     decision: Decision | None = None  # that it carries, that needs review, or that has expired
@@ -79,7 +79,8 @@ class Baseline:
     # Whether newer advisories, rules, tools or policy severities explain a finding in an unchanged file, or its
     # higher severity. It is told whether the baseline has the finding.
     explains: Callable[[Occurrence, bool], bool]
-    spares: bool  # if not, it only says which inline marks are new
+    # Whether findings that it has are excluded from the gate. If not, it only tells which inline marks are new.
+    excludes_known: bool
 
 
 @dataclass(frozen=True)
@@ -114,8 +115,8 @@ def judge(
     finding = occurrence.candidate
     decision, lapsed = _decision(occurrence, decisions) if decisions else (None, False)
     new = None
-    spares = bool(rules.baseline and rules.baseline.spares)
-    if rules.baseline and spares:
+    excludes_known = bool(rules.baseline and rules.baseline.excludes_known)
+    if rules.baseline and excludes_known:
         new = _is_new(occurrence, known, rules.baseline)
         if known and not new:
             new = _lapsed_here(known, decision) if decision and lapsed else rival_is_waived and _basis_changed(known)
@@ -123,12 +124,12 @@ def judge(
     if finding.marked and rules.marks != InlineMarks.IGNORE:
         if rules.marks == InlineMarks.HONOUR or _mark_is_known(occurrence, known, rules.baseline):
             return Verdict(tracked, new, honoured=True)
-        new = spares or None
+        new = excludes_known or None
         if known and known.old.marked and _basis_changed(known):
             state, reason = TriageState.NEEDS_REVIEW, MARK_LAPSED
     if decision and decision.expired:
-        # No baseline spares it, or a finding that was once accepted for a week would never count again.
-        return Verdict(tracked, spares or None, decision=decision if rules.carry or spares else None)
+        # No baseline excludes it, or a finding that was once accepted for a week would never count again.
+        return Verdict(tracked, excludes_known or None, decision=decision if rules.carry or excludes_known else None)
     if decision and rules.carry:
         return Verdict(tracked, new, TriageState.NEEDS_REVIEW if lapsed else decision.state, decision.reason, decision)
     return Verdict(tracked, new, state, reason)

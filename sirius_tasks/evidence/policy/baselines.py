@@ -16,7 +16,7 @@ from sirius_tasks.schemas.evidence_enums import ScanStatus
 def with_baseline(
     session: Session, scan: Scan, settings: ScanSettings, ancestors: Sequence[str], *, modified: bool
 ) -> ScanSettings:
-    """The settings with the baseline that they name, and the reason if it spares nothing in this scan."""
+    """The settings with the baseline that they name, and the reason if it excludes no finding of this scan."""
     settings = replace(settings, baseline=None, baseline_origin=None, baseline_withheld=None)
     name = settings.baseline_name
     if name is None or settings.is_own_baseline(scan.ref):

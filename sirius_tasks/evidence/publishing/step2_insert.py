@@ -81,7 +81,7 @@ class Insertion:
         if self.baseline:
             newer = NewerData(self.baseline, scan, tools, outline)
             has_marks = report_of(self.baseline).marks is not None
-            compared = Baseline(has_marks, newer.explains, spares=not settings.baseline_withheld)
+            compared = Baseline(has_marks, newer.explains, excludes_known=not settings.baseline_withheld)
         self._rules = Rules(settings.carry_triage, settings.inline_marks, compared)
         self._tracker = Tracker(session, scan, self.baseline, self._rules, outline)
         self._help_ids: dict[Help, object] = {NO_HELP: finding_rows.NULL}

@@ -25,7 +25,7 @@ class Affected(NamedTuple):
 
 
 def may_be_about_a_package(dialect: Dialect, rule_id: str) -> bool:
-    """A quick test that spares most results the search in `affected_package`."""
+    """A quick test that lets most results skip the search in `affected_package`."""
     known = dialect.package_in_message or dialect.package_in_rule or dialect.scans_files_as_packages
     return bool(known or _ADVISORY.fullmatch(rule_id))
 
