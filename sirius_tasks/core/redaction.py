@@ -7,7 +7,7 @@ Two rules hold for every pattern:
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from string import ascii_letters, digits
 from typing import TYPE_CHECKING, Any
 
@@ -134,9 +134,20 @@ def _compile(source: str, *, capture: bool = True) -> Any:
     return re2.compile(source.encode(), options)
 
 
-_PATTERNS = [_compile(source) for source in _SOURCES]
-_ANY = _compile("|".join(_SOURCES), capture=False)
-_SENSITIVE_KEY = _compile(rf"(?:{_SENSITIVE}|(?i:authorization|cookie))$")
+# Each is compiled on first use: most processes import this module, and few ever see a secret.
+@cache
+def _patterns() -> list[Any]:
+    return [_compile(source) for source in _SOURCES]
+
+
+@cache
+def _any_pattern() -> Any:
+    return _compile("|".join(_SOURCES), capture=False)
+
+
+@cache
+def _sensitive_key() -> Any:
+    return _compile(rf"(?:{_SENSITIVE}|(?i:authorization|cookie))$")
 
 
 def clip(text: str, limit: int = MAX_TEXT) -> str:
@@ -158,7 +169,7 @@ def redact(text: str) -> str:
     """Returns the text with recognised secrets redacted, and without characters that PostgreSQL cannot store."""
     text = storable(text)
     data = text.encode()
-    return _settled([data])[0] if _ANY.search(data) else text
+    return _settled([data])[0] if _any_pattern().search(data) else text
 
 
 def redaction_notice(reason: str | None) -> str | None:
@@ -182,7 +193,7 @@ def redact_all(texts: Iterable[str]) -> dict[str, str]:
     if data is None or data.count(b"\0") >= len(distinct):
         return {text: clean for text in distinct if (clean := redact(text)) != text}
     suspects, index, position = [], 0, 0
-    while position <= len(data) and (match := _ANY.search(data, position)):
+    while position <= len(data) and (match := _any_pattern().search(data, position)):
         index += data.count(b"\0", position, start := match.start())
         suspects.append(distinct[index])
         index, position = index + 1, data.find(b"\0", start) + 1 or len(data) + 1
@@ -217,7 +228,7 @@ def _settled(texts: list[bytes]) -> list[str]:
 
 
 def _replace_secrets(data: bytes) -> bytes:
-    found = (match for pattern in _PATTERNS for match in pattern.finditer(data))
+    found = (match for pattern in _patterns() for match in pattern.finditer(data))
     kept, position = [], 0
     for start, end in sorted(match.span(group) for match in found if (group := match.lastindex)):
         if end > start:
@@ -229,7 +240,7 @@ def _replace_secrets(data: bytes) -> bytes:
 
 @lru_cache(maxsize=4096)
 def is_sensitive_key(key: str) -> bool:
-    return _SENSITIVE_KEY.search(storable(key).encode()) is not None
+    return _sensitive_key().search(storable(key).encode()) is not None
 
 
 def redact_structure(value: Any) -> Any:

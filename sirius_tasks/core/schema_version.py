@@ -3,11 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, Engine, text
+from sqlalchemy import Connection, Engine, inspect, text
 
 from sirius_tasks.core.database import SCHEMA
 from sirius_tasks.core.errors import Refused, Unavailable
@@ -25,6 +21,10 @@ class SchemaTooOld(Unavailable):
 
 def migrate(engine: Engine) -> str:
     """Applies what is missing in one transaction, and returns the revision. Several hosts may run it at once."""
+    # Imported here, since every worker and server checks the schema, and only this needs Alembic.
+    from alembic import command
+    from alembic.config import Config
+
     with engine.begin() as connection:
         connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('sirius_tasks.migrate'))"))
         # IF NOT EXISTS would still ask for the right to create schemas, which a shared database may not grant.
@@ -44,7 +44,9 @@ def check_schema(connection: Connection) -> None:
 
 def stored_revision(connection: Connection) -> str | None:
     """The database's revision, or None if it has no tables of ours. One that is newer than this release is refused."""
-    revision = MigrationContext.configure(connection, opts={"version_table_schema": SCHEMA}).get_current_revision()
+    if not inspect(connection).has_table("alembic_version", SCHEMA):
+        return None
+    revision: str | None = connection.scalar(text(f"SELECT version_num FROM {SCHEMA}.alembic_version"))
     if revision is not None:
         check_revision(revision)
     return revision
@@ -61,5 +63,5 @@ def newest_revision() -> str:
 
 @cache
 def _revisions() -> list[str]:
-    """Newest first."""
-    return [script.revision for script in ScriptDirectory(str(_MIGRATIONS)).walk_revisions()]
+    """Newest first. A revision's file is named NUMBER_subject.py."""
+    return sorted((file.name.partition("_")[0] for file in _MIGRATIONS.glob("versions/[0-9]*.py")), reverse=True)
