@@ -33,7 +33,7 @@ arguments = parser.parse_args()
 if unknown := set(arguments.measures) - MEASURES.keys():
     parser.error(f"no such measure: {', '.join(unknown)}")
 
-with Postgres() as postgres:
+with Postgres(durable=True) as postgres:
     for name in arguments.measures or MEASURES:
         print(name, flush=True)
         MEASURES[name](postgres, arguments.rounds)

@@ -48,7 +48,7 @@ class World:
 def open_world(ledger, broker_name, workers, mutant=None):
     with ExitStack() as stack:
         enter = stack.enter_context
-        postgres = enter(Postgres(connections=60 + 25 * workers))
+        postgres = enter(Postgres(connections=60 + 25 * workers, durable=True))
         broker = enter({"redis": Redis, "rabbitmq": RabbitMQ}[broker_name]())
         site = enter(open_site(Path(enter(tempfile.TemporaryDirectory())), postgres))
         stack.callback(lambda: postgres.alive or postgres.start())

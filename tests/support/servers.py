@@ -43,7 +43,9 @@ class Server(Process):
 
 
 class Postgres(Server):
-    def __init__(self, connections=300):
+    """Only a crash of the machine would show that it is not `durable`. Benchmarks and fault runs are."""
+
+    def __init__(self, connections=300, durable=False):
         super().__init__()
         self._names = itertools.count()
         self.data = self.folder / "data"
@@ -56,6 +58,7 @@ class Postgres(Server):
         subprocess.run([*initdb, self.data], check=True, capture_output=True, **options)
         settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", f"max_connections={connections}"]
         settings += ["dynamic_shared_memory_type=mmap"]  # a killed server leaves nothing outside its folder
+        settings += [] if durable else ["fsync=off", "full_page_writes=off"]
         command = [postgres_program("postgres"), "-D", self.data, "-p", self.port, *(f"--{s}" for s in settings)]
         Process.__init__(self, command, self.folder / "log", Postgres._accepts, **options)
 
