@@ -82,10 +82,9 @@ HANDED_BACK = Outcome(JobState.QUEUED, spends_attempt=False)
 WORKER_LOST = Outcome(JobState.QUEUED, error=describe("worker_lost", "The worker died or stopped renewing its lease."))
 
 
-def timed_out(seconds: float) -> Outcome:
-    return Outcome(
-        JobState.QUEUED, error=describe(TIMEOUT, f"The attempt ran past its timeout of {seconds:g} s."), delay=None
-    )
+def timed_out(seconds: float, cause: str = "") -> Outcome:
+    detail = f"The attempt ran past its timeout of {seconds:g} s. {cause}".strip()
+    return Outcome(JobState.QUEUED, error=describe(TIMEOUT, detail), delay=None)
 
 
 def from_exception(error: BaseException) -> Outcome:

@@ -1,9 +1,7 @@
 """The job kinds that take one event to one webhook. They are async, so receivers that hang share one process."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from functools import cache, partial
 from uuid import UUID
 
 from sirius_tasks.core.database import transaction
@@ -17,7 +15,6 @@ from sirius_tasks.webhooks.models import Webhook
 DELIVER = "webhooks.deliver"
 TEST = "webhooks.test"
 ATTEMPTS_IF_REJECTED = 5
-AT_ONCE = 100
 
 
 # The key keeps a webhook's events in order. It also means that only the oldest is tried while a receiver is down.
@@ -30,7 +27,6 @@ AT_ONCE = 100
     backoff=Backoff(1, max=120),
     deadline=timedelta(days=7),
     timeout=30,
-    concurrency=AT_ONCE,
 )
 async def deliver(run: AsyncRun) -> dict[str, bool]:
     try:
@@ -54,8 +50,7 @@ async def _send(run: AsyncRun) -> dict[str, bool]:
     if address.secret:
         await signed.post(address.url, address.secret, str(run.run_id), event)
     else:
-        send = partial(chat.send, address.url, event["summary"], run.payload["lines"])
-        await asyncio.get_running_loop().run_in_executor(_chat_threads(), send)
+        await asyncio.to_thread(chat.send, address.url, event["summary"], run.payload["lines"])
     return {"delivered": True}
 
 
@@ -64,9 +59,3 @@ def _address_of(webhook_id: UUID) -> Address | None:
     with transaction() as session:
         webhook = session.get(Webhook, webhook_id)
         return unseal(webhook.id, webhook.sealed) if webhook else None
-
-
-@cache
-def _chat_threads() -> ThreadPoolExecutor:
-    """Apprise blocks. In asyncio's own small pool, a few chats that hang would hold up every delivery."""
-    return ThreadPoolExecutor(AT_ONCE)

@@ -2,12 +2,14 @@
 
 import os
 import signal
+import time
 from contextlib import contextmanager
 
 import psutil
 import pytest
 from sqlalchemy import text
 
+from sirius_tasks import enqueue
 from sirius_tasks.jobs.store.transitions import request_cancel
 from tests.support import async_kinds
 from tests.support.engine import Gate, attempts, cancel, count_jobs, effects, enqueue_many, prepare, wait_for_all
@@ -15,11 +17,16 @@ from tests.support.proxy import Proxy
 from tests.support.waiting import wait_until
 
 LEASE = 3
+BEFORE_START = []  # functions that the proxy calls once, when a statement that starts jobs is on its way
 
 
 @pytest.fixture(scope="module")
 def proxy(module_site):
-    with Proxy(module_site.settings["DATABASE_URL"]) as proxy:
+    def on_request(data):
+        if BEFORE_START and b"EXECUTE start" in data:
+            BEFORE_START.pop()()
+
+    with Proxy(module_site.settings["DATABASE_URL"], on_request) as proxy:
         yield proxy
 
 
@@ -109,6 +116,31 @@ def test_steps_and_checkpoints_are_not_repeated_and_progress_shows(site):
     assert (job.attempt, job.result, effects(site, job)) == (2, 1, ["step", "checkpoint", "end"])
 
 
+def test_changes_to_an_object_are_stored_also_after_a_commit_or_a_step(site):
+    assert effects(site, site.wait(site.enqueue("async.orm"))) == ["added, changed twice"]
+
+
+def test_each_job_can_wait_in_a_thread_of_its_own(site):
+    assert {site.wait(job).state for job in enqueue_many(site, "async.threads", [{}] * 50)} == {"completed"}
+
+
+def test_job_that_must_run_alone_waits_without_a_busy_loop_and_uses_up_no_rate(site):
+    gate = Gate(site)
+    site.enqueue("async.work", {"seconds": 600})  # takes the other process
+    site.enqueue("async.twice_an_hour", gate.payload)
+    gate.reached()
+    wait_until(lambda: running(site, "async.work"))
+    with site.in_process(), site.transaction() as session:
+        alone = enqueue(session, "async.twice_an_hour", client="test")
+        session.execute(text("UPDATE sirius_tasks.jobs SET group_size = 1 WHERE id = :id"), {"id": alone.id})
+    wait_until(lambda: site.job(alone).revision > 1)
+    time.sleep(0.5)
+    assert site.job(alone).revision <= 7
+    gate.open()
+    assert site.wait(alone, timeout=30).state == "completed"
+    cancel_kind(site, "async.work")
+
+
 def test_gathered_steps_each_take_effect_once(site):
     job = site.wait(site.enqueue("async.gathered_steps"))
     assert (job.attempt, job.result, effects(site, job)) == (2, ["quick", "slow"], ["quick", "slow"])
@@ -161,10 +193,11 @@ def test_each_way_to_fail_touches_only_that_job(site):
         assert cancel(site, deferred).attempt == 0
 
 
-def test_cancel_stops_one_task_and_its_subprocess(site, tmp_path):
+@pytest.mark.parametrize("how", ["child", "child_and_commits"])
+def test_cancel_stops_one_task_and_its_subprocess(site, tmp_path, how):
     pid_file = tmp_path / "pid"
     with neighbour(site, "async.work"):
-        job = site.enqueue("async.work", {"write_first": True, "then": "child", "pid_file": str(pid_file)})
+        job = site.enqueue("async.work", {"write_first": how == "child", "then": how, "pid_file": str(pid_file)})
         child = psutil.Process(int(wait_until(lambda: pid_file.exists() and pid_file.read_text())))
         cancel(site, job)
         assert effects(site, site.wait(job, "cancelled")) == []
@@ -201,6 +234,25 @@ def test_one_locked_row_holds_up_no_other_jobs_renewal_or_completion(site):
         assert site.wait(site.enqueue("async.work")).state == "completed"
         wait_until(lambda: site.sql("SELECT clock_timestamp()")[0][0] > expires_at)
     assert site.wait(locked).state == "completed"
+
+
+def test_row_that_is_locked_just_before_its_start_holds_up_no_other_job(site):
+    with site.transaction() as session:
+        lock = text("SELECT FROM sirius_tasks.jobs WHERE state = 'leased' AND payload ->> 'n' = '0' FOR NO KEY UPDATE")
+        BEFORE_START.append(lambda: session.execute(lock))
+        locked, other = enqueue_many(site, "async.once", [{"n": 0}, {"n": 1}])
+        assert (site.wait(other).state, site.job(locked).attempt) == ("completed", 0)
+    assert site.wait(locked).state == "completed"
+
+
+def test_job_that_ended_just_before_its_neighbour_blocked_the_loop_is_completed(site):
+    jobs = enqueue_many(site, "async.once", [{}, {"then": "block"}])
+    assert [site.wait(job).state for job in jobs] == ["completed", "failed"]
+
+
+def test_timeout_says_when_the_job_waited_for_a_connection(site):
+    jobs = [site.wait(job) for job in enqueue_many(site, "async.brief", [{"write_first": True, "seconds": 600}] * 7)]
+    assert any("one of its process's 6 database connections" in job.error["detail"] for job in jobs)
 
 
 @pytest.mark.parametrize(("how", "neighbours"), [("die", 99), ("block", 3), ("regex", 1)])

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import signal
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from tests.support import kinds
 from tests.support.habits import Effect
 
 LEFT_BEHIND = []
+ALL_THREADS = threading.Barrier(50)
 
 
 async def write(run, what="done"):
@@ -57,9 +59,11 @@ async def misbehave(run):
             await asyncio.gather(write(run), write(run))
         case "leave_task":
             LEFT_BEHIND.append(asyncio.create_task(write_late(run, run.session)))
-        case "child":
+        case "child" | "child_and_commits" as how:
             child = await asyncio.create_subprocess_exec("sleep", "600")
             Path(run.payload["pid_file"]).write_text(str(child.pid))
+            while how == "child_and_commits":
+                await run.commit()
             await child.wait()
         case "COMMIT" | "ROLLBACK" as statement:
             await run.session.execute(text(statement))
@@ -84,6 +88,7 @@ job("async.many", concurrency=500)(work)
 job("async.limited", limit=Limit(4))(work)
 job("async.rated", rate=Rate(1, per=0.3))(work)
 job("async.rare", rate=Rate(1, per=3600))(work)
+job("async.twice_an_hour", rate=Rate(2, per=3600))(work)
 job("async.hooks", attempts=1, on_submit=kinds.submitted, on_end=kinds.ended)(work)
 
 
@@ -124,3 +129,17 @@ async def join(run):
     for _ in run.results():
         time.sleep(0.003)
     return len([result async for result in run.results()])
+
+
+@job("async.orm", attempts=1)
+async def orm(run):
+    run.session.add(effect := Effect(job=run.id, what="added"))
+    await run.commit()
+    effect.what += ", changed"
+    await run.step("step", lambda: None)
+    effect.what += " twice"
+
+
+@job("async.threads", attempts=1, timeout=30)
+async def threads(run):
+    await asyncio.to_thread(ALL_THREADS.wait, 20)

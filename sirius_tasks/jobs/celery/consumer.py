@@ -96,6 +96,10 @@ class WakeUp(Request):  # type: ignore[misc]
             correlation_id=self.id,
         )
 
+    def on_accepted(self, pid: int, time_accepted: float) -> None:
+        self._node.served_by.append(pid)
+        super().on_accepted(pid, time_accepted)
+
     def on_success(self, attempts: object, **_: Any) -> None:
         # Celery has counted one task. `inspect stats` and Flower should count the attempts that the process made.
         correction = (attempts if isinstance(attempts, int) else 0) - 1

@@ -49,6 +49,7 @@ class Node:
         self.monitor_joined = threading.Event()
         self.timeouts: dict[str, float] = {}  # by kind, from `celery control time_limit`
         self.unserved: deque[Unserved] = deque(maxlen=1000)
+        self.served_by: deque[int] = deque(maxlen=10_000)  # the pids of processes that have taken a wake-up
         self.doorbell, self._button = socket.socketpair()
         self._button.setblocking(False)
         self._worker = worker

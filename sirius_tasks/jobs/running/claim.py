@@ -75,17 +75,21 @@ class Leases:
     def start(self, lease: Lease) -> Started | None:
         return next(iter(self.start_all([lease])), None)
 
-    def start_all(self, leases: Sequence[Lease]) -> list[Started]:
-        """In their order. It leaves out a job that was cancelled or taken over meanwhile, or whose kind was paused."""
+    def start_all(self, leases: Sequence[Lease], wait: bool = True) -> list[Started]:
+        """In their order. It leaves out a job that was cancelled or taken over meanwhile, or whose kind was paused.
+
+        With `wait` off, it also leaves out one whose row is locked.
+        """
         if not leases:
             return []
+        transition = transitions.START if wait else transitions.START_UNLOCKED
         try:
-            rows = self._owner.control.run(transitions.START, **_fence_arrays(leases), **self._owner.lease_values)
+            rows = self._owner.control.run(transition, **_fence_arrays(leases), **self._owner.lease_values)
         except DATABASE_DOWN:
             self.undo_start(leases)
             return []
         started = {row[0]: Started(*row) for row in rows}
-        self.hand_back([lease for lease in leases if lease.id not in started])
+        self.hand_back([lease for lease in leases if lease.id not in started], wait)
         return [started[lease.id] for lease in leases if lease.id in started]
 
     def undo_start(self, leases: Sequence[Lease]) -> None:
@@ -98,10 +102,13 @@ class Leases:
                 owner.control.run(transitions.UNDO_START, worker=owner.name, **_fence_arrays(leases))
                 return
 
-    def hand_back(self, leases: Sequence[Lease] | None = None) -> None:
-        """By default, all that it holds."""
-        if ids := [lease.id for lease in (iter(self._next_held, None) if leases is None else leases)]:
-            self._owner.control.run(transitions.HAND_BACK, ids=ids, worker=self._owner.name)
+    def hand_back(self, leases: Sequence[Lease] | None = None, wait: bool = True) -> None:
+        """By default, all that it holds. With `wait` off, it keeps those whose rows are locked, for a later call."""
+        if by_id := {lease.id: lease for lease in (iter(self._next_held, None) if leases is None else leases)}:
+            transition = transitions.HAND_BACK if wait else transitions.HAND_BACK_UNLOCKED
+            locked = self._owner.control.run(transition, ids=list(by_id), worker=self._owner.name)
+            if not wait:
+                self._held.extend(by_id[id] for (id,) in locked)
 
     def _next_held(self) -> Lease | None:
         # The heartbeat thread may empty the queue at any moment.

@@ -118,17 +118,30 @@ LEASE = Statement(
     wake_others="bool",
 )
 
-HAND_BACK = Statement(
-    "hand_back",
-    f"""
-    UPDATE sirius_tasks.jobs SET
-        state = 'queued', lane = 'ready', revision = revision + 1, worker = NULL, lease_expires_at = NULL
-    WHERE id = ANY (:ids) AND worker = :worker AND state = 'leased'
-    RETURNING {wake("kind")}
-    """,
-    ids="uuid[]",
-    worker="text",
-)
+_STILL_LEASED = "id = ANY (:ids) AND worker = :worker AND state = 'leased'"
+
+
+def _hand_back(name: str, chosen: str) -> Statement:
+    """The jobs have not started, so a rate gets its starts back. It returns those that are still leased."""
+    sql = f"""
+        WITH queued AS (
+            UPDATE sirius_tasks.jobs SET
+                state = 'queued', lane = 'ready', revision = revision + 1, worker = NULL, lease_expires_at = NULL
+            WHERE {chosen}
+            RETURNING id, {wake("kind")}
+        ), unused_starts AS (
+            DELETE FROM sirius_tasks.job_rate_starts WHERE ctid = ANY (ARRAY(
+                SELECT (array_agg(ctid ORDER BY expires_at DESC))[1] FROM sirius_tasks.job_rate_starts
+                WHERE job_id IS NOT NULL AND job_id = ANY (ARRAY(SELECT id FROM queued)) GROUP BY job_id
+            ))
+        )
+        SELECT id::text FROM sirius_tasks.jobs WHERE {_STILL_LEASED} AND id <> ALL (ARRAY(SELECT id FROM queued))
+    """
+    return Statement(name, sql, ids="uuid[]", worker="text")
+
+
+HAND_BACK = _hand_back("hand_back", _STILL_LEASED)
+HAND_BACK_UNLOCKED = _hand_back("hand_back_unlocked", unlocked(_STILL_LEASED))
 
 
 def _start(fence: str) -> str:
@@ -143,6 +156,7 @@ def _start(fence: str) -> str:
 
 # The attempt is on disk before the handler is called, so a job that kills its worker runs out of attempts.
 START = Statement("start", _start(owned()), lease="float8", **_OWNED)
+START_UNLOCKED = Statement("start_unlocked", _start(owned(wait=False)), lease="float8", **_OWNED)
 
 # For a start whose answer was lost. `attempts` are those from before it. It waits for a start that is under way.
 UNDO_START = Statement(

@@ -5,7 +5,7 @@ was the cause, so none of them is charged. They run again in groups of half the 
 """
 
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import psutil
@@ -23,7 +23,6 @@ from sirius_tasks.jobs.store.takeover import take_over
 
 LOOK_SECONDS = 0.2
 _MOMENT_SECONDS = 0.05
-_TRIES = 10
 
 _ASYNC_JOBS_OF = Statement(
     "async_jobs_of",
@@ -46,6 +45,7 @@ class DeadProcesses:
         self._connection = Connection("sirius-tasks dead processes")
         self._others = self._children_outside_pool()  # such as `worker --beat` starts
         self._living = self._living_pool()
+        self._dead: dict[int, int] = {}  # by pid, for those that may still hold jobs: how many each was running
 
     def watch_forever(self) -> None:
         while True:
@@ -56,29 +56,27 @@ class DeadProcesses:
                 log.exception("Cannot clean up after a pool process")
 
     def _look(self) -> None:
-        before, self._living = self._living, self._living_pool()
+        # A new process may start jobs and die between two looks.
+        served_by = self._node.served_by
+        before = self._living | {served_by.popleft() for _ in range(len(served_by))}
+        self._living = self._living_pool()
         if dead := before - self._living:
             self._kill_orphans()
-            try:
-                for pid in dead:
-                    self._free_async_jobs(pid)
-            except DATABASE_DOWN as error:
-                log.warning("The jobs of a dead process wait for their leases to expire", error=error)
-            finally:
-                self._connection.close()
+            self._dead = dict.fromkeys(dead, 0) | self._dead
+        # What the database does not allow now is tried again at the next look.
+        with suppress(*DATABASE_DOWN), closing(self._connection):
+            for pid in list(self._dead):
+                self._free_async_jobs(pid)
 
     def _free_async_jobs(self, pid: int) -> None:
         kinds = [name for name, kind in REGISTRY.items() if kind.is_async]
-        running = 0
+        rows = self._connection.run(_ASYNC_JOBS_OF, kinds=kinds, process=f"{self._node.name}/{pid}/") if kinds else []
+        jobs = [Job.from_row(row) for row in rows]
+        running = self._dead[pid] = max(self._dead[pid], sum(job.in_attempt for job in jobs))
+        outcomes = [(job, _outcome(job, running)) for job in jobs]
         # Until the server has noticed the death, the process's transactions still lock some rows.
-        for _ in range(_TRIES if kinds else 0):
-            rows = self._connection.run(_ASYNC_JOBS_OF, kinds=kinds, process=f"{self._node.name}/{pid}/")
-            jobs = [Job.from_row(row) for row in rows]
-            running = max(running, sum(job.in_attempt for job in jobs))
-            outcomes = [(job, _outcome(job, running)) for job in jobs]
-            if take_over(self._connection, transitions.RELEASE, outcomes) == len(jobs):
-                return
-            time.sleep(_MOMENT_SECONDS)
+        if not jobs or take_over(self._connection, transitions.RELEASE, outcomes) == len(jobs):
+            del self._dead[pid]
 
     def _kill_orphans(self) -> None:
         # The children of each one that dies become ours in turn.

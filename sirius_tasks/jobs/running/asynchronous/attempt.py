@@ -11,8 +11,8 @@ from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession
 
 from sirius_tasks.jobs.child_processes import kill_with_descendants
 from sirius_tasks.jobs.kinds import Kind
-from sirius_tasks.jobs.outcomes import Outcome
-from sirius_tasks.jobs.running.asynchronous.session import AsyncTransaction
+from sirius_tasks.jobs.outcomes import Outcome, timed_out
+from sirius_tasks.jobs.running.asynchronous.session import POOL_SIZE, AsyncTransaction
 from sirius_tasks.jobs.running.attempt import ActiveAttempt
 from sirius_tasks.jobs.running.owner import Owner
 from sirius_tasks.jobs.store.connection import Statement
@@ -64,6 +64,16 @@ class AsyncAttempt(ActiveAttempt):
         self.no_connection = self.transaction.no_connection if self.transaction else None
         return super().outcome_of(error)
 
+    def timed_out(self) -> Outcome:
+        timeout, waited = self.kind.spec.timeout, self.transaction.seconds_waited if self.transaction else 0
+        if waited < max(timeout / 4, 0.5):
+            return timed_out(timeout)
+        cause = (
+            f"It waited {waited:.1f} s for one of its process's {POOL_SIZE} database connections. "
+            "To give one back, call `await run.commit()` before a long wait."
+        )
+        return timed_out(timeout, cause)
+
     def stop(self, reason: Outcome) -> bool:
         """True for the first reason, after which `cancel` must be called on the loop."""
         if self.stop_reason is not None or self.outcome is not None:
@@ -72,8 +82,9 @@ class AsyncAttempt(ActiveAttempt):
         return True
 
     def cancel(self) -> None:
+        """The job's own task is not cancelled by its own call. It raises CancelledError itself."""
         kill_with_descendants(self.subprocesses)
-        if self.task:
+        if self.task and self.task is not asyncio.current_task():
             self.task.cancel()
 
     def adopt(self, pid: int) -> None:

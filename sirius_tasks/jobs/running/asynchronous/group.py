@@ -19,7 +19,7 @@ from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs import child_processes, observing
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.kinds import Kind
-from sirius_tasks.jobs.outcomes import HANDED_BACK, WORKER_LOST, Outcome, resolve, timed_out
+from sirius_tasks.jobs.outcomes import HANDED_BACK, WORKER_LOST, Outcome, resolve
 from sirius_tasks.jobs.running.asynchronous.attempt import AsyncAttempt
 from sirius_tasks.jobs.running.asynchronous.loop import JobLoop
 from sirius_tasks.jobs.running.asynchronous.task import perform
@@ -37,6 +37,8 @@ from sirius_tasks.schemas.job_state import JobState
 TICK_SECONDS = 0.05
 # A process whose loop is blocked for this long is replaced: a third of the lease, within these bounds.
 BLOCKED_SECONDS = (2.0, 5.0)
+# While the next job waits for a smaller group, how often to look whether another process has taken it.
+NO_FIT_SECONDS = 1.0
 
 log = get_logger(__name__)
 
@@ -51,6 +53,8 @@ class Group:
         self._tasks: set[asyncio.Task[None]] = set()  # the loop itself keeps only weak references
         self._finishing: list[AsyncAttempt] = []
         self._ticked_at = 0.0
+        self._next_group_size = 0  # of the next job in line, which did not fit
+        self._look_again_at = 0.0
         self._in_doubt = False
         self._must_exit = False
 
@@ -74,6 +78,7 @@ class Group:
                 claiming = not self._must_exit and may_claim(bool(self._held))
                 if claiming:
                     self._start_jobs()
+                self._leases.hand_back(wait=not self._held)
             except DATABASE_DOWN as error:
                 if not self._in_doubt:
                     log.warning("The database is out of reach", error=error)
@@ -97,7 +102,7 @@ class Group:
     def _start_jobs(self) -> None:
         held = len(self._held)
         most = min((each.group_size for each in self._held if each.group_size), default=self._kind.concurrency)
-        if held >= most:
+        if held >= most or (held >= self._next_group_size and time.monotonic() < self._look_again_at):
             return
         leases = self._leases.take(most - held)
         # A job that was running in a process that died has a `group_size`: the most jobs that may run with it in one
@@ -105,13 +110,14 @@ class Group:
         for count, lease in enumerate(leases):
             most = min(most, lease.group_size or most)
             if held + count >= most:
-                self._leases.hand_back(leases[count:])
+                self._leases.hand_back(leases[count:], wait=False)
+                self._next_group_size, self._look_again_at = most, time.monotonic() + NO_FIT_SECONDS
                 leases = leases[:count]
                 break
         sizes, name = {lease.id: lease.group_size for lease in leases}, self._kind.spec.name
         attempts = [
             AsyncAttempt(self._owner, self._kind, job, self._engine, sizes[job.id], self._loop.note_progress)
-            for job in self._leases.start_all(leases)
+            for job in self._leases.start_all(leases, wait=False)
         ]
         for attempt in attempts:
             self._events.received(attempt.job.id, name, attempt.job.attempt)
@@ -211,7 +217,7 @@ class Group:
             if hand_back:
                 self._stop(attempt, HANDED_BACK)
             elif now >= attempt.times_out_at:
-                self._stop(attempt, timed_out(self._kind.spec.timeout))
+                self._stop(attempt, attempt.timed_out())
             if attempt.stop_reason and now - attempt.stopped_at > UNWIND_SECONDS and self._loop.missed_pings < 2:
                 self._abandon(attempt, attempt.stop_reason)
 
@@ -241,6 +247,10 @@ class Group:
         if self._loop.missed_pings * TICK_SECONDS > min(max(lease / 3, least), most):
             log.error("A handler blocks the event loop, so its process ends", kind=self._kind.spec.name)
             faulthandler.dump_traceback(file=sys.__stderr__ or 2)
+            # Jobs that ended just before the block need not run again.
+            self._pass_finished_on()
+            with suppress(*DATABASE_DOWN):
+                self._store_finished()
             self._exit()
 
     def _exit(self) -> NoReturn:

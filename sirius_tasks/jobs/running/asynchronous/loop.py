@@ -3,10 +3,12 @@
 import asyncio
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
+from sirius_tasks.jobs.kinds import MAX_CONCURRENCY
 from sirius_tasks.jobs.running.asynchronous.attempt import AsyncAttempt
 
 CURRENT_ATTEMPT: ContextVar[AsyncAttempt] = ContextVar("current_attempt")
@@ -17,6 +19,9 @@ class JobLoop(asyncio.SelectorEventLoop):
 
     def __init__(self) -> None:
         super().__init__()
+        # asyncio's own pool has four threads more than there are cores. A few calls that hang would hold up every
+        # job's `to_thread` and name look-up. Threads are only started when they are needed.
+        self.set_default_executor(ThreadPoolExecutor(2 * MAX_CONCURRENCY, "asyncio"))
         self.missed_pings = 0
         self._task_at_ping: asyncio.Task[Any] | None = None
         threading.Thread(target=self._run, name="event loop", daemon=True).start()

@@ -109,5 +109,6 @@ class AsyncRun(BaseRun):
         return result
 
     def _abort(self, reason: Outcome) -> NoReturn:
-        self._attempt.stop(reason)
+        if self._attempt.stop(reason):
+            self._attempt.cancel()
         raise asyncio.CancelledError

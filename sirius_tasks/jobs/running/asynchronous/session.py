@@ -1,5 +1,6 @@
 """An async handler's `run.session`. It has the same guard as a plain one; see handler_connection.py."""
 
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -56,7 +57,9 @@ class AsyncTransaction:
     def __init__(self, engine: AsyncEngine) -> None:
         self._engine = engine.sync_engine
         self._connection: Connection | None = None
-        self._connecting = self._ended = False
+        self._ended = False
+        self._connecting_since: float | None = None
+        self._seconds_waited = 0.0
         self.backend: int | None = None  # the server's process, while that may hold the job's writes or locks
         self.no_connection: NoConnection | None = None
         self.session = _AsyncSession(sync_session_class=_LazySession, transaction=self)
@@ -65,19 +68,25 @@ class AsyncTransaction:
     def is_open(self) -> bool:
         return self._connection is not None
 
+    @property
+    def seconds_waited(self) -> float:
+        """For connections, in all."""
+        since = self._connecting_since
+        return self._seconds_waited + (time.monotonic() - since if since else 0)
+
     def connection(self) -> Connection:
         """A connection that a handler's other task took here would never go back to the pool."""
         if self._connection is None and not self._ended:
-            if self._connecting:
+            if self._connecting_since:
                 raise exc.InvalidRequestError("run.session cannot serve two tasks at once. Await one after the other.")
-            self._connecting = True
+            self._connecting_since = time.monotonic()
             try:
                 self._connection = self._open()
             except exc.OperationalError:
                 # The connection had died in the pool.
                 self._connection = self._open()
             finally:
-                self._connecting = False
+                self._connecting_since, self._seconds_waited = None, self.seconds_waited
         if self._ended or self._connection is None:
             self.close()
             raise exc.InvalidRequestError("run.session was used after its job's attempt had ended.")
@@ -111,14 +120,16 @@ class AsyncTransaction:
         self.close(broken)
 
     def close(self, broken: bool = False) -> None:
+        """Gives the connection back. Until the attempt ends the session keeps its objects, which may still change."""
         connection, self._connection = self._connection, None
         if connection is None:
             return
         try:
             if broken:
                 connection.invalidate()
-            with suppress(UnfencedCommit):
-                Session.close(self.session.sync_session)
+            if self._ended:
+                with suppress(UnfencedCommit):
+                    Session.close(self.session.sync_session)
             if not connection.invalidated:
                 connection.rollback()
                 self.backend = None
