@@ -2,14 +2,20 @@
 
 import hashlib
 from collections import Counter, defaultdict
+from itertools import pairwise
 
 from tests.faults.world import read_templates
+
+# By kind, the seconds between two slots.
+SCHEDULES = {"faults.scheduled": 1, "faults.scheduled_with_schema": 1, "faults.scheduled_by_cron": 60}
 
 
 def check(world, ledger):
     """Every broken promise, as a sentence."""
     rows = world.site.sql(
-        "SELECT id::text, kind, state, attempt, result, error, started_at, ended_at FROM sirius_tasks.jobs"
+        "SELECT id::text, kind, state, attempt, result, error, started_at, ended_at FROM sirius_tasks.jobs "
+        "WHERE NOT kind ^@ 'faults.scheduled' OR created_at < :end",  # schedules go on making jobs
+        end=ledger.faults_ended_at,
     )
     jobs = {job.id: job for job in rows}
     if lost := ledger.accepted - jobs.keys():
@@ -19,6 +25,8 @@ def check(world, ledger):
         effects_once,
         limits_held,
         dependencies_first,
+        pauses_held,
+        slots_once,
         scans_whole_or_absent,
         triage_intact,
         commit_before_ack,
@@ -59,7 +67,7 @@ def effects_once(world, ledger, jobs):
 
 
 def limits_held(world, ledger, jobs):
-    starts = world.site.sql("SELECT at, customer, leases FROM limited_starts ORDER BY at")
+    starts = world.site.sql("SELECT at, customer, leases FROM starts WHERE kind ^@ 'faults.limited' ORDER BY at")
     for start in starts:
         if start.leases > 2:
             yield f"over the limit: {start.leases} jobs of customer {start.customer} held a lease at {start.at}"
@@ -85,6 +93,39 @@ def dependencies_first(world, ledger, jobs):
                 yield f"wrong result: job {id} read {join.result} from its dependencies"
             if ends[id] != 1:
                 yield f"not once: job {id} wrote {ends[id]} times"
+
+
+def pauses_held(world, ledger, jobs):
+    yield from starts_in_pauses(world.site, ledger)
+    if not ledger.pauses:
+        yield "unproven: no kind was paused"
+
+
+def starts_in_pauses(site, ledger):
+    """A statement that was already under way when the pause was confirmed may still start its job."""
+    during = "SELECT count(*) FROM starts WHERE kind = :kind AND asked_at > :since AND at < :until"
+    for kind, since, until in list(ledger.pauses):
+        if count := site.sql(during, kind=kind, since=since, until=until)[0][0]:
+            yield f"started while paused: {count} jobs of {kind}, between {since} and {until}"
+
+
+def slots_once(world, ledger, jobs):
+    for kind, seconds in SCHEDULES.items():
+        notes = world.site.sql("SELECT made_job, at, next_at FROM slots WHERE kind = :kind ORDER BY at", kind=kind)
+        made = [note for note in notes if note.made_job]
+        for earlier, later in pairwise(made):
+            if later.at < earlier.next_at or (later.next_at - earlier.next_at).total_seconds() < seconds:
+                yield f"slot fired twice: {kind} made jobs at {earlier.at} and {later.at}"
+        moved_to, made_before = {note.next_at for note in notes if not note.made_job}, {note.next_at for note in made}
+        for next_at in made_before - moved_to:
+            yield f"slot fired twice: {kind} made a job, and kept the slot {next_at}"
+        for next_at in moved_to - made_before:
+            yield f"slot without a job: {kind} moved on to {next_at}"
+        goes_on = "SELECT FROM sirius_tasks.job_schedules WHERE kind = :kind AND next_at > :end"
+        if not world.site.sql(goes_on, kind=kind, end=ledger.faults_ended_at):
+            yield f"stopped: {kind} has not fired since the last fault"
+        if seconds == 1 and not made:
+            yield f"unproven: the witness saw no job of {kind}"
 
 
 def scans_whole_or_absent(world, ledger, jobs):

@@ -1,6 +1,7 @@
 """What the product told its users during a run, and what they saw. The checker holds the servers to it."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 
 @dataclass
@@ -14,7 +15,9 @@ class Ledger:
     triaged: dict = field(default_factory=dict)  # finding id: the reason that was accepted
     acknowledged: list = field(default_factory=list)  # scan id, and whether it was committed at that moment
     agent_has: dict = field(default_factory=dict)  # template id: content, as of the agent's last notification
+    pauses: list = field(default_factory=list)  # kind, when its pause was confirmed, and when its end was asked for
     faults: list = field(default_factory=list)
+    faults_ended_at: datetime | None = None
 
     @property
     def accepted(self):

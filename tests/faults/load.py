@@ -3,6 +3,7 @@
 import itertools
 import random
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from sirius_tasks import Refused, enqueue, enqueue_many
 from sirius_tasks.core.database import DATABASE_DOWN
@@ -12,6 +13,8 @@ from tests.support.evidence import result, sarif
 from tests.support.waiting import wait_until
 
 TEMPLATES = 8
+# In turn, one for each share of the load.
+PAUSED = ["faults.work", None, "faults.work_async", None, "faults.limited", None, "faults.limited_async", "faults.join"]
 
 
 class Load:
@@ -20,6 +23,20 @@ class Load:
         self._chance = random.Random(seed)
         self._numbers = itertools.count()
         self._api = site.client()
+        self._to_pause = itertools.cycle(PAUSED)
+
+    def pause_a_kind(self):
+        """Every other time or so. Returns the function that ends the pause."""
+        if (kind := next(self._to_pause)) is None:
+            return lambda: None
+        self._api.pause(kind)
+        since = datetime.now(UTC)
+
+        def resume():
+            self._ledger.pauses.append((kind, since, datetime.now(UTC)))
+            self._api.resume(kind)
+
+        return resume
 
     def submit_share(self, count):
         """`count` jobs, among them a scan, an upload, limited ones and a fan-in. Then a triage and two cancels."""
@@ -72,7 +89,8 @@ class Load:
             {"number": next(self._numbers), "customer": self._chance.choice("aaab"), "seconds": 0.1}
             for _ in range(count)
         ]
-        ids = self._enqueue_many("faults.limited", payloads)
+        ids = self._enqueue_many("faults.limited", payloads[: count // 2])
+        ids += self._enqueue_many("faults.limited_async", payloads[count // 2 :])
         self._ledger.limited |= zip(ids, payloads, strict=True)
         return ids
 

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from tests.faults.checker import check
 from tests.faults.faults import FAULTS
@@ -16,6 +17,7 @@ from tests.support.waiting import wait_until
 
 OVERLAPPING_FAULTS = 2
 BACKLOG_SHARES = 3
+FOR_GOOD = ("not once", "acknowledged early", "over the", "too early", "started while paused", "slot")
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Verdict:
 def run(seed, jobs, faults, broker, workers=4, mutant=None, only=tuple(FAULTS), recovery_seconds=120, until=None):
     """The seed fixes the load and the order of the faults. Where in a job each fault lands is up to the machine.
 
-    So a test that needs a fault to hit can allow many, and say with `until(site)` when there have been enough.
+    So a test that needs a fault to hit can allow many, and say with `until(site, ledger)` when there have been enough.
     """
     chance, ledger, share = random.Random(seed), Ledger(), jobs // faults
     # Shuffled rounds, so that even a short run has every fault.
@@ -36,7 +38,7 @@ def run(seed, jobs, faults, broker, workers=4, mutant=None, only=tuple(FAULTS), 
         site, under_way = world.site, {}
         load = Load(site, ledger, seed)
         for name in plan:
-            if until and until(site):
+            if until and until(site, ledger):
                 break
             fault, targets = FAULTS[name]
             target = chance.choice(targets(world))
@@ -48,13 +50,20 @@ def run(seed, jobs, faults, broker, workers=4, mutant=None, only=tuple(FAULTS), 
                     120,
                     site.logs,
                 )
+            resume = load.pause_a_kind()
             load.submit_share(share)
             time.sleep(chance.uniform(0.05, 0.5))
-            under_way[target] = pool.submit(fault, world, target, random.Random(chance.random()))
+            under_way[target] = pool.submit(_cause, fault, world, target, random.Random(chance.random()), resume)
             ledger.faults.append(name)
         for fault in under_way.values():
             fault.result()
+        ledger.faults_ended_at = datetime.now(UTC)
         return Verdict(_recover_and_check(world, ledger, recovery_seconds), _summarize(site, ledger))
+
+
+def _cause(fault, world, target, chance, then):
+    fault(world, target, chance)
+    then()
 
 
 def _recover_and_check(world, ledger, seconds):
@@ -62,12 +71,10 @@ def _recover_and_check(world, ledger, seconds):
     give_up = time.monotonic() + seconds
     while True:
         broken = check(world, ledger) + [f"died: {each.name}" for each in world.workers if not each.alive]
-        waiting = count_jobs(world.site, "ended_at IS NULL")
+        waiting = count_jobs(world.site, "ended_at IS NULL AND NOT kind ^@ 'faults.scheduled'")
         if not broken or time.monotonic() > give_up:
             return broken
-        if not waiting and any(
-            each.startswith(("not once", "acknowledged early", "over the", "too early")) for each in broken
-        ):
+        if not waiting and any(each.startswith(FOR_GOOD) for each in broken):
             return broken
         time.sleep(2)
 
@@ -83,6 +90,7 @@ def _summarize(site, ledger):
                 "SELECT error->>'code', count(*) FROM sirius_tasks.job_attempts WHERE error IS NOT NULL GROUP BY 1"
             )
         ),
+        "pauses": len(ledger.pauses),
         "cancels": len(ledger.cancelled),
         "triage changes": len(ledger.triaged),
         "acknowledgements seen": len(ledger.acknowledged),

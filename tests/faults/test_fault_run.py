@@ -1,3 +1,4 @@
+from tests.faults.checker import starts_in_pauses
 from tests.faults.faults import FAULTS
 from tests.faults.run import run
 
@@ -10,7 +11,7 @@ def test_every_promise_holds_through_every_kind_of_fault():
 
 
 def test_checker_goes_red_without_the_fence():
-    def both_doubled(site):
+    def both_doubled(site, ledger):
         twice = "SELECT job FROM effects GROUP BY job, what HAVING count(*) > 1"
         return (
             len(
@@ -30,6 +31,11 @@ def test_checker_goes_red_when_the_acknowledgement_comes_before_the_commit():
     assert any(broken.startswith("acknowledged early") for broken in verdict.broken), verdict
 
 
-def test_checker_goes_red_when_limits_and_dependencies_are_ignored():
-    verdict = run(seed=1, jobs=200, faults=1, broker="redis", workers=4, mutant="no_waiting", only=["wipe the broker"])
-    assert {"over the limit", "too early"} <= {broken.partition(":")[0] for broken in verdict.broken}, verdict
+def test_checker_goes_red_when_limits_dependencies_pauses_and_slots_are_ignored():
+    def started_while_paused(site, ledger):
+        return bool(list(starts_in_pauses(site, ledger)))
+
+    options = {"mutant": "no_waiting", "only": ["wipe the broker"], "until": started_while_paused}
+    verdict = run(seed=1, jobs=2000, faults=20, broker="redis", **options)
+    expected = {"over the limit", "too early", "started while paused", "slot fired twice"}
+    assert expected <= {broken.partition(":")[0] for broken in verdict.broken}, verdict

@@ -19,16 +19,33 @@ from tests.support.site import Site, open_site
 LEASE_SECONDS = 3
 _ACKNOWLEDGEMENT = re.compile(rb"POST /\S*/([0-9a-f-]{36})/\w+/ack")
 
-# PostgreSQL itself notes each start of a limited job, and how many of its customer's jobs hold a lease at that moment.
+# PostgreSQL itself notes each start, and when its statement arrived. For a limited job it also notes how many of the
+# customer's jobs hold a lease at that moment.
 _WITNESS_STARTS = """
-CREATE TABLE limited_starts (at timestamptz, customer text, leases int);
+CREATE TABLE starts (kind text, asked_at timestamptz, at timestamptz, customer text, leases int);
 CREATE FUNCTION note_start() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    INSERT INTO public.limited_starts SELECT NEW.started_at, NEW.payload ->> 'customer', count(*) FROM sirius_tasks.jobs
-    WHERE lane = 'owned' AND kind = NEW.kind AND payload ->> 'customer' = NEW.payload ->> 'customer';
+    INSERT INTO public.starts
+    SELECT NEW.kind, statement_timestamp(), NEW.started_at, NEW.payload ->> 'customer', count(*) FROM sirius_tasks.jobs
+    WHERE lane = 'owned' AND kind ^@ 'faults.limited' AND payload ->> 'customer' = NEW.payload ->> 'customer';
     RETURN NULL;
 END $$;
 CREATE TRIGGER note_start AFTER UPDATE ON sirius_tasks.jobs FOR EACH ROW
-WHEN (NEW.kind = 'faults.limited' AND NEW.state = 'running' AND OLD.state <> 'running') EXECUTE FUNCTION note_start()
+WHEN (NEW.kind ^@ 'faults.' AND NEW.state = 'running' AND OLD.state <> 'running') EXECUTE FUNCTION note_start()
+"""
+
+# It also notes each time that a schedule moves on or makes a job, with the slot that then comes next.
+_WITNESS_SLOTS = """
+CREATE TABLE slots (kind text, made_job bool, at timestamptz, next_at timestamptz);
+CREATE FUNCTION note_slot() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO public.slots
+    SELECT kind, TG_TABLE_NAME = 'jobs', clock_timestamp(), next_at FROM sirius_tasks.job_schedules
+    WHERE kind = NEW.kind;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER note_slot AFTER INSERT ON sirius_tasks.jobs FOR EACH ROW
+WHEN (NEW.kind ^@ 'faults.scheduled') EXECUTE FUNCTION note_slot();
+CREATE TRIGGER note_slot AFTER UPDATE ON sirius_tasks.job_schedules FOR EACH ROW
+WHEN (NEW.kind ^@ 'faults.scheduled' AND NEW.next_at <> OLD.next_at) EXECUTE FUNCTION note_slot()
 """
 
 
@@ -56,6 +73,7 @@ def open_world(ledger, broker_name, workers, mutant=None):
         prepare(site, IMPORTS=",".join(imports), LEASE_SECONDS=LEASE_SECONDS, VALKEY_URL=site.redis.url)
         site.set(BROKER_URL=broker.url, NOTIFY_URL=broker.url)
         site.sql(_WITNESS_STARTS)
+        site.sql(_WITNESS_SLOTS)
 
         scanners = [site.scanner() for _ in range(2)]
         to_scanners = [enter(Proxy(each.url, _witness(site, ledger))) for each in scanners]
