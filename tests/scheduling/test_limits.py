@@ -4,15 +4,18 @@ import os
 import signal
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-from sirius_tasks import enqueue_many
+from sirius_tasks import Limit, enqueue_many
+from sirius_tasks import job as define
 from sirius_tasks.jobs.kinds import REGISTRY
+from sirius_tasks.jobs.running import limited_claim
+from sirius_tasks.jobs.running.owner import Owner
 from tests.scheduling.conftest import start
 from tests.support.engine import Gate, count_jobs, effects, retry
 from tests.support.waiting import wait_until
@@ -95,6 +98,23 @@ def test_one_customers_backlog_holds_up_no_other_and_wakes_nobody(site, client):
     wait_until(stays_quiet, 20)
     assert client.cancel_jobs(kind="limited.per_customer")["changed"] == 10_000
     wait_for(site, "limited.per_customer")
+
+
+def test_first_claim_finds_a_customer_behind_a_backlog_without_keys_and_keeps_each_customers_order(site, monkeypatch):
+    monkeypatch.setattr(limited_claim, "PAGE", 10)
+    monkeypatch.setattr(limited_claim, "LOOK_AHEAD_SECONDS", 60)
+    define("limited.here", limit=Limit(1, key=lambda payload: payload["customer"]))(lambda run: None)
+    try:
+        jobs = submit(site, "limited.here", [{"customer": each} for each in "a" * 50 + "b" + "a" * 50])
+        jobs += submit(site, "limited.here", [{"customer": "c"}], priority=-1)
+    finally:
+        kind = REGISTRY.pop("limited.here")
+    site.sql("UPDATE sirius_tasks.jobs SET limit_key = NULL WHERE kind = 'limited.here'")
+    with site.in_process(), closing(Owner("test")) as owner:
+        leased = limited_claim.lease_limited(owner, kind, 10)
+    assert {str(row[2]) for row in leased} == {str(jobs[number].id) for number in (0, 50, 101)}
+    keys = site.sql("DELETE FROM sirius_tasks.jobs WHERE kind = 'limited.here' RETURNING position, limit_key")
+    assert "".join(key or "-" for _, key in sorted(keys)) == "a" * 20 + "-" * 30 + "b" + "-" * 50 + "c"
 
 
 def test_async_kind_reaches_its_limit_for_each_key_and_no_more(site):

@@ -7,7 +7,7 @@ take turns through a lock, which each holds for a single round trip.
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from sirius_tasks.jobs.kinds import KindSpec
 from sirius_tasks.jobs.store.connection import Connection, Database, Statement, execute
@@ -17,7 +17,6 @@ from sirius_tasks.jobs.store.wakeups import wake
 
 # A claim compares the priorities of this many keys, from the one whose turn it is.
 KEYS_COMPARED = 50
-KEYS_COMPUTED_AT_ONCE = 2000
 
 _TYPES = {
     "kind": "text",
@@ -157,7 +156,7 @@ def lease_within_limits(connection: Connection, spec: KindSpec, count: int, **ow
     return connection.run(*statements, **_values(spec, count), **owner)
 
 
-_WITHOUT_KEY = f"FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'ready' AND limit_key IS NULL {CLAIM_ORDER}"
+_KEYLESS_JOBS = "FROM sirius_tasks.jobs WHERE kind = :kind AND lane = 'ready' AND limit_key IS NULL"
 
 _WITH_A_PLACE = {
     has_key: Statement(
@@ -165,7 +164,10 @@ _WITH_A_PLACE = {
         f"""
         WITH RECURSIVE {_candidates(has_key, ":count")}
         (SELECT id, revision FROM candidates LIMIT (TABLE room))
-        UNION ALL (SELECT id, revision {_WITHOUT_KEY} LIMIT CASE WHEN {has_key} AND {not_paused()} THEN 1 ELSE 0 END)
+        UNION ALL (
+            SELECT id, revision {_KEYLESS_JOBS} {CLAIM_ORDER}
+            LIMIT CASE WHEN {has_key} AND {not_paused()} THEN 1 ELSE 0 END
+        )
         """,
         **_TYPES,
     )
@@ -203,7 +205,18 @@ def startable(connection: Connection, spec: KindSpec, count: int) -> tuple[list[
     return [f"{id} {revision}" for id, revision in rows], seconds if room < count and seconds else None
 
 
-_KEYLESS = Statement("keyless_jobs", f"SELECT id, payload {_WITHOUT_KEY} LIMIT {KEYS_COMPUTED_AT_ONCE}", kind="text")
+_KEYLESS = Statement(
+    "keyless_jobs",
+    " UNION ALL ".join(
+        f"(SELECT id::text, priority, position, payload {_KEYLESS_JOBS} AND {after} {CLAIM_ORDER} LIMIT :count)"
+        for after in ("priority = :priority AND position > :position", "priority < :priority")
+    )
+    + " LIMIT :count",
+    kind="text",
+    priority="bigint",
+    position="bigint",
+    count="int",
+)
 
 _STORE_KEYS = Statement(
     "store_limit_keys",
@@ -216,12 +229,19 @@ _STORE_KEYS = Statement(
 )
 
 
-def without_key(connection: Connection, kind: str) -> list[tuple[Any, ...]]:
-    """The id and payload of due jobs whose submitter had not imported the kind, and so could not compute the key."""
-    return connection.run(_KEYLESS, kind=kind)
+class Place(NamedTuple):
+    """In a kind's line of due jobs. The default is before the first."""
+
+    priority: int = 2**31
+    position: int = 0
 
 
-def store_keys(connection: Connection, keys: Mapping[str, str | None]) -> int:
+def without_key(connection: Connection, kind: str, after: Place, count: int) -> list[tuple[Any, ...]]:
+    """The id, priority, position and payload of the next due jobs whose submitter could not compute the key."""
+    return connection.run(_KEYLESS, kind=kind, count=count, **after._asdict())
+
+
+def store_keys(connection: Connection, keys: Mapping[str, str]) -> int:
     return len(connection.run(_STORE_KEYS, keys=json.dumps(keys)))
 
 
