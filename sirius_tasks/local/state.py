@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.settings import PREFIX, BadSetting, Settings
@@ -136,7 +137,9 @@ def with_settings(state: State, settings: Settings, *, reconfigure: bool) -> Sta
     for variable, value in settings.given.items():
         name = variable.removeprefix(PREFIX)
         if name not in _NEVER_REMEMBERED and value not in state.issued:
-            given[name] = str(getattr(settings, name.lower())) if name in ("SCANNER_CONFIG", "TOOLS_DIR") else value
+            # A path is remembered as an absolute one, because the stack's programs run in another folder.
+            parsed = getattr(settings, name.lower(), None)
+            given[name] = str(parsed) if isinstance(parsed, Path) else value
     if reconfigure:
         given = {name: value for name, value in given.items() if os.environ.get(PREFIX + name, value).strip()}
     _check(given)

@@ -204,7 +204,8 @@ def test_a_second_home_attaches_to_a_valkey_and_names_it_when_it_is_down(stack, 
     with open_stack(tmp_path / "second") as second, Redis() as sirius:
         (tmp_path / "scanner.toml").write_text(f'spool = "{tmp_path}/spool"')
         given = {"VALKEY_URL": sirius.url, "NOTIFY_URL": sirius.url, "SCANNER_CONFIG": "scanner.toml"}
-        report = second.json("up", "--workers", "0", cwd=tmp_path, **given)
+        report = second.json("up", "--workers", "0", cwd=tmp_path, NSE_FOLDER="scripts", **given)
+        assert second.settings()["NSE_FOLDER"] == str(tmp_path / "scripts")
         on_disk = second.shell("stat --file-system --format=%T spool", cwd=tmp_path).stdout != "tmpfs\n"
         assert ("not on tmpfs" in " ".join(report["notes"])) == on_disk
         assert {process["name"] for process in report["processes"]} == NAMES - {"valkey", "worker-1"}
