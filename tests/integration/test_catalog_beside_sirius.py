@@ -16,7 +16,8 @@ MISSPELT = template("A", severity="High").decode().encode("utf-16")
 
 
 @pytest.fixture(scope="module")
-def running(module_site):
+def running(module_site, git_server):
+    module_site.set(GIT_SOURCES=git_server.url)
     with Redis() as broker:  # a broker of its own, which goes on while Valkey takes no writes
         module_site.set(BROKER_URL=broker.url, NOTIFY_URL=broker.url, IMPORTS="tests.support.kinds")
         catalog = Catalog(module_site)
@@ -177,6 +178,11 @@ def test_no_script_is_listed_while_its_file_cannot_be_written(catalog):
     catalog.folder.unlink()
     catalog.site.wait(job, "completed")
     assert catalog.listed().keys() == {"a", "b"}
+
+
+def test_a_scanner_that_starts_after_an_ingest_from_git_finds_no_repository_of_ours(catalog, git_server):
+    catalog.run("nse.ingest", url=git_server.publish("ours", scripts(a="1")))
+    assert (files_in(catalog.folder).keys(), catalog.valkey.get("nse:repo-manifest")) == ({"a.nse"}, None)
 
 
 def test_without_a_folder_the_audit_relists_only_where_no_sirius_is_attached(site):

@@ -19,6 +19,7 @@ from sirius_tasks.catalog.sources.contents import LEADS_OUT, Corrected, Progress
 from sirius_tasks.catalog.sources.files import SCRIPT_MANIFEST, entry_names, inside_source
 from sirius_tasks.catalog.sources.merge import Ownership
 from sirius_tasks.core.errors import Refused, describe_invalid
+from sirius_tasks.core.settings import get_settings
 from sirius_tasks.core.text import storable
 from sirius_tasks.schemas.storage import SCRIPT_ID, ScriptEntry, ScriptEntryAsReadSchema, from_json
 from sirius_tasks.schemas.storage import SCRIPT_MANIFEST as MANIFEST_CODEC
@@ -95,7 +96,12 @@ def finish_removal(session: Session, draft: Draft, source: str) -> None:
 
 
 def _list_repository(session: Session, draft: Draft, name: str, url: str | None) -> None:
-    """Never changes a list that Sirius's scanner wrote: a repository that it has not cloned would stop its sync."""
+    """Keeps our repositories out of a list that Sirius's scanner reads: one that it has not cloned stops its sync.
+
+    A scanner is there if it has written the list, or if we have its folder, in which case it may start later.
+    """
+    if url and get_settings().nse_folder:
+        return
     if keys.NSE_REPO_MANIFEST not in history.written_by_others(session, "nse"):
         records.list_repository(draft, name, url)
 
