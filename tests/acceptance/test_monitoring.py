@@ -77,6 +77,7 @@ def test_metrics_show_what_waits_and_what_runs(watched):
 
     assert re.findall(r"Jobs of <code>(.*?)</code> wait", sign_in(watched).get("/").text) == ["watched.unserved"]
     assert httpx.get(f"{watched.url}/readyz").json()["down"] == ["notify", "workers"]
+    assert "none runs a kind whose jobs are due" in watched.cli("status").stdout
     assert "jobs of watched.unserved wait, and no worker runs them" in watched.server.log()
 
     # From the declarations, since a figure may have no sample.
