@@ -32,7 +32,7 @@ def test_the_quickstart_and_the_examples_run_on_a_new_stack(tmp_path):
         assert "Taking work" in stack.shell(stuck).stdout
         assert 'sirius_tasks_jobs{kind="nse.ingest",state="completed"} 1' in stack.shell(metrics).stdout
 
-        running, changing = blocks("operations.md", "sh")
+        running, changing, _needs_servers_of_yours = blocks("operations.md", "sh")
         assert '"words": 3' in stack.shell(changing, cwd=ROOT).stdout
         assert "IMPORTS" not in stack.settings()
         assert "worker-2" in stack.shell(running).stdout

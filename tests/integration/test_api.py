@@ -382,6 +382,6 @@ def test_the_examples_in_the_manual_run(site):
     printed = [
         run("bash", "-euo", "pipefail", "-c", each) for each in blocks("enqueuing.md", "sh") + blocks("api.md", "sh")
     ]
-    assert json.loads(printed[-1])["result"] == {"id": 6, "files": ["logo.svg"]}
+    assert json.loads(printed[-2])["result"] == {"id": 6, "files": ["logo.svg"]}
     completed = "SELECT key FROM sirius_tasks.jobs WHERE key LIKE 'report-_' AND state = 'completed' ORDER BY key"
     wait_until(lambda: [key for (key,) in site.sql(completed)] == [f"report-{n}" for n in range(1, 6)], what=site.logs)
