@@ -9,12 +9,12 @@ import redis
 from playwright.sync_api import expect
 
 from sirius_tasks.client import segment
-from sirius_tasks.operations.binaries import free_port
 from sirius_tasks.web.console.pages.scans import GROUPED_UP_TO
 from tests.support import web
 from tests.support.browser import first_finding, follow, next_page, press, states_of
 from tests.support.catalog import scripts
 from tests.support.docs import blocks
+from tests.support.ports import free_port
 from tests.support.site import open_site
 from tests.support.web import result
 

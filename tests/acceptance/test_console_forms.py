@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
-from sirius_tasks.operations.binaries import free_port
 from tests.integration.test_tls import write_certificate
 from tests.support import web
 from tests.support.browser import first_finding, follow, new_browser, next_page, press, states_of
+from tests.support.ports import free_port
 from tests.support.processes import Process, listening
 from tests.support.web import result
 

@@ -12,8 +12,9 @@ import pytest
 import redis
 import yaml
 
-from sirius_tasks.operations.binaries import free_port, valkey_server
+from sirius_tasks.operations.binaries import valkey_server
 from tests.support.docs import blocks
+from tests.support.ports import free_port
 from tests.support.processes import Process
 from tests.support.site import ROOT
 from tests.support.stack import PROGRAM, TEMPLATE_KEY, Stack, run_the_three_jobs

@@ -4,8 +4,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from sirius_tasks.operations.binaries import free_port
 from tests.support.browser import new_browser
+from tests.support.ports import free_port
 from tests.support.processes import listening
 from tests.support.waiting import wait_until
 

@@ -14,7 +14,7 @@ import pytest
 import redis
 from psycopg2.extras import wait_select
 
-from sirius_tasks.operations.binaries import free_port
+from tests.support.ports import free_port
 from tests.support.processes import Process
 from tests.support.servers import Redis
 from tests.support.site import ROOT

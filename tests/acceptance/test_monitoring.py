@@ -8,7 +8,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from sirius_tasks.operations.binaries import free_port
+from tests.support.ports import free_port
 from tests.support.servers import Redis
 from tests.support.site import ROOT
 from tests.support.stack import TEMPLATE

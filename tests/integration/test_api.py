@@ -16,9 +16,9 @@ import pytest
 from sirius_tasks import Client
 from sirius_tasks.core import archives
 from sirius_tasks.core.errors import Conflict, Forbidden, Refused, Unauthorized, Unavailable
-from sirius_tasks.operations.binaries import free_port
 from tests.support import web
 from tests.support.docs import blocks
+from tests.support.ports import free_port
 from tests.support.proxy import Proxy
 from tests.support.waiting import wait_until
 from tests.support.web import LATER, problem

@@ -5,8 +5,8 @@ import os
 import httpx
 import pytest
 
-from sirius_tasks.operations.binaries import free_port
 from tests.support.engine import count_jobs
+from tests.support.ports import free_port
 from tests.support.processes import listening
 from tests.support.site import ROOT
 

@@ -8,7 +8,7 @@ import zipfile
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from sirius_tasks.operations.binaries import free_port
+from tests.support.ports import free_port
 
 # Every process of the tests gets this as OSV_URL, so that none can reach the real OSV. Nothing serves an export here.
 NO_OSV = f"http://127.0.0.1:{free_port()}/no-osv"

@@ -15,11 +15,11 @@ from zlib import crc32
 import httpx
 
 from sirius_tasks.core.archives import pack
-from sirius_tasks.operations.binaries import free_port
 from sirius_tasks.scanner.config import Config
 from sirius_tasks.scanner.scan.examining import Examination
 from sirius_tasks.scanner.scan.sealing import seal
 from sirius_tasks.schemas import scanner as protocol
+from tests.support.ports import free_port
 from tests.support.processes import Process
 from tests.support.waiting import wait_until
 

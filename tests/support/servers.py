@@ -17,7 +17,8 @@ import redis
 
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.schema_version import migrate
-from sirius_tasks.operations.binaries import free_port, postgres_program, valkey_server
+from sirius_tasks.operations.binaries import postgres_program, valkey_server
+from tests.support.ports import free_port
 from tests.support.processes import Process, listening
 
 OUR_QUEUES = [*(f"sirius_tasks.queue.{name}" for name in ("default", "catalog", "evidence")), "sirius_tasks.submit"]

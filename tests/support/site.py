@@ -18,8 +18,8 @@ import sirius_tasks
 from sirius_tasks.core.access import DATABASE_USER
 from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.settings import PREFIX, get_settings
-from sirius_tasks.operations.binaries import free_port
 from tests.support.advisories import NO_OSV
+from tests.support.ports import free_port
 from tests.support.processes import Process, listening
 from tests.support.servers import Redis
 from tests.support.waiting import wait_until
