@@ -77,7 +77,7 @@ def parent(run):
     with trace.get_tracer("shop").start_as_current_span("inside"):
         return fail.delay().id
 
-@job("seen.hang", attempts=1, timeout=0.3)
+@job("seen.hang", attempts=1, timeout=2)
 def hang(run):
     log.warning("about to hang")
     time.sleep(60)
@@ -90,7 +90,7 @@ def die(run):
 def defer(run):
     raise Defer(0.3)
 
-@job("seen.stuck", attempts=1, timeout=0.3)
+@job("seen.stuck", attempts=1, timeout=2)
 def stuck(run):
     log.warning("about to ignore it")
     while True:

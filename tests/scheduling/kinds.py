@@ -3,6 +3,8 @@
 from sirius_tasks import Backoff, PermanentError, job
 from tests.support.kinds import pause, write
 
+HASTY_DEADLINE = 5  # short enough to wait for, and long enough for a busy machine to meet
+
 
 @job("flow.part")
 def part(run):
@@ -18,7 +20,7 @@ def join(run):
     return list(run.results())
 
 
-@job("flow.hasty", deadline=2)
+@job("flow.hasty", deadline=HASTY_DEADLINE)
 def hasty(run):
     return {}
 

@@ -46,7 +46,7 @@ def right(run):
 
 
 def call(run):
-    urllib.request.urlopen(run.payload["url"], timeout=30).close()
+    urllib.request.urlopen(f"{run.payload['url']}/{run.id}", timeout=30).close()
 
 
 job("limited.call", rate=Rate(10, per=1, name="vendor"))(call)

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks import Refused, enqueue, enqueue_many
 from sirius_tasks.jobs.upkeep.cleaner import prune
-from tests.scheduling import kinds  # noqa: F401
+from tests.scheduling import kinds
 from tests.scheduling.conftest import start
 from tests.support import web
 from tests.support.engine import Gate, count_jobs, effects
@@ -75,7 +75,7 @@ def test_on_failure_runs_cancels_or_waits_until_the_deadline(site, client):
     assert hooked.wait(60).state == client.job(cancels.id).state == "cancelled"
     assert effects(site, hooked) == ["submitted", "cancelled"]
 
-    time.sleep(2.5)  # longer than the deadline, which stands still while a dependency is under way
+    time.sleep(kinds.HASTY_DEADLINE + 0.5)  # the deadline stands still while a dependency is under way
     assert (site.job(waits).state, site.job(waits).deadline_at, site.job(runs).state) == ("queued", None, "queued")
     assert f"sirius-tasks jobs retry {broken}" in waiting(client, waits)
     gate.open()

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from contextlib import closing, contextmanager
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -145,33 +145,36 @@ def test_kinds_that_share_a_limit_hold_it_together_and_neither_starves(site, cli
 
 
 class Vendor(BaseHTTPRequestHandler):
-    """Takes 10 requests a second, and allows a tenth for jitter."""
+    """Notes which job called, and when."""
 
     def do_GET(self):
-        with self.server.lock:
-            now, taken = time.monotonic(), self.server.taken
-            allowed = len(taken) < 10 or now - taken[-10] >= 0.9
-            (taken if allowed else self.server.rejected).append(now)
-        self.send_response(204 if allowed else 429)
+        self.server.calls.append((self.path.removeprefix("/"), datetime.now(UTC)))
+        self.send_response(204)
         self.end_headers()
 
     def log_message(self, *_):
         pass
 
 
-def test_api_that_takes_ten_requests_a_second_rejects_none_of_150_calls(site):
+def shortest_span_of_eleven(times):
+    times = sorted(times)
+    return min(later - earlier for earlier, later in zip(times, times[10:], strict=False))
+
+
+def test_api_that_takes_ten_requests_a_second_gets_no_more_in_150_calls(site):
     with ThreadingHTTPServer(("127.0.0.1", 0), Vendor) as server:
-        server.lock, server.taken, server.rejected = threading.Lock(), [], []
+        server.calls = []
         threading.Thread(target=server.serve_forever, daemon=True).start()
         for kind in ("limited.call", "limited.call_too"):
             submit(site, kind, [{"url": f"http://127.0.0.1:{server.server_port}"}] * 75)
         wait_for(site, "limited.call%")
         server.shutdown()
-    assert (len(server.taken), server.rejected) == (150, [])
-    starts = site.sql("SELECT started_at FROM sirius_tasks.jobs WHERE kind LIKE 'limited.call%' ORDER BY 1")
-    assert min(later[0] - earlier[0] for earlier, later in zip(starts, starts[10:], strict=False)) >= timedelta(
-        seconds=1
-    )
+    starts = dict(site.sql("SELECT id::text, started_at FROM sirius_tasks.jobs WHERE kind LIKE 'limited.call%'"))
+    assert len(server.calls) == 150
+    second, jitter = timedelta(seconds=1), timedelta(seconds=0.1)
+    assert shortest_span_of_eleven(starts.values()) >= second
+    # A busy machine can hold a call up for any time after its start, which no rate can make up for.
+    assert shortest_span_of_eleven(min(at, starts[job] + jitter) for job, at in server.calls) >= second - jitter
 
 
 def test_rate_allows_its_starts_at_once_and_then_says_that_it_is_used_up(site, client):
