@@ -8,6 +8,7 @@ from marshmallow import Schema, fields, validate
 
 from sirius_tasks.schemas.choices import one_of
 from sirius_tasks.schemas.evidence import check_name, check_project
+from sirius_tasks.schemas.job_state import JobState
 from sirius_tasks.schemas.jobs import MAX_DEPENDENCIES, OnFailure, SubmitOptions, WaitsFor
 
 MAX_JOBS = 1000
@@ -90,6 +91,7 @@ _SINCE_HELP = "Give a time such as 2030-01-31T08:00Z, or a span such as 30m, 2h 
 
 class JobFilterSchema(Schema):
     kinds = fields.List(fields.String(), data_key="kind")
+    states = fields.List(fields.String(validate=one_of(JobState)), data_key="state")
     client = fields.String()
     since = Since(
         error_messages={"invalid": _SINCE_HELP, "invalid_awareness": _SINCE_HELP},
@@ -135,7 +137,7 @@ class DependencyQuerySchema(Schema):
 class DependencySchema(Schema):
     id = fields.UUID()
     kind = fields.String()
-    state = fields.String()
+    state = fields.String(validate=one_of(JobState))
 
 
 class PauseSchema(Schema):
@@ -190,7 +192,7 @@ class JobErrorSchema(Schema):
 class JobSchema(Schema):
     id = fields.UUID()
     kind = fields.String()
-    state = fields.String()
+    state = fields.String(validate=one_of(JobState))
     attempt = fields.Integer()
     max_attempts = fields.Integer(allow_none=True)
     revision = fields.Integer()

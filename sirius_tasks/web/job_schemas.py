@@ -1,20 +1,17 @@
-"""The job schemas that need the engine's states or redaction, which the schemas package may not import."""
+"""A job as the API returns it. It needs the engine and redaction, which the schemas package may not import."""
 
 from typing import Any
 
-from marshmallow import fields, post_dump, pre_dump
+from marshmallow import post_dump, pre_dump
 
 from sirius_tasks.core.redaction import redact, redact_structure
-from sirius_tasks.jobs import STATES, Job, successors, why_waiting
+from sirius_tasks.jobs import Job, successors, why_waiting
 from sirius_tasks.schemas import api
-from sirius_tasks.schemas.choices import one_of
 from sirius_tasks.web.auth import principal
 from sirius_tasks.web.session import db
 
 
 class JobSchema(api.JobSchema):
-    state = fields.String(validate=one_of(STATES))
-
     @pre_dump(pass_collection=True)
     def _add_context(self, given: Any, many: bool, **_: Any) -> Any:
         found: list[Job] = given if many else [given]
@@ -33,11 +30,3 @@ class JobSchema(api.JobSchema):
         if caller.name != job["client"] and not caller.has("admin"):
             job["result"] = redact_structure(job["result"])
         return job | {"payload": redact_structure(job["payload"])}
-
-
-class JobQuerySchema(api.JobQuerySchema):
-    states = fields.List(fields.String(validate=one_of(STATES)), data_key="state")
-
-
-class BulkRequestSchema(api.BulkRequestSchema):
-    states = fields.List(fields.String(validate=one_of(STATES)), data_key="state")

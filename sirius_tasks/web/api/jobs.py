@@ -15,10 +15,11 @@ from sirius_tasks.jobs import Attempt, Job
 from sirius_tasks.jobs.store.control.bulk import Selection
 from sirius_tasks.jobs.store.inputs import MAX_ARCHIVE_BYTES
 from sirius_tasks.schemas import api as schemas
+from sirius_tasks.schemas.api import BulkRequestSchema, JobQuerySchema
 from sirius_tasks.web import job_access
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.job_access import ACTING_SCOPES
-from sirius_tasks.web.job_schemas import BulkRequestSchema, JobQuerySchema, JobSchema
+from sirius_tasks.web.job_schemas import JobSchema
 from sirius_tasks.web.routing import Blueprint
 from sirius_tasks.web.session import db
 

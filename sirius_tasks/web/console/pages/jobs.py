@@ -11,12 +11,11 @@ from sirius_tasks import jobs
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.core.redaction import redact_structure
 from sirius_tasks.core.text import some
-from sirius_tasks.schemas.api import PauseSchema
+from sirius_tasks.schemas.api import BulkRequestSchema, JobQuerySchema, PauseSchema
 from sirius_tasks.web import job_access
 from sirius_tasks.web.auth import principal, requires
 from sirius_tasks.web.console.job_status import has_lost_its_worker
 from sirius_tasks.web.console.parameters import PAGE, parameters
-from sirius_tasks.web.job_schemas import BulkRequestSchema, JobQuerySchema
 from sirius_tasks.web.session import db
 
 blueprint = Blueprint("jobs", __name__)
