@@ -10,16 +10,14 @@ from typing import IO
 from uuid import UUID, uuid4
 
 from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from sqlalchemy import delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core import archives
+from sirius_tasks.core.ciphers import cipher_for
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import Conflict, PermanentError, Refused
-from sirius_tasks.core.settings import PREFIX, get_settings
+from sirius_tasks.core.settings import PREFIX
 from sirius_tasks.jobs.store.models import input_chunks, inputs
 
 CHUNK_BYTES = 1 << 20
@@ -61,7 +59,8 @@ def receive_input(session: Session, archive: IO[bytes], *, client: str) -> UUID:
 def _write_input(
     session: Session, id: UUID, archive: IO[bytes], client: str, before_reading: Callable[[], None]
 ) -> None:
-    cipher = _cipher(id)
+    # Each input has a key of its own, so a chunk's number is a safe nonce and no chunk can be moved.
+    cipher = cipher_for("input", id)
 
     def stored_chunks() -> Iterator[bytes]:
         chunk = _read_chunk(archive)
@@ -119,7 +118,7 @@ def retain_input(session: Session, id: UUID) -> bool:
 
 
 def read_input(id: UUID, fetch_chunk: Callable[[int], bytes | None]) -> IO[bytes]:
-    cipher = _cipher(id)
+    cipher = cipher_for("input", id)
 
     def chunks() -> Iterator[bytes]:
         for number in itertools.count():
@@ -146,9 +145,3 @@ def _read_chunk(archive: IO[bytes]) -> bytes:
     while len(chunk) < CHUNK_BYTES and (more := archive.read(CHUNK_BYTES - len(chunk))):
         chunk += more
     return bytes(chunk)
-
-
-def _cipher(id: UUID) -> AESGCM:
-    # Each input has a key of its own, so a chunk's number is a safe nonce and no chunk can be moved.
-    derivation = HKDF(SHA256(), length=32, salt=id.bytes, info=b"sirius-tasks input")
-    return AESGCM(derivation.derive(get_settings().require("secret_key").encode()))
