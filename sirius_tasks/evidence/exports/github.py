@@ -4,7 +4,6 @@ GitHub reads only part of the standard. It ignores suppressions, takes a result'
 whole file for a result without a location, a URI that is not a file's, a failed run, or a size past its limits.
 """
 
-import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -16,6 +15,7 @@ from msgspec.json import encode
 
 from sirius_tasks.core.redaction import clip
 from sirius_tasks.core.text import some
+from sirius_tasks.core.trees import ABSOLUTE
 from sirius_tasks.evidence.exports import sarif
 from sirius_tasks.evidence.exports.sarif import Document
 from sirius_tasks.evidence.findings.listing import FindingView
@@ -32,11 +32,10 @@ _MAX_TAGS = 10
 _MAX_LINKED = 10
 _OTHER_TOOLS = "sirius-tasks"
 _NO_FILE = "no-file"
-_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 
 @dataclass
-class _Run:
+class _SarifRun:
     version: str | None = None
     results: list[Raw] = field(default_factory=list)
     rules: dict[tuple[str, Severity], Document] = field(default_factory=dict)
@@ -66,7 +65,7 @@ def write(scan: ScanSummary, findings: Iterable[SightedFinding]) -> Iterator[byt
         if finding.state not in COUNTING_STATES or finding.excluded is not None:
             continue
         name = finding.tool if finding.tool in runs else _OTHER_TOOLS
-        run = runs.setdefault(name, _Run())
+        run = runs.setdefault(name, _SarifRun())
         if size.full or len(run.results) >= MAX_RESULTS:
             left_out[name] += 1
             continue
@@ -80,20 +79,20 @@ def write(scan: ScanSummary, findings: Iterable[SightedFinding]) -> Iterator[byt
         result = encode(_result(rule["id"], finding))
         run.results.append(Raw(result))
         size.add(result)
-    documents = [_run(name, run, scan, left_out[name]) for name, run in (runs or {_OTHER_TOOLS: _Run()}).items()]
+    documents = [_run(name, run, scan, left_out[name]) for name, run in (runs or {_OTHER_TOOLS: _SarifRun()}).items()]
     yield encode({"$schema": sarif.SCHEMA, "version": "2.1.0", "runs": documents}) + b"\n"
 
 
-def _empty_runs(scan: ScanSummary) -> dict[str, _Run]:
+def _empty_runs(scan: ScanSummary) -> dict[str, _SarifRun]:
     """A run without results closes its tool's alerts, so a tool that failed and found nothing gets none."""
     tools = [tool for tool in scan.tools if tool.outcome == "complete" or tool.findings]
     versions = {tool.name: tool.version for tool in tools}
     names = sorted(versions)
     own = names if len(names) <= MAX_RUNS else names[: MAX_RUNS - 1]
-    return {name: _Run(versions[name]) for name in own} | ({_OTHER_TOOLS: _Run()} if own != names else {})
+    return {name: _SarifRun(versions[name]) for name in own} | ({_OTHER_TOOLS: _SarifRun()} if own != names else {})
 
 
-def _run(name: str, run: _Run, scan: ScanSummary, left_out: int) -> Document:
+def _run(name: str, run: _SarifRun, scan: ScanSummary, left_out: int) -> Document:
     notes = sarif.gap_notifications(scan)
     if left_out:
         text = f"GitHub's limits leave no room for the mildest {some(left_out, 'finding')}."
@@ -157,7 +156,7 @@ def _location(path: str | None, line: int | None, end_line: int | None, column: 
     """A host, a package or a URL becomes a relative path, which GitHub shows without a preview."""
     path = path or _NO_FILE
     # GitHub makes a file: URI relative to the checkout.
-    uri = "file:///" + quote(path.lstrip("/"), safe="/:") if _ABSOLUTE.match(path) else quote(path, safe="/")
+    uri = "file:///" + quote(path.lstrip("/"), safe="/:") if ABSOLUTE.match(path) else quote(path, safe="/")
     line, column = line or 1, column or 1
     region = {"startLine": line, "startColumn": column, "endLine": max(line, end_line or 0), "endColumn": column}
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}

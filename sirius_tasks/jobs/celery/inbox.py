@@ -18,13 +18,13 @@ from sirius_tasks.jobs.celery.calling import read_time
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.kinds import Kind
 from sirius_tasks.jobs.running.interrupts import UNWIND_SECONDS
+from sirius_tasks.jobs.running.slices import SLICE_SECONDS
 from sirius_tasks.jobs.running.submitting import TimedOut, submit_timeout, timed_transaction
 from sirius_tasks.jobs.store.connection import Statement, brief_transaction, execute
 from sirius_tasks.jobs.store.stats import REFUSED_SUBMISSIONS, count
 from sirius_tasks.jobs.store.submitting.submission import submit
 from sirius_tasks.jobs.store.wakeups import wake
 
-SLICE_SECONDS = 1.0
 MAX_BACKOFF_SECONDS = 600
 MIN_TRIES = 5  # before a message that is older than its kind's deadline is given up
 

@@ -20,10 +20,10 @@ from sirius_tasks.jobs.celery.errands import ERRANDS, others_starve
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.celery.node import Work
 from sirius_tasks.jobs.kinds import REGISTRY
-from sirius_tasks.jobs.running.runner import SLICE_SECONDS, Runner
+from sirius_tasks.jobs.running.runner import Runner
+from sirius_tasks.jobs.running.slices import MAX_SLICE_SECONDS, SLICE_SECONDS
 
 WIND_DOWN = signal.SIGUSR2
-MAX_SLICE_SECONDS = 10.0
 
 log = get_logger(__name__)
 

@@ -11,12 +11,11 @@ from sirius_tasks.jobs.running.asynchronous.loop import JobLoop
 from sirius_tasks.jobs.running.asynchronous.session import async_engine
 from sirius_tasks.jobs.running.heartbeat import Heartbeat
 from sirius_tasks.jobs.running.owner import Owner
+from sirius_tasks.jobs.running.slices import SLICE_SECONDS
 from sirius_tasks.jobs.store.connection import Connection, Statement
 from sirius_tasks.jobs.store.takeover import BACKEND_PREFIX
 from sirius_tasks.jobs.store.transitions import CLAIM_ORDER
 from sirius_tasks.jobs.store.wakeups import WAKE
-
-SLICE_SECONDS = 1.0
 
 # Whether another process of this worker will take the kind's due jobs. One with room claims twenty times a second, so a
 # job that has waited much longer shows that it has stopped claiming. Under a limit or a rate jobs wait anyway, so there
