@@ -190,7 +190,7 @@ def _fault_of(rule: SemgrepRule) -> str | None:
 
 
 def _keys_in(rule: SemgrepRule) -> Iterator[str]:
-    """At any depth."""
+    """Every key in the rule, at any depth."""
     waiting: list[object] = [rule]
     while waiting:
         value = waiting.pop()

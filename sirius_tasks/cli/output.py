@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MAX_RICH_ROWS = 500
 _LONGEST_NAME = 40
 _NARROWEST_COLUMN = 12
-# By word, so the states of scans and gates share these colours with those of jobs.
+# Looked up by a cell's text, so a failed scan or gate gets the same colour as a failed job.
 _STYLES = {
     **dict.fromkeys((JobState.COMPLETED, "complete", "passed"), "green"),
     **dict.fromkeys((JobState.FAILED, "high"), "red"),

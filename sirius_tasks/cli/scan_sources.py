@@ -59,8 +59,8 @@ def origin(sources: Sources, ref: str | None, commit: str | None) -> dict[str, o
         payload |= {"ancestors": known.ancestors, "committed_at": known.committed_at.isoformat()}
     reports = [path for path in paths if not path.is_dir()]
     trees = [path for path in paths if path.is_dir()]
-    # A build's leftover files do not change which commit this is, but they must not enter a baseline unless the user
-    # asks.
+    # Untracked files, such as a build's leftovers, don't make the checkout `modified`. They do make the scan
+    # provisional, which keeps it from becoming a baseline, unless the user has named the ref.
     if any(is_modified(each, untracked=False, ignoring=reports) for each in trees or [folder]):
         payload |= {"modified": True, "provisional": ref is None}
     elif ref is None and any(is_modified(each, untracked=True, ignoring=reports) for each in trees):

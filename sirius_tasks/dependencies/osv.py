@@ -149,7 +149,7 @@ def valid_part(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _valid_fields(fields: dict[str, Any], shape: type[Struct], **required: str) -> dict[str, Any]:
-    """Of a list, the valid items stay."""
+    """The fields that fit `shape`. A list that does not fit keeps its valid items."""
 
     def fits(key: str, value: object) -> bool:
         try:

@@ -24,7 +24,7 @@ class ScanSettings(Struct, frozen=True, kw_only=True):
     baseline_by_policy: bool
     baseline: UUID | None
     baseline_origin: str | None = None  # describes the baseline in the gate's notes, even after it is deleted
-    baseline_withheld: str | None = None  # why the policy's baseline excludes no finding: what the scan is of
+    baseline_withheld: str | None = None  # why the policy's baseline excludes nothing, as "a scan without a ref"
 
     def is_own_baseline(self, ref: str | None) -> bool:
         """A policy's baseline does not apply to its own ref. Otherwise a rerun would turn a red pipeline green."""

@@ -26,6 +26,6 @@ def is_outdated(home: Home) -> bool:
 
 def _installed() -> tuple[str, Version]:
     # In a clone, `git pull` brings a new schema before anything updates the installed version number.
-    # The file names give the revision without importing Alembic, which would slow down every command.
+    # The file names give the revision without importing SQLAlchemy, which would slow down every command.
     newest = max(file.name.partition("_")[0] for file in _REVISIONS.glob("[0-9]*.py"))
     return newest, Version(version("sirius-tasks"))

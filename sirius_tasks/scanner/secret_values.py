@@ -61,14 +61,14 @@ def looks_random(value: str) -> bool:
 
 
 def looks_like_a_key(value: str) -> bool:
-    """For a name that only ends in KEY, as do those of a cache, a bucket or a dictionary. It takes more than usual."""
+    """A stricter test, for the value of a name that only ends in KEY, such as a cache's or a dictionary's key."""
     has_long_run = any(re.search(r"\d", run) for run in re.findall(r"[A-Za-z0-9]{12,}", value))
     is_jumble = len(value) >= 24 and not re.search(r"[/:.]", value) and _share_of_words(value, 4) < 0.4
     return (has_long_run or is_jumble) and looks_random(value) and not _FILE_NAME.search(value)
 
 
 def is_random_base64(value: str) -> bool:
-    """For a value without a telling name. A hash or an address in hexadecimal is none, nor is a path."""
+    """Whether a value looks secret although its name does not. Hexadecimal hashes and paths don't pass."""
     has_both_cases = all(len(re.findall(kind, value)) >= 3 for kind in (r"[g-z]", r"[G-Z]"))
     return has_both_cases and bool(re.search(r"\d", value)) and _share_of_words(value, 4) < 0.45
 

@@ -1,1 +1,1 @@
-"""Helps with connections: our HTTP requests, the sockets of our servers, and TLS to a broker."""
+"""Connections: our HTTP requests, the sockets of our servers, and TLS to a broker."""

@@ -29,7 +29,7 @@ def read_cargo_lock(text: str) -> Iterator[Dependency]:
     for crate in lock.package:
         line = lines.take(crate.name)
         if crate.source is None:
-            # The project itself is the crate that needs others, or stands alone, and that no other needs.
+            # Leave out the project's own crate: no other depends on it, and it has dependencies or is the only one.
             if crate.name in used or not (crate.dependencies or len(crates) == 1):
                 yield Dependency.local(CRATES, crate.name, line)
         elif crate.source.startswith("git+"):

@@ -128,7 +128,7 @@ def judge(
         if known and known.old.marked and _basis_changed(known):
             state, reason = TriageState.NEEDS_REVIEW, MARK_LAPSED
     if decision and decision.expired:
-        # No baseline excludes it, or a finding that was once accepted for a week would never count again.
+        # Count it as new even if the baseline has it. Otherwise an acceptance for a week would last for ever.
         return Verdict(tracked, excludes_known or None, decision=decision if rules.carry or excludes_known else None)
     if decision and rules.carry:
         return Verdict(tracked, new, TriageState.NEEDS_REVIEW if lapsed else decision.state, decision.reason, decision)

@@ -74,7 +74,7 @@ def _why_withheld(session: Session, scan: Scan, name: str, modified: bool) -> st
     approved = named_scan(session, scan.project, name)
     ref = approved.ref if approved else name
     if approved and scan.ref == ref:
-        return None  # no rerun moves a named scan, so its own ref may be measured against it
+        return None  # the policy names one fixed scan, which a later scan of the same ref cannot replace
     if scan.ref is None:
         return "a scan without a ref"
     if ref and scan.commit and not modified and was_scanned_on(session, scan.project, ref, scan.commit):

@@ -164,7 +164,7 @@ class Insertion:
             set_aside(self._session, self._honoured)
         if self.carried or self.lapsed or self.expired:
             record_carried(self._session, self.scan)
-        # A proposed change may have altered the code, so it does not say what was decided on.
+        # Don't pin from a proposed change: its code may differ from the code that the decision was about.
         if self._unpinned and (self.baseline is None or self.baseline.ref == self.scan.ref):
             pin_decisions(self._session, sorted(self._unpinned))
         self.scan.help_ids = sorted(each for each in self._help_ids.values() if isinstance(each, int))

@@ -70,6 +70,6 @@ def others_starve(connection: Connection, node: str, kind: str) -> bool:
 
 
 def _may_start(connection: Connection, kind: str) -> bool:
-    """Jobs that wait for a limit or a rate have no use for a process."""
+    """False while a limit or a rate holds back all of the kind's jobs, which then need no process."""
     spec = REGISTRY[kind].spec
     return not spec.is_limited or bool(limits.startable(connection, spec, 1)[0])

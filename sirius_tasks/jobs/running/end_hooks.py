@@ -27,7 +27,10 @@ class HookMustWait(Exception):
 
 
 def try_end_hook(session: Session, job: Job, outcome: Outcome, timeout: float, patience: float = 0) -> None:
-    """`patience` is a longer wait for a lock than the usual one. The caller adds it to the hook's timeout."""
+    """Runs the hook, and raises HookMustWait if a lock that it needs is held.
+
+    `patience` replaces the usual wait for a lock, in seconds. The caller adds it to the hook's timeout.
+    """
     seconds = patience or min(LOCK_SECONDS, timeout / 2)
     session.execute(_SET_LOCK_TIMEOUT, {"value": f"{max(1, 1000 * seconds):.0f}"})
     try:
@@ -54,8 +57,9 @@ def try_end_hook_watched(attempt: PlainAttempt, job: Job, outcome: Outcome, pati
 
 
 def try_until_unlocked(session: Session, try_hook: Callable[[float], None]) -> None:
-    """For a completion, whose writes cannot be put aside. `try_hook` is given the patience for `try_end_hook`.
+    """Retries a completion's hook until it gets its locks, since the handler's uncommitted writes can't be set aside.
 
+    `try_hook` is called with the `patience` to pass to `try_end_hook`.
     The handler's locks stay held between tries, so two completions can wait for each other. Further tries therefore
     wait long enough for PostgreSQL to find that, and a deadlock that comes back fails the attempt.
     """

@@ -119,7 +119,7 @@ class PythonFile:
         return history
 
     def _inner_definition(self, node: _Definition) -> _Statement:
-        """One statement, about the names that it shares with the function around it."""
+        """Treats a nested function or class as one statement, which uses only the names that it does not bind."""
         whole = self._statement(_first_line(node), node.end_lineno or 0, ast.unparse(node), [node], ())
         nodes = list(ast.walk(node))
         shared = {name for each in nodes if isinstance(each, ast.Nonlocal) for name in each.names}

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 DEPTH = 2  # how many levels of archives the secret scanner unpacks
 
-# It opens these formats only under the other suffix, which files of the tree are therefore given.
+# The secret scanner goes by suffix. It is shown such an archive under the suffix on the right, which it knows.
 BETTER_SUFFIX = {
     ".egg": ".zip",
     ".gem": ".tar",

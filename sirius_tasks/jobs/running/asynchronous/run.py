@@ -26,7 +26,7 @@ _INNER_STEPS: ContextVar[asyncio.Lock] = ContextVar("inner_steps")
 
 
 class Stream(Iterator[T]):
-    """For `for`, or for `async for`, which lets the process's other jobs go on meanwhile."""
+    """An iterator that also works with `async for`, which lets the process's other jobs run meanwhile."""
 
     def __init__(self, items: Iterator[T]) -> None:
         self._items = items

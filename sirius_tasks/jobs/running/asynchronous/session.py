@@ -75,7 +75,7 @@ class AsyncTransaction:
         return self._seconds_waited + (time.monotonic() - since if since else 0)
 
     def connection(self) -> Connection:
-        """A connection that a handler's other task took here would never go back to the pool."""
+        """Connects on first use. Refuses a second task meanwhile, whose connection would never return to the pool."""
         if self._connection is None and not self._ended:
             if self._connecting_since:
                 raise exc.InvalidRequestError("run.session cannot serve two tasks at once. Await one after the other.")

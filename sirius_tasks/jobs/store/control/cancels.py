@@ -46,7 +46,10 @@ def cancel_job(session: Session, id: UUID | str, *, run_hook: bool = True) -> Jo
 
 
 def server_runs_hook(session: Session, kind: str) -> bool:
-    """A server cannot stop a user's hook that hangs, so it runs one only where no worker would."""
+    """Whether the web server runs the kind's on_end hook itself when it cancels a job.
+
+    It cannot stop a user's hook that hangs, so it runs one only where no worker would.
+    """
     if kind in REGISTRY and REGISTRY[kind].handler.__module__.startswith("sirius_tasks."):
         return True
     return not any(worker.taking_work and kind in worker.kinds for worker in list_workers(session))
