@@ -90,7 +90,7 @@ class Observation:
         return replace(outcome, traceback=trace, log=log or None)
 
     def end_before_exit(self) -> None:
-        """For a process that ends while it is still inside the `with`."""
+        """Ends the span and flushes, for a process that exits while it is still inside the `with`."""
         if self._span:
             self._span.end()
         flush()

@@ -33,7 +33,7 @@ class OpenTransaction:
     transactions_since: int
 
     def note(self) -> str | None:
-        """It names no host or user."""
+        """A warning for operators if the transaction is old. It names no host or user."""
         if (self.seconds or 0) < OLD_SECONDS and self.transactions_since < OLD_TRANSACTIONS:
             return None
         age = f"{self.transactions_since:,} transactions" if self.seconds is None else f"{self.seconds:,.0f} s"

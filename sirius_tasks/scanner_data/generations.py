@@ -149,7 +149,10 @@ def _stored(session: Session, kind: DataKind, part: NewPart | Part) -> Part:
 
 
 def _replace_parts(run: Run, kind: DataKind, parts: list[Part]) -> Report:
-    """Without a change, only the times are renewed. Daily syncs would otherwise push out all that a rollback needs."""
+    """Activates the parts as a new generation, or only renews their times if nothing has changed.
+
+    Daily syncs would otherwise push out the generations that a rollback needs.
+    """
     session, active = run.session, active_generation(run.session, kind)
     stored = msgspec.to_builtins(parts)
     if active and sorted(map(_content, active.parts)) == sorted(map(_content, parts)):

@@ -55,7 +55,7 @@ async def _send(run: AsyncRun) -> dict[str, bool]:
 
 
 def _address_of(webhook_id: UUID) -> Address | None:
-    """Not through run.session, which would keep one of the process's few connections while a receiver hangs."""
+    """Reads it in a session of its own: run.session would hold a scarce connection while a receiver hangs."""
     with transaction() as session:
         webhook = session.get(Webhook, webhook_id)
         return unseal(webhook.id, webhook.sealed) if webhook else None

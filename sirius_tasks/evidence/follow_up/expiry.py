@@ -111,7 +111,7 @@ def reopen_expired(session: Session, scan: Scan) -> None:
 
 
 def up_to_date(session: Session, scan: Scan) -> Scan:
-    """For whoever reads a gate. It must not pass on an expired decision, even while no worker is running."""
+    """Applies expiries that are due before a gate is read, so that none is missed while no worker is running."""
     if session.scalar(select(exists().where(_FINDING_IS_DUE, Finding.scan_number == scan.number))):
         scan = lock_scan(session, scan.id)
         reopen_expired(session, scan)

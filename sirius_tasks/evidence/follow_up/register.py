@@ -141,7 +141,7 @@ def _views(session: Session, principal: Principal, rows: Sequence[Row[Any]]) -> 
 
 
 def _on_main(session: Session, principal: Principal, rows: Sequence[Row[Any]]) -> dict[int, str]:
-    """By tracked id."""
+    """Each row's finding in the newest scan of its project's main ref, by tracked id."""
     mains = newest_on_main({row.project for row in rows}, Scan.published_at.is_not(None))
     numbers = {project: number for project, ref, number in session.execute(mains) if principal.may_see(ref)}
     wanted = [(row.tracked_id, number * IDS_PER_SCAN) for row in rows if (number := numbers.get(row.project))]

@@ -51,7 +51,7 @@ def _roots(one: str, other: str) -> tuple[str, str]:
 
 
 def _looks_like_two_checkouts(one: str, other: str) -> bool:
-    """For a single file there is only the look of the paths to go by. In doubt they are two files."""
+    """Guesses from two paths alone whether they are one file in two checkouts. In doubt they are two files."""
     roots = _roots(one, other)
     first, second = (root.split("/")[:-1] for root in roots)
     shared = next((n for n, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1]), 0)

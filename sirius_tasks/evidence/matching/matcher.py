@@ -95,7 +95,7 @@ class _Matching:
         self._pair_overlapping([each for each in self._old if each.traits.places], lambda each: each.places)
 
     def pair_by_fingerprint(self) -> None:
-        """Only where one scan knew more than the other. With equal knowledge, the earlier passes have the last word."""
+        """Pairs findings of which one scan knew more than the other. The earlier passes have settled all others."""
         for kind in sorted({_knowledge(each) for each in self._old}):
             olds = [each for each in self._old if _knowledge(each) == kind]
             # Release 0.1.0 kept no marked results.

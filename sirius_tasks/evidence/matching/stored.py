@@ -76,7 +76,7 @@ _STATES = {each.value: each for each in TriageState}
 
 
 def turn_off_jit(session: Session) -> None:
-    """For this transaction. The planner overrates a page's lookups, and compiles for 100 ms what runs in 4."""
+    """For this transaction. PostgreSQL overrates a page's lookups, and spends 100 ms compiling a 4 ms query."""
     session.execute(text("SET LOCAL jit = off"))
 
 

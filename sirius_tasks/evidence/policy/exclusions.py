@@ -22,7 +22,7 @@ class Exclusions:
         return index
 
     def uncount(self, index: int | None) -> None:
-        """For a result that turned out to be no finding."""
+        """Takes back an exclusion's match, for a result that turned out to be no finding."""
         if index is not None:
             self.matched[index] -= 1
 

@@ -64,7 +64,7 @@ class Consumer(CeleryConsumer):  # type: ignore[misc]
             node.ring()
 
     def _drop(self, message: Any) -> None:
-        """For what is neither a wake-up nor a submission. Celery would log the whole message, payload and all."""
+        """Discards what is neither a wake-up nor a submission. Celery would log the whole message, payload and all."""
         log.warning(
             f"Dropped a message. To submit a job, send the task {SUBMIT_TASK} to the queue of that name",
             task=(message.headers or {}).get("task"),

@@ -21,7 +21,7 @@ log = get_logger(__name__)
 
 
 class TimedOut(BaseException):
-    """It is no Exception, so that users' `except Exception` lets it through."""
+    """Raised in users' code that takes too long. It is no Exception, so that `except Exception` lets it through."""
 
 
 def submit_timeout(kind: Kind) -> float:

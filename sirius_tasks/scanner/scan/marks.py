@@ -51,7 +51,7 @@ def add_marked_results(tool: Tool, result: ToolResult, tree: Tree, folder: Path,
 
 
 def _garbled(mark: bytes) -> bytes:
-    """It keeps its length, so that columns stay the same."""
+    """The mark in a form that its tool does not recognise. It keeps its length, so that columns stay the same."""
     return codecs.encode(mark.decode("latin-1"), "rot13").encode("latin-1")
 
 

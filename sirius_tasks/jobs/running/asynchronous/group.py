@@ -222,14 +222,14 @@ class Group:
                 self._abandon(attempt, attempt.stop_reason)
 
     def _give_up(self, attempt: AsyncAttempt) -> None:
-        """Its outcome could not be stored within a lease."""
+        """Drops an attempt whose outcome could not be stored within a lease."""
         self._held.remove(attempt)
         with suppress(ValueError):
             self._finished.remove(attempt)
         report_outcome(self._events, attempt, None)
 
     def _abandon(self, attempt: AsyncAttempt, reason: Outcome) -> None:
-        """Its task has swallowed the cancellation. Only the end of the process stops it."""
+        """Ends an attempt whose task ignores its cancellation, and has the process exit, which alone stops it."""
         log.warning("The handler does not stop, so its process ends", job_id=attempt.job.id, kind=self._kind.spec.name)
         attempt.outcome = attempt.observation.explain(reason)
         self._finished.append(attempt)

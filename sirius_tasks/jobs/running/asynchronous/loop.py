@@ -15,7 +15,7 @@ CURRENT_ATTEMPT: ContextVar[AsyncAttempt] = ContextVar("current_attempt")
 
 
 class JobLoop(asyncio.SelectorEventLoop):
-    """It lasts as long as its process, so clients that handlers keep between jobs go on working."""
+    """The event loop of async jobs. It lasts as long as its process, so clients kept between jobs go on working."""
 
     def __init__(self) -> None:
         super().__init__()

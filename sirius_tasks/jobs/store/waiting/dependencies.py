@@ -109,7 +109,7 @@ def read(after: Any, on_failure: str | None) -> After | None:
 
 
 def add(session: Session, job_ids: Sequence[UUID], after: After, deadline: float | None) -> None:
-    """For jobs that were just inserted. It locks no dependency, so an open transaction holds none of them up."""
+    """Records what new jobs depend on. It locks no dependency, so an open transaction holds none of them up."""
     if len(job_ids) * len(after.ids) > MAX_PAIRS:
         raise Refused(
             f"after: {len(job_ids):,} jobs times {len(after.ids):,} dependencies is more than {MAX_PAIRS:,}. "
