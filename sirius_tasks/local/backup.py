@@ -1,10 +1,11 @@
 """Chooses what `backup` saves: the local stack's database and key, or the database that the settings name."""
 
 from sirius_tasks.core.errors import Refused
-from sirius_tasks.core.settings import PREFIX, Settings, get_settings
+from sirius_tasks.core.settings import PREFIX, get_settings
 from sirius_tasks.local import processes
+from sirius_tasks.local.backup_contents import source_of
 from sirius_tasks.local.installation import is_local, settings_with
-from sirius_tasks.local.state import State, find_home, load
+from sirius_tasks.local.state import find_home, load
 from sirius_tasks.operations.backup import BackupSource
 
 
@@ -18,13 +19,3 @@ def backup_source() -> BackupSource:
     needs_start = "postgres" in state.servers and not processes.find(home, "postgres")
     settings = settings_with("database_url", start=needs_start)
     return source_of(load(home) or state, settings)  # starting the stack may have given it new settings
-
-
-def source_of(state: State, settings: Settings) -> BackupSource:
-    return BackupSource(
-        settings,
-        # Users' own tables in the private database commit together with jobs, and have no other backup.
-        whole_database="postgres" in state.servers,
-        # Only a key that the stack generated is saved. A key that the user set is theirs to keep.
-        secret_key=None if "SECRET_KEY" in state.given else state.secrets["SECRET_KEY"],
-    )

@@ -13,7 +13,7 @@ from sirius_tasks.core.errors import NotFound, Unauthorized, Unavailable
 from sirius_tasks.core.schema_version import migrate, newest_revision, stored_revision
 from sirius_tasks.core.settings import PREFIX, read_settings
 from sirius_tasks.jobs import list_workers
-from sirius_tasks.local.backup import source_of
+from sirius_tasks.local.backup_contents import source_of
 from sirius_tasks.local.home import Home
 from sirius_tasks.local.programs import is_store
 from sirius_tasks.local.state import SERVERS, State
