@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import text
 
 from sirius_tasks import Backoff, Limit, Rate, job
 from sirius_tasks.jobs import schedule
@@ -28,6 +29,38 @@ def test_slot_fires_once_in_the_hour_that_autumn_repeats():
 
 def test_slot_fires_once_in_the_hour_that_spring_skips():
     assert fired("30 2 * * *", "2030-03-30T00:00Z", 3) == ["30 01:30", "31 01:00", "01 00:30"]
+
+
+# A database whose clock is a row. Functions in `public` hide the built-in ones, if it comes first in the search path.
+_CLOCK = """
+CREATE TABLE clock AS SELECT now() AS reads;
+CREATE FUNCTION now() RETURNS timestamptz LANGUAGE sql AS 'SELECT reads FROM clock';
+CREATE FUNCTION clock_timestamp() RETURNS timestamptz LANGUAGE sql AS 'SELECT reads FROM clock';
+SET LOCAL search_path = public, pg_catalog;
+SET LOCAL TimeZone = 'Europe/Berlin'
+"""
+
+
+@pytest.mark.parametrize(
+    ("night", "fixed"),
+    [("2030-10-26T23:00Z", ["27 00:30", "28 01:30"]), ("2030-03-30T23:00Z", ["31 01:00", "01 00:30"])],
+)
+def test_stored_schedule_makes_one_job_for_each_slot_across_daylight_saving(session, night, fixed):
+    """Each quarter of an hour, a worker restarts and two look for a slot."""
+    session.execute(text(_CLOCK))
+    moments = [datetime.fromisoformat(night) + timedelta(minutes=15 * step) for step in range(16)]
+    made = {"30 2 * * *": [], "0 * * * *": []}
+    for moment in (*moments, *(each + timedelta(days=1) for each in moments)):
+        session.execute(text("UPDATE clock SET reads = :moment"), {"moment": moment})
+        for line, times in made.items():
+            schedule(session, line, "test.echo", {}, client=line, cron=line, tz="Europe/Berlin")
+            fire_slot(session, line)
+            fire_slot(session, line)
+            count = session.scalar(text("SELECT count(*) FROM sirius_tasks.jobs WHERE client = :line"), {"line": line})
+            times += [f"{moment:%d %H:%M}"] * (count - len(times))
+    assert made["30 2 * * *"] == fixed
+    # The slots of the day between the two nights were missed, and make one job together.
+    assert [time[3:] for time in made["0 * * * *"]] == ["00:00", "01:00", "02:00", "23:00", "00:00", "01:00", "02:00"]
 
 
 def test_hourly_slots_stay_an_hour_apart_across_both_changes():
