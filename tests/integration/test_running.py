@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import text
 
 from sirius_tasks.core.errors import Conflict
-from sirius_tasks.jobs import cancel_job
+from sirius_tasks.jobs import cancel_job, kind_stats
 from tests.support.engine import Gate, attempts, cancel, effects, enqueue_many, prepare, retry
 from tests.support.waiting import wait_until
 
@@ -259,3 +259,15 @@ def test_long_job_in_a_batch_does_not_hold_the_rest_back(site):
         assert site.wait(job).attempt == 1
     assert site.job(jobs[300]).state == "running"
     gate.open()
+
+
+def test_totals_count_each_job_that_the_engine_has_ended_once(site):
+    failing, cancelled = site.enqueue("test.fail", {"as": "permanent"}), site.enqueue("test.echo", delay=3600)
+    cancel(site, cancelled)
+    for job in (failing, cancelled, *(site.enqueue("test.echo") for _ in range(3))):
+        site.wait(job)
+    with site.transaction() as session:
+        session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+        stated = {(kind.kind, state): n for kind in kind_stats(session) for state, n in kind.counts.items() if n}
+        rows = session.execute(text("SELECT kind, state, count(*) FROM sirius_tasks.jobs GROUP BY 1, 2"))
+        assert stated == {(kind, state): count for kind, state, count in rows}

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from sqlalchemy import text
 
 from sirius_tasks.jobs import cancel_job, enqueue, kind_stats, pause_kind, run_time_histogram, throughput
-from sirius_tasks.jobs.store.reading.totals import RUN_TIME_BOUNDS, add_up_totals
+from sirius_tasks.jobs.store.counting import RUN_TIME_BOUNDS
+from sirius_tasks.jobs.store.reading.totals import add_up_totals
 from tests.support import kinds  # noqa: F401
 
 SOME = "id IN (SELECT id FROM sirius_tasks.jobs ORDER BY id LIMIT 2)"

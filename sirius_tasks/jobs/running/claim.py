@@ -88,7 +88,7 @@ class Leases:
         except DATABASE_DOWN:
             self.undo_start(leases)
             return []
-        started = {row[0]: Started(*row) for row in rows}
+        started = {job[0]: Started(*job) for [job] in rows}
         self.hand_back([lease for lease in leases if lease.id not in started], wait)
         return [started[lease.id] for lease in leases if lease.id in started]
 

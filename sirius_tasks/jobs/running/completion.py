@@ -78,7 +78,7 @@ def _try_to_complete(
         rows = attempt.transaction.commit_with(transitions.COMPLETE_AND_START, transitions.READ_STARTED, values)
     else:
         rows = attempt.owner.control.run(transitions.COMPLETE_AND_START, **values)
-    return Completed(Started(*rows[0]) if rows and rows[0][0] else None)
+    return Completed(Started(*rows[0][0]) if rows and rows[0][0] else None)
 
 
 def requeue_or_end(attempt: PlainAttempt, outcome: Outcome, run_hook: bool = True) -> Job | None:

@@ -103,7 +103,7 @@ class InlineWorker:
         """One attempt, if the job is ready."""
         owner = self._owner
         for row in owner.control.run(_LEASE, id=str(id), **owner.lease_values):
-            [started] = owner.control.run(transitions.START, ids=[str(id)], attempts=[row[3]], **owner.lease_values)
+            [[started]] = owner.control.run(transitions.START, ids=[str(id)], attempts=[row[3]], **owner.lease_values)
             attempt = _Attempt(owner, REGISTRY[get_job(self._session, id).kind], Started(*started))
             attempt.watch = _Watch(math.inf)
             try:

@@ -87,7 +87,7 @@ class Runner:
                 rows = owner.control.run(transitions.CLAIM_ENDING, kind=kind.spec.name, **owner.lease_values)
                 if not rows:
                     return
-                crashes, *job = rows[0]
+                crashes, job = rows[0]
                 attempt = self._begin(kind, Started(*job))
                 attempt.watch.turn.acquire()  # there is no handler to stop
                 if crashes >= MAX_HOOK_CRASHES:

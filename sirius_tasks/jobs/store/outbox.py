@@ -23,8 +23,7 @@ class Topic(StrEnum):
 
 # For each topic, SQL for the row's subject, from the ended job's columns. NULL means that the job needs no such row.
 _AFTER_ENDING = {
-    # A job's own runner sends its events itself.
-    Topic.EVENT: "CASE WHEN from_outside THEN id::text END",
+    Topic.EVENT: "id::text",
     Topic.NEXT_IN_KEY: "concurrency_key",
     Topic.DEPENDENCY: "CASE WHEN awaited THEN run_id::text END",
     Topic.FAILURE: "CASE WHEN state = 'failed' AND sirius_tasks.failure_is_watched(kind) THEN id::text END",
@@ -32,12 +31,7 @@ _AFTER_ENDING = {
 
 _WAKE = wake(f"'{OUTBOX}'")
 
-_ADD = Statement(
-    "add_to_outbox",
-    f"INSERT INTO sirius_tasks.job_outbox (topic, subject) VALUES (:topic, :subject) RETURNING {_WAKE}",
-    topic="text",
-    subject="text",
-)
+_ADD = Statement("add_to_outbox", "SELECT sirius_tasks.add_to_outbox(:topic, :subject)", topic="text", subject="text")
 
 
 def add(session: Session, topic: Topic, subject: str) -> None:
@@ -52,15 +46,13 @@ def add_each(topic: Topic, subjects: str, *, wake: bool = True) -> str:
     """
 
 
-def add_for_ended(changed: str) -> str:
-    """SQL that writes the rows for the ended jobs among `changed`, which has a job's columns and `from_outside`."""
-    rows = ", ".join(f"('{topic}', {subject})" for topic, subject in _AFTER_ENDING.items())
-    return f"""
-        INSERT INTO sirius_tasks.job_outbox (topic, subject)
-        SELECT topic, subject FROM {changed}, LATERAL (VALUES {rows}) needed (topic, subject)
-        WHERE ended_at IS NOT NULL AND subject IS NOT NULL
-        RETURNING {_WAKE}
-    """
+def add_for_ended(from_outside: bool) -> str:
+    """A list of SQL expressions over an ended job's columns, which write the rows that it needs."""
+    return ", ".join(
+        f"sirius_tasks.add_to_outbox('{topic}', {subject})"
+        for topic, subject in _AFTER_ENDING.items()
+        if from_outside or topic is not Topic.EVENT  # a job's own runner sends its events itself
+    )
 
 
 def take(topic: Topic, limit: int, only_if: str = "true") -> str:

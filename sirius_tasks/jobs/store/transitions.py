@@ -7,6 +7,7 @@ Most take many jobs at once: `ids` is an array, and each array beside it has one
 
 from sirius_tasks.jobs.store import outbox
 from sirius_tasks.jobs.store.connection import Statement
+from sirius_tasks.jobs.store.counting import COUNTED_FIELDS, count_ended
 from sirius_tasks.jobs.store.fence import for_this_job, held, owned
 from sirius_tasks.jobs.store.inputs import KEPT_AFTER_FAILURE
 from sirius_tasks.jobs.store.records import JOB_FIELDS, Started
@@ -22,8 +23,8 @@ FENCE_SQLSTATE = "ST002"
 CLAIM_ORDER = "ORDER BY limit_key, priority DESC, position"
 
 _NEW_LEASE = "lease_expires_at = clock_timestamp() + make_interval(secs => :lease)"
-# Ids as text, whether or not the connection converts them.
-_STARTED_FIELDS = ", ".join(f"{name}::text" if name.endswith("id") else name for name in Started._fields)
+# One JSON array costs the driver less than a column for each field.
+_STARTED = f"json_build_array({', '.join(Started._fields)}) AS job"
 _OWNED = {"worker": "text", "ids": "uuid[]", "attempts": "int[]"}
 
 
@@ -36,7 +37,7 @@ def unlocked(condition: str, rest: str = "") -> str:
 
 
 def not_paused(kind: str = ":kind") -> str:
-    return f"NOT EXISTS (SELECT FROM sirius_tasks.job_pauses pause WHERE pause.kind = {kind})"
+    return f"{kind} <> ALL (ARRAY(SELECT pause.kind FROM sirius_tasks.job_pauses pause))"
 
 
 # Waiting
@@ -150,7 +151,7 @@ def _start(fence: str) -> str:
             state = 'running', attempt = attempt + 1, revision = revision + 1, progress = NULL,
             started_at = clock_timestamp(), {_NEW_LEASE}
         WHERE {may_become(JobState.RUNNING)} AND {fence} AND {not_paused("jobs.kind")}
-        RETURNING {_STARTED_FIELDS}
+        RETURNING {_STARTED}
     """
 
 
@@ -178,7 +179,7 @@ CLAIM_ENDING = Statement(
         worker = :worker, {_NEW_LEASE}, revision = revision + 1,
         hook_crashes = CASE WHEN worker IS NULL THEN 0 ELSE hook_crashes + 1 END
     WHERE {unlocked(f"kind = :kind AND {HOOK_IS_DUE}", "ORDER BY run_at LIMIT 1")}
-    RETURNING hook_crashes, {_STARTED_FIELDS}
+    RETURNING hook_crashes, {_STARTED}
     """,
     kind="text",
     worker="text",
@@ -238,18 +239,17 @@ REQUEST_CANCEL = Statement("request_cancel", request_cancel("id = :id"), id="uui
 # Ending an attempt
 
 
-def _after_ending(changed: str) -> str:
-    """SQL for what follows every end of a job, whatever its state and whoever ends it."""
-    return f"""
-        outbox_rows AS ({outbox.add_for_ended(changed)}),
-        dropped_inputs AS (
-            DELETE FROM sirius_tasks.job_inputs
-            WHERE id = ANY (ARRAY(SELECT input_id FROM {changed} WHERE state IN ('completed', 'cancelled')))
-        )
+def _after_ending(*, from_outside: bool) -> str:
+    """A column for RETURNING that does what follows every end of a job, whatever its state and whoever ends it.
+
+    It calls functions, because a subquery that writes would cost time for each job, also where it has nothing to write.
     """
+    drop_input = "sirius_tasks.drop_input(CASE WHEN state IN ('completed', 'cancelled') THEN input_id END)"
+    return f"CASE WHEN ended_at IS NOT NULL THEN ARRAY[{outbox.add_for_ended(from_outside)}, {drop_input}] END"
 
 
-def _complete(fence: str, result: str = for_this_job(":results"), progress: str = for_this_job(":progress")) -> str:
+def _complete(fence: str, *, several: bool = True) -> str:
+    result, progress = map(for_this_job, (":results", ":progress")) if several else (":result", ":progress")
     return f"""
         completed AS (
             UPDATE sirius_tasks.jobs SET
@@ -257,8 +257,8 @@ def _complete(fence: str, result: str = for_this_job(":results"), progress: str 
                 ended_at = clock_timestamp(), error = NULL,
                 result = {result}::json, progress = {progress}::json
             WHERE {may_become(JobState.COMPLETED)} AND {fence}
-            RETURNING *, false AS from_outside
-        ), {_after_ending("completed")}
+            RETURNING id, {COUNTED_FIELDS}, {_after_ending(from_outside=False)}
+        ), counted AS ({count_ended("completed", several=several)})
     """
 
 
@@ -277,9 +277,9 @@ COMPLETE_UNLOCKED = Statement(
 COMPLETE_AND_START = Statement(
     "complete_and_start",
     f"""
-    WITH {_complete(owned("id = :id AND attempt = :attempt"), ":result", ":progress")},
+    WITH {_complete(owned("id = :id AND attempt = :attempt"), several=False)},
     started AS ({_start(owned("id = :next_id AND attempt = :next_attempt", wait=False))})
-    SELECT started.* FROM (SELECT) one LEFT JOIN started ON true
+    SELECT (SELECT job FROM started)
     WHERE CASE WHEN EXISTS (SELECT FROM completed) THEN true
         ELSE sirius_tasks.refuse('{FENCE_SQLSTATE}', 'The job was cancelled or taken over.') END
     """,
@@ -297,7 +297,7 @@ COMPLETE_AND_START = Statement(
 READ_STARTED = Statement(
     "read_started",
     f"""
-    SELECT {_STARTED_FIELDS} FROM sirius_tasks.jobs
+    SELECT {_STARTED} FROM sirius_tasks.jobs
     WHERE {held("id = :next_id AND attempt = :next_attempt + 1")}
     """,
     worker="text",
@@ -326,7 +326,7 @@ def _requeue_or_end(name: str, guard: str, from_outside: bool, **types: str) -> 
                 ),
                 revision = revision + 1, lease_expires_at = NULL
             WHERE {guard} AND revision = (:changes -> id::text ->> 'revision')::int
-            RETURNING *, {from_outside} AS from_outside
+            RETURNING *, {_after_ending(from_outside=from_outside)}
         ), kept_attempts AS (
             INSERT INTO sirius_tasks.job_attempts (
                 job_id, number, worker, started_at, ended_at, outcome, error, traceback, log
@@ -341,7 +341,7 @@ def _requeue_or_end(name: str, guard: str, from_outside: bool, **types: str) -> 
             UPDATE sirius_tasks.job_inputs
             SET expires_at = clock_timestamp() + make_interval(secs => {KEPT_AFTER_FAILURE.total_seconds()})
             WHERE id = ANY (ARRAY(SELECT input_id FROM changed WHERE state = 'failed'))
-        ), {_after_ending("changed")}
+        ), counted AS ({count_ended("changed")})
         SELECT {JOB_FIELDS}, CASE WHEN lane IN ('ready', 'ending') THEN {wake("kind")} END FROM changed
     """
     return Statement(name, sql, **{"ids": "uuid[]", "changes": "jsonb", **types})

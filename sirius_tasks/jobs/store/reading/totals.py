@@ -1,4 +1,4 @@
-"""How many jobs there are, and how many ended when. Ended jobs are never counted: triggers keep their totals."""
+"""How many jobs there are, and how many ended when. Ended jobs are never counted: they have running totals."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -7,17 +7,16 @@ from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from sirius_tasks.jobs.kinds import list_kinds
+from sirius_tasks.jobs.store.counting import RUN_TIME_BOUNDS
 from sirius_tasks.jobs.store.states import ACTIVE, LANES, STATES
-
-RUN_TIME_BOUNDS = (0.01, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0)  # the triggers have them too
+from sirius_tasks.jobs.store.transitions import not_paused
 
 _MINUTES = "(TABLE sirius_tasks.job_minutes UNION ALL TABLE sirius_tasks.job_total_changes) minutes"
 # One term for each lane, each of which an index can answer.
 _NOT_ENDED = " OR ".join(sorted({f"lane = '{lane}'" for state in ACTIVE for lane in LANES[state]}))
 
-_NOT_PAUSED = "kind <> ALL (ARRAY(SELECT kind FROM sirius_tasks.job_pauses))"
 # A job that waits for its dependencies, or whose kind is paused, is not due, whatever its start time.
-_DUE = f"state IN ('queued', 'leased') AND lane <> 'dependent' AND run_at <= now() AND {_NOT_PAUSED}"
+_DUE = f"state IN ('queued', 'leased') AND lane <> 'dependent' AND run_at <= now() AND {not_paused('kind')}"
 _BY_KIND_AND_STATE = text(f"""
 SELECT kind, state, count(*) AS count,
     extract(epoch FROM now() - min(run_at) FILTER (WHERE {_DUE})) AS wait,

@@ -6,6 +6,14 @@ CREATE TABLE sirius_tasks.job_outbox (
     PRIMARY KEY (topic, id)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 
+-- STRICT, so that it is not even called where the subject is NULL. The notification is as in jobs/store/wakeups.py.
+CREATE FUNCTION sirius_tasks.add_to_outbox(topic text, subject text) RETURNS boolean LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    INSERT INTO sirius_tasks.job_outbox (topic, subject) VALUES (topic, subject);
+    RETURN pg_notify('sirius_tasks', '') IS NOT NULL;
+END
+$$;
+
 INSERT INTO sirius_tasks.job_outbox (topic, subject)
 SELECT 'next_in_key', concurrency_key FROM sirius_tasks.job_turn_requests
 UNION ALL

@@ -5,6 +5,13 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION sirius_tasks.drop_input(input_id uuid) RETURNS boolean LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    DELETE FROM sirius_tasks.job_inputs WHERE id = input_id;
+    RETURN FOUND;
+END
+$$;
+
 ALTER TABLE sirius_tasks.jobs
     -- The submitter had the kind's schema, and that accepted the payload.
     ADD payload_checked boolean NOT NULL DEFAULT false,

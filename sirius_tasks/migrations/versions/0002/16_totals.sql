@@ -1,6 +1,7 @@
--- Running totals of ended jobs, so that no figure has to count them. Triggers keep them right, whoever changes a job.
+-- Running totals of ended jobs, so that no figure has to count them.
+-- The engine's statements count the jobs that they end (jobs/store/counting.py), and triggers count every other change.
 
--- Triggers only append here, so that no two transactions wait for one row. A chore moves the rows to the two below.
+-- Both only append here, so that no two transactions wait for one row. A chore moves the rows to the two below.
 CREATE TABLE sirius_tasks.job_total_changes (
     minute timestamptz NOT NULL,
     lane text NOT NULL,
@@ -17,7 +18,7 @@ CREATE TABLE sirius_tasks.job_minutes (LIKE sirius_tasks.job_total_changes, PRIM
 
 DO $$
 DECLARE
-    -- A bucket is a range of run times. The bounds are RUN_TIME_BOUNDS in jobs/store/reading/totals.py.
+    -- A bucket is a range of run times. The bounds are RUN_TIME_BOUNDS in jobs/store/counting.py.
     add_rows CONSTANT text := $sql$
         INSERT INTO sirius_tasks.job_total_changes
         SELECT date_bin('1 minute', ended_at, 'epoch'), lane, kind,
@@ -28,8 +29,9 @@ DECLARE
         SELECT %2$s AS sign, ended_at, lane, kind, coalesce(date_part('epoch', ended_at - started_at), 0) AS seconds
         FROM %1$s WHERE ended_at IS NOT NULL
     $sql$;
-    added CONSTANT text := format(ended, 'new_rows', 1);
-    removed CONSTANT text := format(ended, 'old_rows', -1);
+    changed CONSTANT text := concat_ws(
+        ' UNION ALL ', format(ended, '(SELECT NEW.*) new_row', 1), format(ended, '(SELECT OLD.*) old_row', -1)
+    );
 BEGIN
     EXECUTE format(add_rows, format(ended, 'sirius_tasks.jobs', 1));
     EXECUTE format($sql$
@@ -39,14 +41,16 @@ BEGIN
         BEGIN %s RETURN NULL; END $body$;
         CREATE FUNCTION sirius_tasks.count_deleted() RETURNS trigger LANGUAGE plpgsql AS $body$
         BEGIN %s RETURN NULL; END $body$;
-    $sql$, format(add_rows, added), format(add_rows, added || ' UNION ALL ' || removed), format(add_rows, removed));
+    $sql$, format(add_rows, format(ended, 'new_rows', 1)), format(add_rows, changed),
+    format(add_rows, format(ended, 'old_rows', -1)));
 END
 $$;
 
 CREATE TRIGGER count_inserted AFTER INSERT ON sirius_tasks.jobs REFERENCING NEW TABLE AS new_rows
     EXECUTE FUNCTION sirius_tasks.count_inserted();
-CREATE TRIGGER count_updated AFTER UPDATE ON sirius_tasks.jobs REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows
-    EXECUTE FUNCTION sirius_tasks.count_updated();
+-- The engine always raises the revision, so this is for changes by hand.
+CREATE TRIGGER count_updated AFTER UPDATE OF ended_at ON sirius_tasks.jobs FOR EACH ROW
+    WHEN (OLD.revision = NEW.revision) EXECUTE FUNCTION sirius_tasks.count_updated();
 CREATE TRIGGER count_deleted AFTER DELETE ON sirius_tasks.jobs REFERENCING OLD TABLE AS old_rows
     EXECUTE FUNCTION sirius_tasks.count_deleted();
 

@@ -10,9 +10,6 @@ CREATE TABLE sirius_tasks.webhooks (
     created_at timestamptz NOT NULL DEFAULT now()
 );
 
--- A webhook's recent deliveries are its jobs.
-CREATE INDEX jobs_of_webhook ON sirius_tasks.jobs (client, id) WHERE kind IN ('webhooks.deliver', 'webhooks.test');
-
 -- Whether a failed job of this kind goes on the outbox. A failed delivery never does: its event could fail in turn.
 -- It is PL/pgSQL, so that a statement which ends a job neither plans nor locks anything for it unless the job has failed.
 CREATE FUNCTION sirius_tasks.failure_is_watched(kind text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$

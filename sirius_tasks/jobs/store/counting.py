@@ -1,0 +1,24 @@
+"""Adding ended jobs to the running totals, which reading/totals.py reads.
+
+The statement that ends a job counts it, because a trigger would add a third to that statement's cost. Triggers count
+the rest: jobs that are pruned, and rows that are inserted or changed by hand.
+"""
+
+RUN_TIME_BOUNDS = (0.01, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0)  # the triggers have them too
+
+COUNTED_FIELDS = "kind, lane, started_at, ended_at"
+
+_SECONDS = "coalesce(date_part('epoch', ended_at - started_at), 0)"
+_GROUP = f"""
+    date_bin('1 minute', ended_at, 'epoch'), lane, kind,
+    width_bucket({_SECONDS}, CAST(ARRAY{list(RUN_TIME_BOUNDS)} AS float8[]))
+"""
+
+
+def count_ended(changed: str, *, several: bool = True) -> str:
+    """SQL that counts the ended jobs among `changed`, which has COUNTED_FIELDS. One job is cheaper without grouping."""
+    sums, grouping = (f"count(*), sum({_SECONDS})", "GROUP BY 1, 2, 3, 4") if several else (f"1, {_SECONDS}", "")
+    return f"""
+        INSERT INTO sirius_tasks.job_total_changes
+        SELECT {_GROUP}, {sums} FROM {changed} WHERE ended_at IS NOT NULL {grouping}
+    """
