@@ -19,6 +19,7 @@ MEASURES = {
     "scaling": engine.scaling,
     "large-pool": wakeups.large_pool,
     "idle-workers": wakeups.idle_workers,
+    "many-workers": wakeups.many_workers,
     "findings": families.findings,
     "across": across.across,
     "storage": storage.storage,

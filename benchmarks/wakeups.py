@@ -1,11 +1,16 @@
-"""Wake-ups: whether they keep a large pool busy, and what one job costs among many idle workers."""
+"""Wake-ups: whether they keep a large pool busy, and what many idle workers cost, at rest and for each job."""
 
 import time
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from functools import partial
+from statistics import median
 
 from benchmarks.engine import OURS, trial
 from benchmarks.report import interleave, judge
+from tests.support.processes import Process
 from tests.support.servers import Postgres
+from tests.support.site import Site
 from tests.support.waiting import wait_until
 
 POOL = 200
@@ -13,6 +18,9 @@ WARM_UP_SECONDS = 12
 MEASURED_SECONDS = 6
 
 IDLE_WORKERS = 24
+MANY_WORKERS = 100  # they need about 12 GB
+STATEMENTS_IN_RELEASE_0_1_0 = 930  # a second, from IDLE_WORKERS at rest
+REST_SECONDS = 10
 TRICKLE_JOBS = 60
 TRICKLE_SECONDS = 0.2
 
@@ -28,19 +36,58 @@ def busy_processes(postgres: Postgres) -> float:
         return sum(begin <= stamp < begin + MEASURED_SECONDS for stamp in stamps) / MEASURED_SECONDS
 
 
-def messages_for_each_job(postgres: Postgres) -> float:
-    """Each wake-up that a process serves is one claim, so this also bounds the claims."""
+@dataclass(frozen=True)
+class IdleCost:
+    messages_for_each_job: float  # each wake-up that a process serves is one claim, so this also bounds the claims
+    milliseconds_to_start: float
+    statements_a_second: float
+    database_cores: float
+    worker_cores: float
+    connections: float
+
+
+def idle_cost(postgres: Postgres, count: int) -> IdleCost:
+    """Of workers with one process each. The first two figures are for a trickle of jobs, and the others at rest."""
     with trial(postgres, OURS) as run:
         site = run.site
-        for worker in [site.worker(concurrency=1, wait=False) for _ in range(IDLE_WORKERS)]:
+        site.sql(f"ALTER DATABASE {site.engine.url.database} SET log_statement = 'all'")
+        for worker in [site.worker(concurrency=1, wait=False) for _ in range(count)]:
             wait_until(lambda worker=worker: "Taking work" in worker.log(), 600, worker.log, 0.5)
-        with site.redis.client() as broker:
-            for _ in range(2):  # the first round makes each process's connections
-                broker.config_resetstat()
-                for _ in range(TRICKLE_JOBS):
-                    site.wait(site.enqueue("bench"))
-                    time.sleep(TRICKLE_SECONDS)
-            return broker.info("commandstats")["cmdstat_lpush"]["calls"] / TRICKLE_JOBS
+        _trickle(site)  # the first round makes the processes' connections
+        messages, delay = _trickle(site)
+
+        def used() -> tuple[float, float, float]:
+            return postgres.log().count("statement: "), _cpu_seconds([postgres]), _cpu_seconds(site.processes)
+
+        before, began = used(), time.monotonic()
+        time.sleep(REST_SECONDS)
+        rates = [(now - then) / (time.monotonic() - began) for now, then in zip(used(), before, strict=True)]
+        [[connections]] = site.sql("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()")
+        return IdleCost(messages, delay, *rates, connections)
+
+
+def _trickle(site: Site) -> tuple[float, float]:
+    """The messages for each job, and the median of the milliseconds from a job's submission to its start."""
+    delays = []
+    with site.redis.client() as broker:
+        broker.config_resetstat()
+        for _ in range(TRICKLE_JOBS):
+            job = site.wait(site.enqueue("bench"))
+            delays.append(1000 * (job.started_at - job.created_at).total_seconds())
+            time.sleep(TRICKLE_SECONDS)
+        return broker.info("commandstats")["cmdstat_lpush"]["calls"] / TRICKLE_JOBS, median(delays)
+
+
+def _cpu_seconds(processes: Iterable[Process]) -> float:
+    return sum(sum(member.cpu_times()[:4]) for process in processes for member in process.family())
+
+
+def _median_idle_cost(postgres: Postgres, count: int, rounds: int) -> IdleCost:
+    costs = [asdict(idle_cost(postgres, count)) for _ in range(rounds)]
+    medians = {name: median(cost[name] for cost in costs) for name in costs[0]}
+    for name, value in medians.items():
+        print(f"  {count} idle workers, {name.replace('_', ' ')}: {value:,.4g}", flush=True)
+    return IdleCost(**medians)
 
 
 def large_pool(postgres: Postgres, rounds: int) -> None:
@@ -49,6 +96,12 @@ def large_pool(postgres: Postgres, rounds: int) -> None:
 
 
 def idle_workers(postgres: Postgres, rounds: int) -> None:
-    contender = {f"{IDLE_WORKERS} idle workers": partial(messages_for_each_job, postgres)}
-    [messages] = interleave(rounds, contender, "messages for each job").values()
-    judge("messages against jobs", messages, at_most=3)
+    cost = _median_idle_cost(postgres, IDLE_WORKERS, rounds)
+    judge("messages against jobs", cost.messages_for_each_job, at_most=3)
+    judge("statements against release 0.1.0", cost.statements_a_second / STATEMENTS_IN_RELEASE_0_1_0, at_most=0.25)
+
+
+def many_workers(_: Postgres, rounds: int) -> None:
+    with Postgres(connections=10 * MANY_WORKERS, durable=True) as postgres:
+        cost = _median_idle_cost(postgres, MANY_WORKERS, rounds)
+    judge("messages against jobs", cost.messages_for_each_job, at_most=3)

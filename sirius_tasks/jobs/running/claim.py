@@ -76,7 +76,7 @@ class Leases:
         return next(iter(self.start_all([lease])), None)
 
     def start_all(self, leases: Sequence[Lease], wait: bool = True) -> list[Started]:
-        """In their order. It leaves out a job that was cancelled or taken over meanwhile, or whose kind was paused.
+        """Starts the jobs, in order, but for one that was cancelled or taken over, or whose kind was paused.
 
         With `wait` off, it also leaves out one whose row is locked.
         """
@@ -103,7 +103,10 @@ class Leases:
                 return
 
     def hand_back(self, leases: Sequence[Lease] | None = None, wait: bool = True) -> None:
-        """By default, all that it holds. With `wait` off, it keeps those whose rows are locked, for a later call."""
+        """Puts leased jobs back in the queue: by default, all that it holds.
+
+        With `wait` off, it keeps those whose rows are locked, for a later call.
+        """
         if by_id := {lease.id: lease for lease in (iter(self._next_held, None) if leases is None else leases)}:
             transition = transitions.HAND_BACK if wait else transitions.HAND_BACK_UNLOCKED
             locked = self._owner.control.run(transition, ids=list(by_id), worker=self._owner.name)

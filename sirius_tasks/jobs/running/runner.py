@@ -28,6 +28,7 @@ from sirius_tasks.jobs.running.interrupts import INTERRUPT, exit_if_stuck_for
 from sirius_tasks.jobs.running.owner import Owner
 from sirius_tasks.jobs.running.reporting import report_completion, report_outcome
 from sirius_tasks.jobs.running.run import Run
+from sirius_tasks.jobs.running.slices import SLICE_SECONDS
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.connection import Connection
 from sirius_tasks.jobs.store.records import Started, get_job
@@ -38,7 +39,6 @@ from sirius_tasks.schemas.job_state import JobState
 if TYPE_CHECKING:
     from sirius_tasks.jobs.running.asynchronous.runner import AsyncRunner
 
-SLICE_SECONDS = 1.0
 MAX_HOOK_CRASHES = 3
 
 log = get_logger(__name__)
