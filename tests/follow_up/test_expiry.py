@@ -157,6 +157,19 @@ def test_a_decision_that_is_changed_in_one_scan_has_its_new_time_in_the_others(s
         assert days_until(history.findings(carried)[0].until.isoformat()) == 5
 
 
+def test_reopening_a_finding_ends_its_decision_in_the_newest_scan_of_each_ref(session):
+    history, files = History(session), {"a.py": "def deploy():\n    run(command, shell=True)\n"}
+    superseded = history.decide(history.scan(files), 0)
+    main = history.scan(files)
+    known = history.scan(files, ref="pr/1", baseline=main)
+    history.decide(history.scan(files, ref="pr/2"), 0, state="open", reason=None)
+
+    assert services.get_scan(session, ADMIN, main.id).gate.status == "failed"
+    # The pull request did not add the finding, so its baseline still spares it.
+    assert services.get_scan(session, ADMIN, known.id).gate.status == "passed"
+    assert [history.states(each) for each in (superseded, main, known)] == [["accepted_risk"], ["open"], ["open"]]
+
+
 def test_a_policy_caps_new_decisions_and_those_that_stand(site, project):
     three = [result(f"R{line}", line=line) for line in (1, 2, 3)]
     scan = project.scan(*three, ref="main")
@@ -216,6 +229,17 @@ def test_keep_scans_prunes_other_refs_but_no_baseline_and_no_decision(site, proj
     assert [(each["rule"], each["ref"], each["author"]) for each in register(project)] == [("R2", "pr/1", "admin")]
     assert project.states(project.scan(result("R2", path="True.py"), ref="pr/1")) == ["accepted_risk"]
     assert "keep_scans" in {each["actor"] for each in project.api.get(f"/v1/projects/{project.name}/changes")}
+
+
+@pytest.mark.parametrize(("baseline", "left"), [(None, 3), ("devlop", 3), ("develop", 2)])
+def test_keep_scans_prunes_nothing_until_the_main_ref_is_known(session, baseline, left):
+    history = History(session)
+    for ref in ("develop", "develop", "pr/1"):
+        history.scan({"a.py": ""}, ref=ref).published_at -= timedelta(days=9)
+    history.project.policy = history.project.policy | {"keep_scans": "7d", "baseline": baseline}
+    session.flush()
+    prune_scans(session)
+    assert len(services.list_scans(session, ADMIN, project=history.project.name)) == left
 
 
 def test_exports_name_the_scan_and_each_findings_first_sighting(project):

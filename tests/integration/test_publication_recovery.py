@@ -1,5 +1,6 @@
 """Evidence is published once, whatever fails between the steps."""
 
+import json
 from contextlib import contextmanager
 
 import httpx
@@ -282,3 +283,17 @@ def test_evidence_that_is_already_there_is_never_replaced(stage):
     assert (job.wait(60).state, job.error["code"]) == ("failed", "scan_evidence_conflict")
     assert stage.stored(job) == (0, 0)
     assert "ack" not in stage.proxy.steps
+
+
+def test_a_decision_that_is_withdrawn_during_a_publication_is_not_carried(stage):
+    flaw = {"id": "CVE-2030-1", "ratings": [{"severity": "high"}], "affects": [{"ref": "pkg:pypi/left-pad@1"}]}
+    sbom = json.dumps({"bomFormat": "CycloneDX", "specVersion": "1.5", "vulnerabilities": [flaw]}).encode()
+    stage.project.policy(carry_triage=True)
+    first = stage.published_once(stage.project.submit(sbom), 1)
+    stage.project.set_all(first, "accepted_risk")
+    stage.proxy.reset()
+    # The SBOM is fetched after the findings have been matched and inserted.
+    with stage.held(sbom, "artifacts") as job:
+        stage.project.set_all(first, "open")
+    assert stage.published_once(job, 1)["carried"] == 0
+    assert stage.site.job(job).attempt == 1

@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
 from sirius_tasks.evidence.matching.candidates import has_no_new_place
-from sirius_tasks.evidence.models import IDS_PER_SCAN, Scan
+from sirius_tasks.evidence.models import IDS_PER_SCAN, Decision, Scan
+from sirius_tasks.evidence.policy.refs import NEWEST_FIRST
 from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, TriageState
 from sirius_tasks.schemas.traits import Traits, decode_traits
 
@@ -43,13 +44,14 @@ _REPLACE = text("""
     WHERE id = ANY (string_to_array(:ids, ' ')::bigint[]) AND status = 'standing' AND (until IS NULL OR until > :at)
 """)
 # An occurrence holds a decision if it has its state and its date. A change of state can only shorten its time, so that
-# `fixed` in one scan does not accept the risk for ever in another. The expiry then opens it and renews its gate.
+# `fixed` in one scan does not accept the risk for ever in another. A state that counts ends it now, except that a
+# superseded scan keeps a decision that had no end. The expiry then opens the occurrence and renews its gate.
 _RETIME = text("""
     WITH holders AS (
         SELECT DISTINCT f.id, CASE
             WHEN f.state = :state AND :may_extend THEN CAST(:until AS timestamptz)
             WHEN :waives THEN least(f.until, CAST(:until AS timestamptz))
-            WHEN f.until IS NOT NULL THEN CAST(:at AS timestamptz)
+            WHEN f.until IS NOT NULL OR f.scan_number = ANY (:newest) THEN CAST(:at AS timestamptz)
         END AS until
         FROM unnest(string_to_array(:ids, ' ')::bigint[]) AS wanted,
             LATERAL (SELECT tracked_id, state, at FROM sirius_tasks.decisions WHERE id = wanted LIMIT 1) d,
@@ -78,6 +80,14 @@ _RECORD_CARRIED = text("""
         SELECT scan_id, actor, at, state, reason, until FROM sirius_tasks.decisions WHERE id = f.decision_id LIMIT 1
     ) d
     WHERE f.id BETWEEN :first AND :last AND f.decision_id IS NOT NULL
+""")
+_OVERTAKEN = text("""
+    SELECT FROM sirius_tasks.findings f
+    WHERE f.id BETWEEN :first AND :last AND f.decision_id IN (
+        SELECT d.id FROM sirius_tasks.decisions later JOIN sirius_tasks.decisions d USING (tracked_id)
+        WHERE later.project = :project AND later.id > :known AND d.id < later.id
+    )
+    LIMIT 1
 """)
 # A row that is locked is being pinned by another scan.
 _PIN = text("""
@@ -110,6 +120,22 @@ def lock_decisions(session: Session, project: str) -> None:
     session.execute(select(func.pg_advisory_xact_lock(func.hashtext("decisions"), func.hashtext(project))))
 
 
+def last_decision(session: Session, project: str) -> int:
+    """The id of the project's newest decision, or 0."""
+    return session.scalar(select(func.max(Decision.id)).where(Decision.project == project)) or 0
+
+
+def carries_outdated_decision(session: Session, scan: Scan, known: int) -> bool:
+    """Whether someone has decided anew, after the decision `known`, on what this unpublished scan carries.
+
+    That change could not see the scan. Further changes wait until this transaction ends, so they will.
+    """
+    lock_decisions(session, scan.project)
+    if last_decision(session, scan.project) == known:
+        return False
+    return session.execute(_OVERTAKEN, _ids_of(scan) | {"project": scan.project, "known": known}).first() is not None
+
+
 def remember_decisions(session: Session, scan: Scan, ids: str, choice: Choice, path_filter: str | None) -> None:
     """Records the state of the findings that were just triaged. Their ids are separated by spaces."""
     earlier: dict[bool, list[str]] = {}  # by whether the new decision covers all that they did
@@ -135,9 +161,19 @@ def _retime_other_scans(session: Session, scan: Scan, replaced: str, choice: Cho
             "at": choice.at,
         }
         decided |= {"waives": choice.state not in COUNTING_STATES, "counting": list(COUNTING_STATES)}
-        decided["may_extend"] = may_extend
+        decided |= {"may_extend": may_extend, "newest": _newest_of_each_ref(session, scan.project)}
         reason = f"Set to {choice.state} in scan {scan.number}."
         session.execute(_RETIME, {**decided, "ids": replaced, "scans": scans, "reason": reason})
+
+
+def _newest_of_each_ref(session: Session, project: str) -> list[int]:
+    """A tag does not supersede a branch of the same name, and neither does the scan of a modified checkout."""
+    newest = func.first_value(Scan.number).over(
+        partition_by=(Scan.ref, Scan.tag, Scan.provisional), order_by=NEWEST_FIRST
+    )
+    return list(
+        session.scalars(select(newest).where(Scan.project == project, Scan.published_at.is_not(None)).distinct())
+    )
 
 
 def _same_code(old_traits: Traits, new_traits: Traits) -> bool:
@@ -148,8 +184,11 @@ def _same_code(old_traits: Traits, new_traits: Traits) -> bool:
 
 def record_carried(session: Session, scan: Scan) -> None:
     """Adds a change to the record of each finding that a decision was carried onto, or that it lapsed for."""
-    ids = {"first": scan.first_id, "last": scan.first_id + IDS_PER_SCAN - 1}
-    session.execute(_RECORD_CARRIED, ids | {"actor": scan.client})
+    session.execute(_RECORD_CARRIED, _ids_of(scan) | {"actor": scan.client})
+
+
+def _ids_of(scan: Scan) -> dict[str, object]:
+    return {"first": scan.first_id, "last": scan.first_id + IDS_PER_SCAN - 1}
 
 
 def pin_decisions(session: Session, finding_ids: list[int]) -> None:

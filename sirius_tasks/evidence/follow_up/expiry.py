@@ -33,17 +33,21 @@ _WAIVING_STATES = [state for state in TriageState if state not in COUNTING_STATE
 _FINDING_IS_DUE = Finding.until <= func.statement_timestamp()
 _DECISION_IS_DUE = (Decision.status == DecisionStatus.STANDING, Decision.until <= func.statement_timestamp())
 
-# `new` becomes true wherever there is a baseline, which must not spare the finding any longer.
+# Once a decision has run out, a baseline must not spare its finding any longer, so `new` becomes true. One that someone
+# ended by choosing a state that counts leaves `new` as it is, as the next scan would.
 _REOPEN = text("""
     WITH due AS (
-        SELECT id, state, reason, triaged_by, triaged_at, until, new FROM sirius_tasks.findings
+        SELECT id, state, reason, triaged_by, triaged_at, until, new, new OR NOT EXISTS (
+            SELECT FROM sirius_tasks.decisions d WHERE d.tracked_id = coalesce(f.tracked_id, f.id) AND d.at = f.until
+        ) AS new_from_now
+        FROM sirius_tasks.findings f
         WHERE until <= statement_timestamp() AND scan_number = :number
     ), reopened AS (
         UPDATE sirius_tasks.findings f
         SET state = 'open', reason = NULL, triaged_by = NULL, triaged_at = NULL, until = NULL,
-            new = CASE WHEN f.new IS NOT NULL THEN true END, revision = f.revision + 1
+            new = CASE WHEN f.new IS NOT NULL THEN due.new_from_now END, revision = f.revision + 1
         FROM due WHERE f.id = due.id
-        RETURNING due.*, f.revision, f.severity, f.secret, f.exclusion IS NOT NULL AS excluded
+        RETURNING due.*, f.new AS is_new, f.revision, f.severity, f.secret, f.exclusion IS NOT NULL AS excluded
     ), recorded AS (
         INSERT INTO sirius_tasks.finding_changes
             (finding_id, revision, action, old_state, state, reason, actor, at, until, detail)
@@ -51,7 +55,7 @@ _REOPEN = text("""
                jsonb_build_object('decided_by', triaged_by, 'decided_at', triaged_at, 'decided_state', state)
         FROM reopened
     )
-    SELECT count(*), severity, state, secret, excluded, new FROM reopened GROUP BY 2, 3, 4, 5, 6
+    SELECT count(*), is_new, severity, state, secret, excluded, new FROM reopened GROUP BY 2, 3, 4, 5, 6, 7
 """)
 
 
@@ -102,10 +106,10 @@ def reopen_expired(session: Session, scan: Scan) -> None:
     if not groups:
         return
     counts = counts_of(scan)
-    for count, *old in groups:
+    for count, is_new, *old in groups:
         key = CountKey(*old)
         counts[key] -= count
-        counts[key._replace(state=TriageState.OPEN, new=None if key.new is None else True)] += count
+        counts[key._replace(state=TriageState.OPEN, new=is_new)] += count
     store_counts(scan, counts)
     scan.revision += 1
 

@@ -10,8 +10,9 @@ from sirius_tasks.core.database import database_time
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.evidence.access import current_policy
 from sirius_tasks.evidence.models import Project, Scan
-from sirius_tasks.evidence.policy.baselines import find_baseline
-from sirius_tasks.evidence.policy.main_refs import main_ref
+from sirius_tasks.evidence.policy.baselines import find_baseline, named_scan
+from sirius_tasks.evidence.policy.main_refs import USUAL_REFS, main_ref
+from sirius_tasks.evidence.policy.refs import scans_of
 from sirius_tasks.evidence.scans import delete_scan
 from sirius_tasks.schemas.durations import parse_duration
 from sirius_tasks.schemas.evidence import Policy
@@ -48,9 +49,16 @@ def _due(session: Session, project: str, policy: Policy) -> Select[int] | None:
     """Selects the numbers of the scans to delete."""
     if policy.keep_scans is None:
         return None
+    main = main_ref(session, project)
+    # A main ref that is only guessed from the last scan, or a misspelt one, would cost the real one its scans.
+    is_named = main in USUAL_REFS or (
+        policy.baseline and (main == policy.baseline or named_scan(session, project, policy.baseline))
+    )
+    if not is_named or session.scalar(scans_of(project, main).limit(1)) is None:
+        return None
     oldest = database_time(session) - parse_duration(policy.keep_scans)
     is_old = (
-        Scan.ref.is_distinct_from(main_ref(session, project))
+        Scan.ref.is_distinct_from(main)
         & (Scan.status != ScanStatus.PENDING)
         & (func.coalesce(Scan.published_at, Scan.created_at) < oldest)
     )

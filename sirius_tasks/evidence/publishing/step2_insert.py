@@ -15,7 +15,7 @@ from sirius_tasks.core.errors import Conflict
 from sirius_tasks.evidence import models
 from sirius_tasks.evidence.access import lock_scan
 from sirius_tasks.evidence.findings.counts import CountKey, Counts
-from sirius_tasks.evidence.findings.decisions import pin_decisions, record_carried
+from sirius_tasks.evidence.findings.decisions import last_decision, pin_decisions, record_carried
 from sirius_tasks.evidence.findings.help_texts import NO_HELP, Help, store_help
 from sirius_tasks.evidence.findings.marks import set_aside
 from sirius_tasks.evidence.matching.candidates import Candidate
@@ -83,6 +83,7 @@ class Insertion:
             has_marks = report_of(self.baseline).marks is not None
             compared = Baseline(has_marks, newer.explains, excludes_known=not settings.baseline_withheld)
         self._rules = Rules(settings.carry_triage, settings.inline_marks, compared)
+        self.last_decision = last_decision(session, scan.project)
         self._tracker = Tracker(session, scan, self.baseline, self._rules, outline)
         self._help_ids: dict[Help, object] = {NO_HELP: finding_rows.NULL}
         self._exclusions = Exclusions(settings.exclusions)

@@ -13,6 +13,7 @@ from sirius_tasks.evidence.access import current_policy
 from sirius_tasks.evidence.coverage import store_coverage
 from sirius_tasks.evidence.events.new_findings import announce_new_findings
 from sirius_tasks.evidence.findings.counts import store_counts
+from sirius_tasks.evidence.findings.decisions import carries_outdated_decision
 from sirius_tasks.evidence.follow_up.expiry import cap_decisions, reopen_expired
 from sirius_tasks.evidence.models import Artifact, Scan
 from sirius_tasks.evidence.policy.gate import renew_gate
@@ -21,7 +22,7 @@ from sirius_tasks.evidence.publishing.step1_bind import SealedResult
 from sirius_tasks.evidence.publishing.step2_insert import Insertion
 from sirius_tasks.evidence.publishing.verification import verified_artifact
 from sirius_tasks.evidence.scan_settings import ScanReport, ScanSettings, settings_of, to_json
-from sirius_tasks.jobs import Run
+from sirius_tasks.jobs import Defer, Run
 from sirius_tasks.schemas import scanner as protocol
 from sirius_tasks.schemas.evidence_enums import ScanStatus
 
@@ -34,6 +35,8 @@ def commit_evidence(run: Run, remote: RemoteRun, result: SealedResult, insertion
     report = replace(
         report, artifacts=artifacts, baseline=baseline.id if baseline and not settings.baseline_withheld else None
     )
+    if insertion.carried and carries_outdated_decision(run.session, scan, insertion.last_decision):
+        raise Defer(0, "A decision changed while the findings were stored, so they are stored again.")
     _conclude(run.session, scan, result, report, insertion)
     run.commit(checkpoint={"binding": to_json(result.binding), "scanner_persisted": True}, protect=True)
 
