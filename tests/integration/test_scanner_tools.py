@@ -1,4 +1,6 @@
 import base64
+import bz2
+import gzip
 import io
 import json
 import socket
@@ -41,7 +43,7 @@ def python_tool(name, code):
 def scanner(tmp_path_factory):
     config = "\n".join(
         [
-            blocks("scanner.md", "toml")[0],
+            blocks("analysers.md", "toml")[0],
             python_tool("crashes", "import os; os.abort()"),
             python_tool("fails", f"import sys; print({sarif([{}])!r}); sys.exit('token' + str(6 * 7))"),
             python_tool("silent", "pass"),
@@ -254,7 +256,18 @@ def test_an_archive_that_the_secret_scanner_cannot_open_is_a_gap(scanner):
     encrypted = bytearray(plain)
     encrypted[6] = encrypted[plain.index(b"PK\x01\x02") + 8] = 1
     opened = {"a.egg": plain, "b.txz": xz_tar.getvalue(), "c.crate": packed("a.txt", secret, "tar.gz"), "d.bak": plain}
+    opened |= {
+        "d.db": plain,
+        "d.dump": bz2.compress(secret),
+        "d.gem": secret,
+        "d.gz": xz_tar.getvalue(),
+        "d.layer": packed("a.txt", secret, "zip", "tar.gz"),
+        "d.svgz": gzip.compress(secret),
+        "d.zip": packed("a.bin", plain, "zip"),
+    }
     closed = {
+        "k.zip": (packed("dump", gzip.compress(secret), "zip"), "holds dump"),
+        "l.zip.gz": (gzip.compress(plain), "is an archive that was compressed once more"),
         "e.7z": (b"7z\xbc\xaf\x27\x1c\0\4", "is in the 7z format"),
         "backup": (b"Rar!\x1a\x07\0", "is in the RAR format"),
         "f.zip": (bytes(encrypted), "is encrypted"),

@@ -15,7 +15,7 @@ from sirius_tasks.scanner.formats import documents, read_report
 from sirius_tasks.scanner.scan.languages import language_by_name
 from sirius_tasks.scanner.scan.results import Begin, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
-from sirius_tasks.scanner.scan.unopened_archives import BETTER_SUFFIX, DEPTH, why_unopened
+from sirius_tasks.scanner.scan.unopened_archives import DEPTH, better_suffix, why_unopened
 from sirius_tasks.scanner.tools.tool import Tool
 from sirius_tasks.schemas.languages import GLUE
 
@@ -29,9 +29,9 @@ _TAKE_BARE_VALUES = {None, *GLUE}  # the languages in which a text needs no quot
 _MAX_COMPARED = 100  # a minified file has all its results on one line
 # Kingfisher silently skips files with these names, and folders such as node_modules and vendor.
 _KINGFISHER_SKIPS = re.compile(
-    r"(?i)leaks\.toml|lock|shrinkwrap|^go\.|^gradlew|^mvnw|^modules\.txt|node_modules|bower_comp|javascript\.json"
+    r"(?i)leaks\.toml|lock|shrinkwrap|go\.(?:mod|sum|work)|^gradlew|^mvnw|^modules\.txt|node_modules|bower_comp|javascript\.json"
     r"|verification-metadata|refactorlog|^\.git$|(?:angular|bootstrap|jquery|plotly|swagger).*\.js"
-    r"|\.(?:bmp|gif|jpe?g|png|svg|tiff?|eot|[ot]tf|woff2?|gltf|socket|vsidx|v2|w?suo|dll|pdb|exe|dist-info)$"
+    r"|\.(?:bmp|gif|jpe?g|png|svg|tiff?|eot|[ot]tf|woff2?|gltf|socket|vsidx|v2|w?suo|dll|pdb|exe|dist-info|gem)$"
 )
 
 
@@ -41,7 +41,9 @@ def _all_files(tree: Tree) -> dict[str, str]:
     folders: dict[str, int] = {}
     for number, name in enumerate(tree.files):
         folder, base = posixpath.split(name)
-        if better := BETTER_SUFFIX.get(posixpath.splitext(base)[1].lower()):
+        with open(tree.files[name], "rb") as content:
+            better = better_suffix(base, content)
+        if better:
             aliases[f"renamed/{number}{better}"] = name
         elif _KINGFISHER_SKIPS.search(base) or not re.fullmatch(r"[\w.-]+", base, re.ASCII):
             suffix = "".join(re.findall(r"(?:\.[A-Za-z0-9]{1,8}){1,2}$", base))
