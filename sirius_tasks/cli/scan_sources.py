@@ -10,15 +10,17 @@ from sirius_tasks.core import git
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.git_history import full_ref, history, is_modified
 from sirius_tasks.core.text import printable
-from sirius_tasks.core.trees import MAX_REPORT_BYTES, is_checked_out, tree_files
+from sirius_tasks.core.trees import MAX_REPORT_BYTES, is_checked_out, run_git, tree_files
 from sirius_tasks.schemas.refs import names_a_tag, plain_ref
+
+_SUBMODULE_MODE = b"160000 "
 
 
 @dataclass
 class Sources:
     urls: list[str] = field(default_factory=list)
     paths: dict[str, Path] = field(default_factory=dict)  # by their names in the input
-    files: dict[str, Path] = field(default_factory=dict)
+    files: dict[str, Path | bytes] = field(default_factory=dict)
 
 
 def collect(arguments: list[str]) -> Sources:
@@ -33,6 +35,8 @@ def collect(arguments: list[str]) -> Sources:
             sources.paths[name] = path
             if path.is_dir():
                 sources.files |= {f"{name}/{inner}": file for inner, file in tree_files(path).items()}
+                if submodules := _submodules_named_above(path):
+                    sources.files.setdefault(f"{name}/.gitmodules", submodules)
             else:
                 _check_report(argument)
                 sources.files[name] = path
@@ -66,6 +70,15 @@ def origin(sources: Sources, ref: str | None, commit: str | None) -> dict[str, o
     elif ref is None and any(is_modified(each, untracked=True, ignoring=reports) for each in trees):
         payload |= {"provisional": True}
     return payload
+
+
+def _submodules_named_above(folder: Path) -> bytes:
+    """A `.gitmodules` for a checkout's subfolder, so that the scanner sees which of its submodules are missing."""
+    if (folder / ".git").exists() or not is_checked_out(folder.resolve()):
+        return b""
+    entries = run_git(folder, "ls-files", "-z", "--stage").stdout.split(b"\0")
+    paths = (entry.partition(b"\t")[2] for entry in entries if entry.startswith(_SUBMODULE_MODE))
+    return b"".join(b'path = "%s"\n' % re.sub(rb'["\\]', rb"\\\g<0>", path) for path in paths)
 
 
 def _checked_out_ref(folder: Path, name: str) -> str:

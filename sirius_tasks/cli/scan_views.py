@@ -20,6 +20,7 @@ WORST = 10
 _GATE_EXIT_CODES = {GateStatus.PASSED: ExitCode.DONE, GateStatus.FAILED: ExitCode.GATE_FAILED}
 _WIDEST_COLUMN = 48
 _PIPED_WIDTH = 200
+_TOOL_OF_DATA = {"advisories": "advisories", "rules": "semgrep"}
 
 
 def gate_exit_code(gate: Document) -> ExitCode:
@@ -126,14 +127,16 @@ def _show_coverage(scan: Document) -> None:
         [(tool["name"], ""), (tool["version"] or "", "dim"), _outcome(tool["outcome"]), (_covered(tool), "")]
         for tool in scan["tools"]
     )
-    for used in scan["data"]:
+    ran = {tool["name"] for tool in scan["tools"] if tool["outcome"] != "not_applicable"}
+    for used in (each for each in scan["data"] if _TOOL_OF_DATA[each["kind"]] in ran):
         age = some(used["age_seconds"] // 86400, "day")
         say(f"  Generation {used['generation']} of the {used['kind']}, {age} old at the time", "dim")
     for each in scan["exclusions"]:
         matched = [some(each["files"], "file")] * (not each["rule"] and scan["files"] > 0)
         matched.append(some(each["findings"], "finding"))
         say(f"  Excluded {excluded(each)}: {', '.join(matched)} ({each['reason']})", "dim")
-    if unexamined := ", ".join(f"{count:,} {status}" for status, count in scan["unexamined"].items()):
+    counts = scan["unexamined"].items()
+    if unexamined := ", ".join(some(count, it) if it == "gap" else f"{count:,} {it}" for it, count in counts):
         say(f"  Not examined ({unexamined}): sirius-tasks scans coverage {scan['number']}", "dim")
     if scan["artifacts"]:
         say(f"  {some(len(scan['artifacts']), 'SBOM')}: sirius-tasks scans sbom {scan['number']}", "dim")

@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from sirius_tasks.cli import scan_sources
 from sirius_tasks.scanner.config import Config
 from sirius_tasks.scanner.scan.examining import Examination
 from sirius_tasks.schemas.coverage import SkipSchema
 from sirius_tasks.schemas.scanner import Request
+from tests.support.git import git
 from tests.support.tracking import write_files
 
 LIB = '[submodule "lib"]\n\tpath = vendor/lib\n\turl = ../lib.git\n'
@@ -58,3 +60,12 @@ def test_a_submodules_own_submodule_is_a_gap_and_that_of_a_copied_library_a_note
 def test_the_policy_can_waive_a_submodule(tmp_path, policy, status):
     coverage, listed = examine(tmp_path, {"app/.gitmodules": LIB}, **policy)
     assert (coverage.gaps, listed) == ([], {"vendor/lib/": status})
+
+
+def test_a_scan_of_a_subfolder_misses_no_submodule(tmp_path):
+    write_files(tmp_path / "checkout", {"app/main.py": ""})
+    git(tmp_path / "checkout", "init", "--quiet")
+    for path in ('app/the "lib"', "elsewhere"):
+        git(tmp_path / "checkout", "update-index", "--add", "--cacheinfo", f"160000,{'a' * 40},{path}")
+    sent = scan_sources.collect([str(tmp_path / "checkout/app")]).files["app/.gitmodules"]
+    assert examine(tmp_path, {"app/.gitmodules": sent.decode()})[1] == {'the "lib"/': "gap"}
