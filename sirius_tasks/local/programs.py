@@ -72,6 +72,7 @@ def _program(home: Home, state: State, name: str) -> Program:
         return _valkey(home, state, name)
     settings = state.settings()
     del settings[PREFIX + "FLOWER_AUTH"]
+    settings.setdefault(PREFIX + "TOOLS_DIR", str(home.path / "tools"))  # a worker checks rules with Semgrep
     if name.startswith("worker"):
         command = [*PYTHON, "celery", "--quiet", "-A", "sirius_tasks", "worker", "--hostname", state.node_name(name)]
         return Program(command, {**settings, **state.python}, inherits=True)
@@ -79,7 +80,6 @@ def _program(home: Home, state: State, name: str) -> Program:
     if name == "web":
         return Program(command, {**settings, **state.python}, inherits=True)
     own = (PREFIX + "SCANNER_TOKEN", PREFIX + "SCANNER_CONFIG", PREFIX + "TOOLS_DIR", PREFIX + "LOG_LEVEL")
-    settings.setdefault(PREFIX + "TOOLS_DIR", str(home.path / "tools"))
     return Program(command, {variable: settings[variable] for variable in own if variable in settings})
 
 

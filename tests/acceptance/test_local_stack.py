@@ -81,6 +81,8 @@ def test_it_listens_on_loopback_and_keeps_its_secrets(stack):
     scanner = psutil.Process(stack.pids()["scanner"]).environ()
     given = {name for name in scanner if name.startswith("SIRIUS_TASKS_")}
     assert given == {"SIRIUS_TASKS_SCANNER_TOKEN", "SIRIUS_TASKS_TOOLS_DIR"}
+    worker = psutil.Process(stack.pids()["worker-1"]).environ()
+    assert worker["SIRIUS_TASKS_TOOLS_DIR"] == scanner["SIRIUS_TASKS_TOOLS_DIR"] == str(stack.home / "tools")
     with pytest.raises(redis.AuthenticationError):
         redis.Redis("127.0.0.1", urlsplit(settings["VALKEY_URL"]).port).ping()
 
