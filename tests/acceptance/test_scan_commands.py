@@ -311,19 +311,20 @@ def test_a_policy_survives_a_round_trip_through_a_file_and_a_bad_one_changes_not
 
 def test_the_examples_on_scans_and_triage_run(scan_site, tmp_path):
     files = {"shop/run.py": SHELL, "shop/tests/run.py": SHELL, "shop/requirements.txt": "flask==3.1.0\n"}
-    write(tmp_path, **files, **{"lint.sarif": sarif(), "policy.yaml": blocks("triage.md", "yaml")[0]})
+    write(tmp_path, **files, **{"lint.sarif": sarif(), "policy.yaml": blocks("policy.md", "yaml")[0]})
     project = Project(scan_site, name="docs-shop")
     advisories = {"PyPI/all.zip": zipped(record("TEST-1", "left-pad"))}
     assert project.api.submit("advisories.sync", input=advisories).wait(120).state == "completed"
     first, exports = (block.replace("--project shop", "--project docs-shop") for block in blocks("scans.md", "sh"))
-    triage, policy = (block.replace(" shop", " docs-shop") for block in blocks("triage.md", "sh"))
+    pages = blocks("triage.md", "sh") + blocks("policy.md", "sh")
+    deciding = "".join(block.replace(" shop", " docs-shop") for block in pages)
 
     assert "Gate FAILED" in (done := shell(scan_site, "set +e\n" + first, tmp_path)).stdout
     assert done.returncode == shell(scan_site, exports, tmp_path).returncode == 0
     assert "flask" in (tmp_path / "sbom.cdx.json").read_text()
     [scan] = project.api.get("/v1/scans", project=project.name)
     [finding] = project.findings(scan, path="run.py", severity="high")
-    done = shell(scan_site, triage + policy, tmp_path, SCAN=scan["id"], FINDING=finding["id"])
+    done = shell(scan_site, deciding, tmp_path, SCAN=scan["id"], FINDING=finding["id"])
     assert (done.returncode, "3. docs/ (Examples)" in done.stdout) == (0, True), done
     script = (
         write(tmp_path, **{"submit.py": blocks("scans.md", "python")[0].replace('"shop"', '"docs-api"')}) / "submit.py"
