@@ -146,6 +146,10 @@ def test_gathered_steps_each_take_effect_once(site):
     assert (job.attempt, job.result, effects(site, job)) == (2, ["quick", "slow"], ["quick", "slow"])
 
 
+def test_step_that_is_cancelled_or_left_behind_writes_nothing(site):
+    assert effects(site, site.wait(site.enqueue("async.unfinished_steps"), "completed")) == ["done"]
+
+
 def test_tasks_that_share_or_outlive_the_session_keep_no_connection(site):
     jobs = enqueue_many(site, "async.once", [{"then": "gather"}, {"then": "leave_task"}] * 8)
     assert [site.wait(job).state for job in jobs] == ["failed", "completed"] * 8

@@ -143,3 +143,23 @@ async def orm(run):
 @job("async.threads", attempts=1, timeout=30)
 async def threads(run):
     await asyncio.to_thread(ALL_THREADS.wait, 20)
+
+
+@job("async.unfinished_steps", attempts=1)
+async def unfinished_steps(run):
+    """It gives up on one step, and returns while a second is under way and a third waits for its turn."""
+    has_written = asyncio.Event()
+
+    async def slow():
+        await write(run, "unfinished")
+        has_written.set()
+        await asyncio.sleep(600)
+
+    first = asyncio.create_task(run.step("first", slow))
+    await has_written.wait()
+    has_written.clear()
+    first.cancel()
+    await asyncio.wait([first])
+    await write(run)
+    LEFT_BEHIND.extend(asyncio.create_task(run.step(name, slow)) for name in ("second", "third"))
+    await has_written.wait()

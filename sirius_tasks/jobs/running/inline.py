@@ -25,7 +25,7 @@ from sirius_tasks.jobs import json_limits
 from sirius_tasks.jobs.current import Inside
 from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.outcomes import CANCELLED, Defer, Outcome, resolve
-from sirius_tasks.jobs.running.asynchronous.run import AsyncRun
+from sirius_tasks.jobs.running.asynchronous.run import AsyncRun, call_handler
 from sirius_tasks.jobs.running.attempt import PlainAttempt
 from sirius_tasks.jobs.running.interrupts import Interrupted, Watch
 from sirius_tasks.jobs.running.owner import Owner
@@ -123,7 +123,7 @@ def _call_and_complete(attempt: "_Attempt") -> Outcome | None:
     try:
         with Inside(attempt.job.client, None if kind.is_async else lambda: session):
             if kind.is_async:
-                returned = _await(session, kind.handler(AsyncRun(cast(Any, attempt))))
+                returned = _await(session, call_handler(AsyncRun(cast(Any, attempt))))
             else:
                 returned = kind.handler(Run(attempt))
         outcome = Outcome(JobState.COMPLETED, result=json_limits.encode(returned, "result"))

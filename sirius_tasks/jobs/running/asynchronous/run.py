@@ -4,7 +4,6 @@ import asyncio
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextvars import ContextVar
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from sirius_tasks.core.database import DATABASE_DOWN
@@ -45,6 +44,12 @@ class AsyncRun(BaseRun):
 
     _attempt: "AsyncAttempt"
 
+    def __init__(self, attempt: "AsyncAttempt") -> None:
+        super().__init__(attempt)
+        self._steps = asyncio.Lock()
+        self._step_tasks: list[asyncio.Task[Any]] = []  # a task is listed again for each nested step
+        self._handler_has_ended = False
+
     @property
     def session(self) -> "AsyncSession":
         """Its writes commit with the job's completion or with `commit`, behind the fence, or never."""
@@ -83,16 +88,17 @@ class AsyncRun(BaseRun):
 
     async def step(self, name: str, function: Callable[[], Any]) -> Any:
         """As `Run.step`. The function may be async. Steps take turns, so none commits another's unfinished writes."""
-        async with _INNER_STEPS.get(self._steps):
-            token = _INNER_STEPS.set(asyncio.Lock())
-            try:
+        task = asyncio.current_task()
+        if task is None or self._attempt.stop_reason or self._handler_has_ended:
+            raise asyncio.CancelledError
+        self._step_tasks.append(task)
+        turn, token = _INNER_STEPS.get(self._steps), _INNER_STEPS.set(asyncio.Lock())
+        try:
+            async with turn:
                 return await self._run_step(name, function)
-            finally:
-                _INNER_STEPS.reset(token)
-
-    @cached_property
-    def _steps(self) -> asyncio.Lock:
-        return asyncio.Lock()
+        finally:
+            _INNER_STEPS.reset(token)
+            self._step_tasks.remove(task)
 
     async def _run_step(self, name: str, function: Callable[[], Any]) -> Any:
         for result in self._finished_step(name):
@@ -102,8 +108,10 @@ class AsyncRun(BaseRun):
             returned = function()
             returned = await returned if inspect.isawaitable(returned) else returned
             result = await self.session.run_sync(self._store_step, name, returned)
-        except Exception:
-            await self.session.rollback()
+        except (Exception, asyncio.CancelledError):
+            # The handler may go on, also after `asyncio.timeout` has cancelled the step.
+            if self._attempt.stop_reason is None:
+                await self.session.rollback()
             raise
         await self.commit()
         return result
@@ -112,3 +120,15 @@ class AsyncRun(BaseRun):
         if self._attempt.stop(reason):
             self._attempt.cancel()
         raise asyncio.CancelledError
+
+
+async def call_handler(run: AsyncRun) -> Any:
+    """Steps end with their handler. `asyncio.gather` leaves the other steps running if one of them raises."""
+    try:
+        return await run._attempt.kind.handler(run)
+    finally:
+        run._handler_has_ended = True
+        if tasks := set(run._step_tasks):
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)

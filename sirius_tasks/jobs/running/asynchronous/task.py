@@ -15,7 +15,7 @@ from sirius_tasks.jobs.current import Inside
 from sirius_tasks.jobs.outcomes import WORKER_LOST, Defer, Outcome
 from sirius_tasks.jobs.running.asynchronous.attempt import AsyncAttempt
 from sirius_tasks.jobs.running.asynchronous.loop import CURRENT_ATTEMPT
-from sirius_tasks.jobs.running.asynchronous.run import AsyncRun
+from sirius_tasks.jobs.running.asynchronous.run import AsyncRun, call_handler
 from sirius_tasks.jobs.running.end_hooks import try_end_hook, try_until_unlocked
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.connection import execute
@@ -61,7 +61,7 @@ async def _run_handler(attempt: AsyncAttempt) -> Outcome:
             await run.session.run_sync(lambda session: on_submit(session, get_job(session, run.id)))
         await run.commit()
     with Inside(attempt.job.client, None):
-        return Outcome(JobState.COMPLETED, result=json_limits.encode(await kind.handler(run), "result"))
+        return Outcome(JobState.COMPLETED, result=json_limits.encode(await call_handler(run), "result"))
 
 
 def _complete(session: Session, attempt: AsyncAttempt, outcome: Outcome) -> Outcome:
