@@ -16,6 +16,7 @@ from sirius_tasks.core.access import SCOPES
 from sirius_tasks.core.errors import Refused, describe_invalid
 from sirius_tasks.core.settings import PREFIX, BadSetting
 from sirius_tasks.core.text import storable
+from sirius_tasks.jobs import django_projects, kind_checks
 from sirius_tasks.jobs.cron import Cron, choose_cron
 from sirius_tasks.jobs.hooks import Hook, contained
 from sirius_tasks.jobs.limits import Backoff, Limit, Rate, Seconds, to_seconds
@@ -30,7 +31,6 @@ DEFAULT_DEADLINE = 24 * 3600
 
 Result = TypeVar("Result")
 
-_GENERATORS = (inspect.isgeneratorfunction, inspect.isasyncgenfunction)
 _NAME = re.compile(r"(?!celery\.|sirius_tasks\.submit$)[A-Za-z0-9][\w.:-]{0,99}", re.ASCII)
 
 
@@ -120,19 +120,25 @@ def job(
     on_end: Hook | None = None,
 ) -> Callable[[Callable[[Any], Result]], Task[Result]]:
     """Makes `handler(run)` the handler of a job kind. docs/jobs.md describes each option."""
+    if callable(name):
+        raise ValueError('@job needs the name of the kind, as in @job("reports.render").')
     for option, value in (("name", name), ("queue", queue)):
         if not isinstance(value, str) or not _NAME.fullmatch(value):
             raise ValueError(f"{value!r} cannot be a kind's {option}: use up to 100 letters, digits and . _ : -")
     if scope not in SCOPES:
         raise ValueError(f"The scope of {name} must be one of {', '.join(SCOPES)}.")
-    if attempts is not None and attempts < 1:
-        raise ValueError(f"{name} needs at least one attempt.")
+    if attempts is not None and not (isinstance(attempts, int) and attempts > 0):
+        raise ValueError(f"The attempts of {name} must be a whole number from 1, or None for no limit.")
     if concurrency is not None and not (isinstance(concurrency, int) and 0 < concurrency <= MAX_CONCURRENCY):
         raise ValueError(f"The concurrency of {name} must be from 1 to {MAX_CONCURRENCY:,}.")
     for option, given, expected in (("limit", limit, Limit), ("rate", rate, Rate), ("backoff", backoff, Backoff)):
         if not (given is None or isinstance(given, expected)):
             raise ValueError(f"The {option} of {name} must be a {expected.__name__}, as in {expected.__name__}(10).")
+    kind_checks.check_concurrency_key(name, concurrency_key)
+    kind_checks.check_hook(name, "on_submit", on_submit)
+    kind_checks.check_hook(name, "on_end", on_end)
     slots = choose_cron(cron, tz, every)
+    schema = kind_checks.checked_schema(name, payload, is_scheduled=bool(slots or every))
     spec = KindSpec(
         name,
         queue,
@@ -156,11 +162,7 @@ def job(
     def register(handler: Callable[[Any], Result]) -> Task[Result]:
         handler = handler.handler if isinstance(handler, Task) else handler  # one function may serve several kinds
         is_async = inspect.iscoroutinefunction(handler)
-        # Calling a generator function runs none of its code, so the job would complete without doing anything.
-        if any(test(function) for function in (handler, on_submit, on_end) for test in _GENERATORS):
-            raise ValueError(f"A handler or hook of {name} is a generator. Use a plain function.")
-        if any(map(inspect.iscoroutinefunction, (on_submit, on_end))):
-            raise ValueError(f"A hook of {name} is async. Use a plain function: it gets a plain session.")
+        kind_checks.check_handler(name, handler)
         if concurrency is not None and not is_async:
             raise ValueError(f"concurrency is for an `async def` handler. To limit {name}, use limit=Limit(n).")
         if name in REGISTRY and _origin(REGISTRY[name].handler) != _origin(handler):
@@ -168,7 +170,7 @@ def job(
         REGISTRY[name] = Kind(
             spec,
             handler,
-            schema=payload() if isinstance(payload, type) else payload,
+            schema=schema,
             compute_key=concurrency_key if callable(concurrency_key) else None,
             limit=limit,
             backoff=backoff,
@@ -194,6 +196,8 @@ def _refuse_unequal_sharing(spec: KindSpec) -> None:
 def import_kinds(modules: Iterable[str]) -> None:
     for module in modules:
         try:
+            if not module.startswith("sirius_tasks."):
+                django_projects.set_up()
             import_module(module)
         except ImportError as error:
             raise BadSetting(f"Cannot import {module}: {error}. Check {PREFIX}IMPORTS and PYTHONPATH.") from error

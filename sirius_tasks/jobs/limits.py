@@ -74,7 +74,10 @@ class Backoff:
 
 
 def to_seconds(value: Seconds, name: str) -> float:
-    seconds = value.total_seconds() if isinstance(value, timedelta) else float(value)
+    try:
+        seconds = value.total_seconds() if isinstance(value, timedelta) else float(value)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a number of seconds or a timedelta, not {value!r}.") from None
     if not 0 < seconds <= MAX_SECONDS:
         raise ValueError(f"{name} must be more than 0 seconds, and at most ten years.")
     return seconds

@@ -59,7 +59,7 @@ def plan(home: Home, state: State, names: list[str]) -> dict[str, Program]:
 
 def inherited_environment(state: State) -> dict[str, str]:
     """The caller's environment, minus the variables that would point the stack at other servers or modules."""
-    foreign = (PREFIX, "CELERY_", "PG", "PYTHONPATH", "SUPERVISOR_")
+    foreign = (PREFIX, "CELERY_", "PG", "PYTHONPATH", "DJANGO_SETTINGS_MODULE", "SUPERVISOR_")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     bypass = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]))
     return environment | {"no_proxy": bypass, "NO_PROXY": bypass} | dict(state.python)

@@ -64,11 +64,12 @@ def down() -> bool:
 
 
 def import_path() -> dict[str, str]:
-    """The PYTHONPATH with which a stock `celery` in this shell finds the stack's IMPORTS, where it needs one."""
+    """The variables with which a stock `celery` in this shell can import the stack's IMPORTS, where it needs any."""
     state = load(find_home(get_settings()))
     if not (state and "IMPORTS" in state.given and "PYTHONPATH" in state.python):
         return {}
-    return {"PYTHONPATH": import_path_of(state.python["PYTHONPATH"], os.environ.get("PYTHONPATH", ""))}
+    django = {name: value for name, value in state.python.items() if name == "DJANGO_SETTINGS_MODULE"}
+    return {"PYTHONPATH": import_path_of(state.python["PYTHONPATH"], os.environ.get("PYTHONPATH", "")), **django}
 
 
 @contextmanager

@@ -43,7 +43,7 @@ class State:
     ports: Mapping[str, int] = field(default_factory=dict)
     workers: int = DEFAULT_WORKERS
     given: Mapping[str, str] = field(default_factory=dict)  # by short name
-    python: Mapping[str, str] = field(default_factory=dict)  # PYTHONPATH and CELERY_CONFIG_MODULE
+    python: Mapping[str, str] = field(default_factory=dict)  # PYTHONPATH, and the variables that name modules on it
     # Every setting value that the stack ever generated. A shell may still export a URL with an old port.
     issued: list[str] = field(default_factory=list)
 
@@ -145,7 +145,7 @@ def with_settings(state: State, settings: Settings, *, reconfigure: bool) -> Sta
     _check(given)
     # Keep the saved PYTHONPATH unless the modules may have changed: this shell may be set up for another project.
     names_modules = reconfigure or not state.ports or given.get("IMPORTS") != state.given.get("IMPORTS")
-    return replace(state, given=given, python=_python_variables(state) if names_modules else state.python)
+    return replace(state, given=given, python=_python_variables(state, given) if names_modules else state.python)
 
 
 def import_path_of(*paths: str) -> str:
@@ -155,14 +155,16 @@ def import_path_of(*paths: str) -> str:
     return os.pathsep.join(dict.fromkeys(map(os.path.abspath, entries)))
 
 
-def _python_variables(state: State) -> dict[str, str]:
+def _python_variables(state: State, given: Mapping[str, str]) -> dict[str, str]:
     variables = dict(state.python)
     if "PYTHONPATH" in os.environ:
         path = import_path_of(os.environ["PYTHONPATH"])
-        # A new path also drops the saved CELERY_CONFIG_MODULE, which was found on the old path.
+        # A new path also drops the saved names of modules, which were found on the old path.
         variables = variables if path == variables.get("PYTHONPATH") else {"PYTHONPATH": path}
-    if "CELERY_CONFIG_MODULE" in os.environ:
-        variables["CELERY_CONFIG_MODULE"] = os.environ["CELERY_CONFIG_MODULE"]
+    for name in os.environ.keys() & {"CELERY_CONFIG_MODULE", "DJANGO_SETTINGS_MODULE"}:
+        variables[name] = os.environ[name]
+    if "IMPORTS" not in given:
+        variables.pop("DJANGO_SETTINGS_MODULE", None)  # only job kinds use a Django project
     return {name: value for name, value in variables.items() if value}
 
 

@@ -22,7 +22,7 @@ from tests.support.waiting import wait_until
 
 @pytest.fixture(scope="module")
 def site(module_site):
-    module_site.main = prepare(module_site, IMPORTS=calling_kinds.__name__).worker()
+    module_site.main = prepare(module_site, IMPORTS=f"{calling_kinds.__name__},tests.support.own_app_kinds").worker()
     with module_site.in_process():
         yield module_site
         get_engine().dispose()
@@ -238,6 +238,10 @@ def test_consumers_are_added_and_cancelled_by_their_short_names(site, app):
 def test_worker_warns_of_a_receiver_whose_signal_jobs_do_not_send(site):
     assert site.main.log().count("Jobs do not send Celery's signal") == 1
     assert "task_failure" in site.main.log()
+
+
+def test_handler_calls_a_shared_task_through_the_services_own_app(site):
+    assert site.wait(site.enqueue("calling.legacy")).result == ["service.legacy"] * 2
 
 
 def test_manuals_examples_run(site):

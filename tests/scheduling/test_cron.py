@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from marshmallow import Schema, fields
 from sqlalchemy import text
 
 from sirius_tasks import Backoff, Limit, Rate, job
@@ -12,6 +13,8 @@ from sirius_tasks.jobs.cron import Cron
 from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.schedules import fire_slot
 from tests.support.engine import count_jobs, prepare
+
+NeedsId = Schema.from_dict({"id": fields.Integer(required=True)})
 
 
 def fired(line, start, days):
@@ -88,12 +91,29 @@ def test_weekday_slots_follow_the_zones_clock():
         (lambda: {"rate": Rate(0.5)}, "Rate: 0.5"),
         (lambda: {"rate": Rate(1, per=0)}, "Rate: per"),
         (lambda: {"backoff": Backoff(30, max=10)}, "Backoff: max"),
+        (lambda: {"rate": Rate(1, per="1s")}, "Rate: per must be a number of seconds"),
+        (lambda: {"timeout": None}, "timeout must be a number of seconds"),
+        (lambda: {"attempts": "3"}, "attempts of flow.refused"),
+        (lambda: {"concurrency_key": 5}, "concurrency_key of flow.refused"),
+        (lambda: {"payload": dict}, "Marshmallow"),
+        (lambda: {"payload": NeedsId, "cron": "0 9 * * *"}, "empty payload.* id: Missing"),
+        (lambda: {"payload": NeedsId, "every": 60}, "empty payload"),
+        (lambda: {"on_end": lambda job: None}, r"on_end hook .* takes \(session, job\)"),
+        (lambda: {"on_submit": "audit"}, "on_submit hook"),
     ],
 )
 def test_bad_option_is_refused_by_name_when_the_kind_is_defined(options, named):
     with pytest.raises(ValueError, match=named):
         job("flow.refused", **options())(print)
     assert "flow.refused" not in REGISTRY
+
+
+def test_handler_that_cannot_take_a_run_is_refused_when_the_kind_is_defined():
+    for handler in (lambda: None, lambda x, y: None):
+        with pytest.raises(ValueError, match=r"takes \(run\)"):
+            job("flow.refused")(handler)
+    with pytest.raises(ValueError, match="needs the name"):
+        job(print)
 
 
 def test_kinds_that_share_a_name_must_agree():

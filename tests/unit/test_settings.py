@@ -2,6 +2,8 @@ import pytest
 
 from sirius_tasks.core.database import driver_url
 from sirius_tasks.core.settings import PREFIX, BadSetting, read_settings
+from sirius_tasks.local.programs import inherited_environment
+from sirius_tasks.local.state import State, with_settings
 
 
 def read(**settings):
@@ -54,3 +56,12 @@ def test_a_misspelt_name_is_refused_and_a_foreign_one_is_not():
         with pytest.raises(BadSetting, match=f"Name it {PREFIX}{meant},"):
             read(**{typed: "x"})
     assert read(SERVICE_HOST="x", PORT="x", SCANNER_PORT="x", DATABASE_PORT="x").given == {}
+
+
+def test_local_stack_remembers_a_django_project_only_for_job_kinds(monkeypatch):
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "shop.settings")
+    assert "DJANGO_SETTINGS_MODULE" not in inherited_environment(with_settings(State(), read(), reconfigure=True))
+    state = with_settings(State(), read(IMPORTS="shop.jobs"), reconfigure=True)
+    monkeypatch.delenv("DJANGO_SETTINGS_MODULE")
+    restarted = with_settings(state, read(), reconfigure=True)
+    assert inherited_environment(restarted)["DJANGO_SETTINGS_MODULE"] == "shop.settings"

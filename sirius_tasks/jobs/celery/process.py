@@ -2,7 +2,6 @@
 
 import random
 import signal
-import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +14,7 @@ from celery import Celery
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.settings import get_settings
-from sirius_tasks.jobs import current, observing
+from sirius_tasks.jobs import current, django_projects, observing
 from sirius_tasks.jobs.celery.errands import ERRANDS, others_starve
 from sirius_tasks.jobs.celery.events import Events
 from sirius_tasks.jobs.celery.node import Work
@@ -48,6 +47,7 @@ class WorkerSettings:
 
 class PoolProcess:
     app: Celery
+    services_app: Celery | None = None  # a Celery app that the modules of the kinds have made
 
     def __init__(self) -> None:
         self._runner: Runner | None = None
@@ -65,14 +65,18 @@ class PoolProcess:
         current.process_runs_jobs = True
         if self._winding_down:
             return 0
-        _close_stale_django_connections()
+        if self.services_app is not None:
+            # A `shared_task` is sent through Celery's current app, and ours does not know the service's tasks.
+            self.services_app.set_current()
+            self.services_app.set_default()
+        django_projects.close_stale_connections()
         if work.errand:
             ERRANDS[work.errand].run(self._runner, kind)
         elif kind.is_async:
             self._runner.drain_async(kind, partial(others_starve, node=node, kind=work.kind))
         else:
             self._runner.drain(kind, settings.slice_seconds())
-        _close_stale_django_connections()
+        django_projects.close_stale_connections()
         return events.attempts - before
 
     def listen_for_shutdown(self, **_: Any) -> None:
@@ -108,10 +112,3 @@ def wind_down_pool(worker: Any) -> None:
     for pid in worker.pool.info["processes"]:
         with suppress(psutil.Error):
             psutil.Process(pid).send_signal(WIND_DOWN)
-
-
-def _close_stale_django_connections() -> None:
-    """Celery does this around each task, by signals that a wake-up does not send."""
-    # Sentry imports Django wherever it is installed, also in a program that has no Django settings.
-    if "django.db" in sys.modules and sys.modules["django.conf"].settings.configured:
-        sys.modules["django.db"].close_old_connections()

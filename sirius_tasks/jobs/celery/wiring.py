@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from celery import bootsteps, signals
+from celery import _state, bootsteps, signals
 
 from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.logging import configure_logging, get_logger
@@ -76,6 +76,9 @@ def install(
 
 
 def _add_kinds(app: App) -> None:
+    # `celery.current_app` would make an app where there is none.
+    if _state._tls.current_app not in (None, app):
+        THIS_PROCESS.services_app = _state._tls.current_app
     for name, kind in REGISTRY.items():
         app.add_task(name)
         if queues.broker_name(kind.spec.queue) not in app.amqp.queues:
