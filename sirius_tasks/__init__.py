@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sirius_tasks.client import Client
-    from sirius_tasks.core.errors import PermanentError, Refused
+    from sirius_tasks.core.errors import PermanentError, Refused, Unavailable
     from sirius_tasks.jobs import (
         AsyncRun,
         Backoff,
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         enqueue_many,
         job,
     )
+    from sirius_tasks.jobs.celery.results import JobFailed
 
 __all__ = [
     "AsyncRun",
@@ -26,18 +27,24 @@ __all__ = [
     "Client",
     "Defer",
     "Job",
+    "JobFailed",
     "Limit",
     "PermanentError",
     "Rate",
     "Refused",
     "Run",
+    "Unavailable",
     "enqueue",
     "enqueue_async",
     "enqueue_many",
     "job",
 ]
 
-_HOMES = {"Client": "client", "PermanentError": "core.errors", "Refused": "core.errors"}
+_HOMES = {
+    "Client": "client",
+    "JobFailed": "jobs.celery.results",
+    **dict.fromkeys(("PermanentError", "Refused", "Unavailable"), "core.errors"),
+}
 
 
 def __getattr__(name: str) -> Any:

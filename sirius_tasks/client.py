@@ -298,7 +298,7 @@ def _bulk_request(filters: Mapping[str, Any], dry_run: bool) -> dict[str, Any]:
 def key_header(key: str | None) -> dict[str, bytes]:
     # Without a key of the caller's, a random one lets a request whose answer was lost be sent again safely.
     key = f"auto-{uuid4()}" if key is None else key
-    if not key or key != key.strip() or not key.isprintable():
+    if not (isinstance(key, str) and key and key == key.strip() and key.isprintable()):
         raise errors.Refused("key: it must be printable text that is not empty, with no space at either end.")
     return {"Idempotency-Key": key.encode()}
 

@@ -7,8 +7,9 @@ Everything happens in the test's transaction, with the engine's own statements, 
 from collections import Counter
 from typing import Any
 
+from sirius_tasks.core import schema_version
 from sirius_tasks.core.errors import Refused
-from sirius_tasks.jobs import Job, JobState, enqueue, find_jobs, get_job
+from sirius_tasks.jobs import Job, JobState, enqueue, find_jobs, find_kind, get_job
 from sirius_tasks.jobs.callers import session_on
 from sirius_tasks.jobs.kinds import REGISTRY
 from sirius_tasks.jobs.running.inline import InlineWorker
@@ -17,6 +18,14 @@ from sirius_tasks.jobs.task import Task, name_of
 
 MAX_ATTEMPTS_OF_A_JOB = 100
 MAX_ATTEMPTS = 10_000
+
+
+def migrate(session: Any) -> None:
+    """Adds our tables to a test database, unless it has them. It does not commit, and does not work through asyncpg."""
+    with session_on(session) as own:
+        # The upgrade's lock lasts as long as the transaction, so tests that took it needlessly would run in turn.
+        if schema_version.stored_revision(own.connection()) != schema_version.newest_revision():
+            schema_version.upgrade(own.connection())
 
 
 def perform(session: Any, kind: str | Task[Any], payload: Payload = None, **options: Any) -> Job:
@@ -33,7 +42,9 @@ def perform(session: Any, kind: str | Task[Any], payload: Payload = None, **opti
 def enqueued(session: Any, kind: str | Task[Any] | None = None) -> list[Job]:
     """The queued jobs of a kind, or of all kinds, oldest first."""
     with session_on(session) as own:
-        return find_jobs(own, kinds=[name_of(kind)] if kind else None, states=[JobState.QUEUED], limit=None)[::-1]
+        # A misspelt kind is refused, since a test that expects no jobs would otherwise always pass.
+        kinds = [find_kind(own, name_of(kind)).name] if kind else None
+        return find_jobs(own, kinds=kinds, states=[JobState.QUEUED], limit=None)[::-1]
 
 
 def drain(session: Any, *, skip_waits: bool = False) -> list[Job]:

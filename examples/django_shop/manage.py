@@ -1,10 +1,11 @@
 """A Django project that enqueues in its own transactions. From this folder, with Django installed:
 
-PYTHONPATH=$PWD SIRIUS_TASKS_IMPORTS=shop.jobs sirius-tasks up
+PYTHONPATH=$PWD DJANGO_SETTINGS_MODULE=shop.settings SIRIUS_TASKS_IMPORTS=shop.jobs sirius-tasks up
 eval "$(sirius-tasks env)"
 python manage.py migrate
 python manage.py runserver 127.0.0.1:8080 &
 curl --data total=19.90 http://127.0.0.1:8080/orders
+python manage.py test
 """
 
 import os

@@ -21,20 +21,25 @@ class SchemaTooOld(Unavailable):
 
 def migrate(engine: Engine) -> str:
     """Applies what is missing in one transaction, and returns the revision. Several hosts may run it at once."""
+    with engine.begin() as connection:
+        upgrade(connection)
+    return newest_revision()
+
+
+def upgrade(connection: Connection) -> None:
+    """Applies what is missing, in the connection's transaction."""
     # Imported here, since every worker and server checks the schema, and only this needs Alembic.
     from alembic import command
     from alembic.config import Config
 
-    with engine.begin() as connection:
-        connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('sirius_tasks.migrate'))"))
-        # IF NOT EXISTS would still ask for the right to create schemas, which a shared database may not grant.
-        if connection.scalar(text("SELECT to_regnamespace(:name)"), {"name": SCHEMA}) is None:
-            connection.execute(text(f"CREATE SCHEMA {SCHEMA}"))
-        stored_revision(connection)
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-        command.upgrade(config, "head")
-    return newest_revision()
+    connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('sirius_tasks.migrate'))"))
+    # IF NOT EXISTS would still ask for the right to create schemas, which a shared database may not grant.
+    if connection.scalar(text("SELECT to_regnamespace(:name)"), {"name": SCHEMA}) is None:
+        connection.execute(text(f"CREATE SCHEMA {SCHEMA}"))
+    stored_revision(connection)
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")
 
 
 def check_schema(connection: Connection) -> None:

@@ -8,13 +8,16 @@ from functools import cache
 from typing import Any
 
 import psycopg2.extensions
-from sqlalchemy import Connection, Engine, NullPool, create_engine
+from sqlalchemy import Connection, Engine, NullPool, create_engine, exc
 from sqlalchemy.dialects import registry
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.dialects.postgresql.psycopg2 import PGDialect_psycopg2
 from sqlalchemy.orm import Session, scoped_session
 
+from sirius_tasks.core.database import SCHEMA, sqlstate
+
 _IDLE = 0  # libpq's status of a connection that is in no transaction
+_UNDEFINED = ("3F000", "42P01", "42703", "42883")  # the SQLSTATEs of an unknown schema, table, column and function
 
 _lent: ContextVar["_Borrowed"] = ContextVar("lent")
 
@@ -22,20 +25,28 @@ _lent: ContextVar["_Borrowed"] = ContextVar("lent")
 @contextmanager
 def session_on(connection: Any) -> Iterator[Session]:
     """A session in the transaction of a SQLAlchemy, Django or psycopg connection. It never ends that transaction."""
-    if isinstance(connection, Session):
-        yield connection
-    elif isinstance(connection, scoped_session):
-        yield connection()
-    elif isinstance(connection, Connection):
-        if not connection.in_transaction():
-            connection.begin()  # as any statement would; otherwise the session would own the transaction
-        with Session(connection, join_transaction_mode="rollback_only") as session:
-            yield session
-    else:
-        borrowed = _Borrowed(_driver_connection(connection))
-        _lent.set(borrowed)
-        with borrowed.atomic(), Session(_engine(borrowed.driver)) as session:
-            yield session
+    try:
+        if isinstance(connection, Session):
+            yield connection
+        elif isinstance(connection, scoped_session):
+            yield connection()
+        elif isinstance(connection, Connection):
+            if not connection.in_transaction():
+                connection.begin()  # as any statement would; otherwise the session would own the transaction
+            with Session(connection, join_transaction_mode="rollback_only") as session:
+                yield session
+        else:
+            borrowed = _Borrowed(_driver_connection(connection))
+            _lent.set(borrowed)
+            with borrowed.atomic(), Session(_engine(borrowed.driver)) as session:
+                yield session
+    except exc.DBAPIError as error:
+        if sqlstate(error) in _UNDEFINED and f"{SCHEMA}." in (error.statement or ""):
+            error.add_note(
+                "This database lacks the tables of this release of sirius-tasks. Connect to the workers' database, "
+                "or run `sirius-tasks migrate` on it. In a test, call sirius_tasks.testing.migrate(session)."
+            )
+        raise
 
 
 def _driver_connection(connection: Any) -> Any:

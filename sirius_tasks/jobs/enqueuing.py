@@ -61,4 +61,6 @@ async def enqueue_async(
     **options: Unpack[Options],
 ) -> Job:
     """As `enqueue`, in the transaction of an AsyncSession."""
+    if not hasattr(session, "run_sync"):
+        raise TypeError(f"enqueue_async takes SQLAlchemy's AsyncSession or AsyncConnection, not {type(session)}.")
     return await session.run_sync(lambda own: enqueue(own, kind, payload, input=input, **options))

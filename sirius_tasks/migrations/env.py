@@ -1,4 +1,4 @@
-"""Alembic's entry point. `core.schema_version.migrate` hands it a connection that is already in a transaction."""
+"""Alembic's entry point. `core.schema_version.upgrade` hands it a connection that is already in a transaction."""
 
 from alembic import context
 

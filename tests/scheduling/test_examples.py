@@ -17,6 +17,7 @@ DJANGO, FASTAPI = ROOT / "examples" / "django_shop", ROOT / "examples" / "fastap
 def site(module_site):
     module_site.set(IMPORTS="shop.jobs,signup_jobs", VALKEY_URL=None)
     module_site.variables["PYTHONPATH"] = os.pathsep.join(map(str, (DJANGO, FASTAPI, ROOT)))
+    module_site.variables["DJANGO_SETTINGS_MODULE"] = "shop.settings"
     module_site.worker(concurrency=1, wait=False)
     return module_site
 
@@ -35,6 +36,11 @@ def test_django_enqueues_in_its_own_transaction_and_a_rollback_leaves_no_job(sit
     assert site.wait(placed["job"]).result == {"charged": "19.90"}
     assert site.sql("SELECT id, confirmed FROM shop_order") == [(placed["order"], True)]
     assert count_jobs(site, "client = 'shop'") == 1
+
+
+def test_djangos_test_runner_runs_jobs_in_a_database_of_its_own(site):
+    run = site.start("tests", [DJANGO / "manage.py", "test", "shop", "--noinput"], wait=False)
+    assert (run.wait(), "Ran 1 test" in run.log()) == (0, True), run.log()
 
 
 def test_fastapi_enqueues_in_its_own_transaction_and_a_rollback_leaves_no_job(site):

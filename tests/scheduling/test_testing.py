@@ -5,13 +5,13 @@ from contextlib import closing
 
 import psycopg2
 import pytest
-from sqlalchemy import make_url, text
+from sqlalchemy import exc, make_url, text
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session
 
-from sirius_tasks import Refused, enqueue, enqueue_many, job
+from sirius_tasks import PermanentError, Refused, enqueue, enqueue_many, job
 from sirius_tasks.jobs import retry_job
-from sirius_tasks.testing import drain, enqueued, perform
+from sirius_tasks.testing import drain, enqueued, migrate, perform
 from tests.scheduling import kinds
 from tests.support.docs import blocks
 from tests.support.engine import count_jobs, prepare
@@ -34,6 +34,19 @@ async def async_join(run):
     results = [result async for result in run.results()]
     assert results
     return len(results)
+
+
+@job("flow.commits")
+def commits(run):
+    write(run.session, run)
+    connection = run.session.connection()
+    match run.payload["how"]:
+        case "connection":
+            connection.commit()
+        case "driver":
+            connection.connection.driver_connection.commit()
+        case statement:
+            run.session.execute(text(statement))
 
 
 @job("flow.delays")
@@ -116,6 +129,27 @@ def test_drain_skips_waits_only_when_asked_and_always_ends(session):
 def test_delay_in_a_handler_joins_the_tests_transaction(session):
     assert perform(session, "flow.delays").state == "completed"
     assert [each.payload for each in enqueued(session, "flow.part")] == [{"n": 1}]
+
+
+@pytest.mark.parametrize("how", ["connection", "driver", "COMMIT", "ROLLBACK"])
+def test_handler_that_ends_the_transaction_fails_the_test_and_commits_nothing(session, how):
+    with pytest.raises(PermanentError) as raised:
+        perform(session, commits, {"how": how})
+    assert raised.value.code == "unfenced_commit"
+
+
+def test_misspelt_kind_is_not_taken_for_one_without_jobs(session):
+    with pytest.raises(Refused, match="prat is unknown"):
+        enqueued(session, "flow.prat")
+
+
+def test_database_without_our_tables_says_how_to_get_them(site):
+    with Session(site.engine) as session:
+        session.execute(text("ALTER SCHEMA sirius_tasks RENAME TO hidden"))
+        with pytest.raises(exc.ProgrammingError, match=r"testing\.migrate"), session.begin_nested():
+            perform(session, "test.echo")
+        migrate(session)
+        assert perform(session, "test.echo").state == "completed"
 
 
 def run_async_kind(session):

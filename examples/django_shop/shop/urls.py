@@ -16,7 +16,7 @@ CREDIT = 1000
 @transaction.atomic
 def place_order(request):
     order = Order.objects.create(total=Decimal(request.POST["total"]))
-    job = enqueue(connection, "shop.confirm", {"order": order.id, "total": order.total}, client="shop")
+    job = enqueue(connection, "shop.confirm", {"order": order.id}, client="shop")
     if order.total > CREDIT:
         transaction.set_rollback(True)  # neither the order nor its job will exist
         return JsonResponse({"error": "Over the credit limit."}, status=402)

@@ -38,7 +38,7 @@ _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE"
 _BY_PRIMARY_KEY = "SET LOCAL enable_seqscan = off; SET LOCAL plan_cache_mode = force_generic_plan"
 _TOUCHES_PREPARED_STATEMENTS = re.compile(rb"\b(?:prepare|deallocate)\s", re.IGNORECASE)
 # The SQLSTATEs seen after a handler has ended the transaction: read-only, no transaction, or no such savepoint.
-_TRANSACTION_WAS_ENDED = ("25006", "25P01", "3B001")
+TRANSACTION_WAS_ENDED = ("25006", "25P01", "3B001")
 
 
 def handler_engine(application_name: str) -> Engine:
@@ -52,7 +52,7 @@ def handler_engine(application_name: str) -> Engine:
 
 def name_unfenced_commit(context: ExceptionContext) -> None:
     error = context.original_exception
-    if sqlstate(error) in (GUARD_SQLSTATE, *_TRANSACTION_WAS_ENDED):
+    if sqlstate(error) in (GUARD_SQLSTATE, *TRANSACTION_WAS_ENDED):
         raise UnfencedCommit from error
 
 

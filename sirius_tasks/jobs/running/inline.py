@@ -19,14 +19,16 @@ import sqlalchemy
 from sqlalchemy.orm import Session
 from sqlalchemy.util import await_only
 
+from sirius_tasks.core.database import sqlstate
 from sirius_tasks.core.errors import TaskError
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs import json_limits
 from sirius_tasks.jobs.current import Inside
 from sirius_tasks.jobs.kinds import REGISTRY
-from sirius_tasks.jobs.outcomes import CANCELLED, Defer, Outcome, resolve
+from sirius_tasks.jobs.outcomes import CANCELLED, Defer, Outcome, UnfencedCommit, resolve
 from sirius_tasks.jobs.running.asynchronous.run import AsyncRun, call_handler
 from sirius_tasks.jobs.running.attempt import PlainAttempt
+from sirius_tasks.jobs.running.handler_connection import CLOSE_GUARD, OPEN_GUARD, TRANSACTION_WAS_ENDED
 from sirius_tasks.jobs.running.interrupts import Interrupted, Watch
 from sirius_tasks.jobs.running.owner import Owner
 from sirius_tasks.jobs.running.run import Run
@@ -190,19 +192,34 @@ class _Owner(Owner):
 
 
 class _Savepoint(Transaction):
+    """It holds a worker's guard, so a handler that commits its connection cannot commit the test's transaction."""
+
     def __init__(self, connection: sqlalchemy.Connection) -> None:
         self._connection = connection
-        self._savepoint = connection.begin_nested()
+        self._begin()
         self.session = HandlerSession(connection)
+
+    def _begin(self) -> None:
+        self._savepoint = self._connection.begin_nested()
+        self._connection.exec_driver_sql(OPEN_GUARD)
 
     def commit(self) -> None:
         self.session.commit()
+        self._connection.exec_driver_sql(CLOSE_GUARD)
         self._savepoint.commit()
-        self._savepoint = self._connection.begin_nested()
+        self._begin()
 
     def close(self, broken: bool = False) -> None:
-        Session.close(self.session)
-        self._savepoint.rollback()
+        """Raises `UnfencedCommit` if the handler has ended the test's transaction, which took the job with it."""
+        if not self._savepoint.is_active:
+            raise UnfencedCommit
+        try:
+            Session.close(self.session)
+            self._savepoint.rollback()
+        except sqlalchemy.exc.DBAPIError as error:
+            if sqlstate(error) in TRANSACTION_WAS_ENDED:
+                raise UnfencedCommit from error
+            raise
 
 
 class _Watch(Watch):
