@@ -16,9 +16,13 @@ def test_example_kind_inserts_each_page_once_although_its_worker_is_killed(site)
     assert (job.result, job.attempt) == ({"pages": 400}, 2)
     assert site.sql("SELECT count(*), count(DISTINCT page) FROM report_pages") == [(400, 400)]
 
+    # The manual's first caller has not imported the kind.
+    assert site.start("caller", ["-c", blocks("enqueuing.md", "python")[0]], wait=False).wait() == 0, site.logs()
+    wait_until(lambda: site.sql("SELECT count(*) FROM report_pages WHERE report = 1") == [(3,)])
+
 
 def test_table_of_states_is_the_engines():
-    rows = (ROOT / "docs/jobs.md").read_text().partition("## States")[2].partition("## Inputs")[0].splitlines()
+    rows = (ROOT / "docs/jobs.md").read_text().partition("## States")[2].splitlines()
     cells = [row.split("|")[1:3] for row in rows if row.startswith("| `")]
     documented = {source.strip(" `"): set(targets.split("`")) & TRANSITIONS.keys() for source, targets in cells}
     assert documented == {state: set(onward) for state, onward in TRANSITIONS.items() if onward}
