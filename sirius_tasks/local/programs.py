@@ -62,7 +62,9 @@ def inherited_environment(state: State) -> dict[str, str]:
     foreign = (PREFIX, "CELERY_", "PG", "PYTHONPATH", "DJANGO_SETTINGS_MODULE", "SUPERVISOR_")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     bypass = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]))
-    return environment | {"no_proxy": bypass, "NO_PROXY": bypass} | dict(state.python)
+    # The names of modules go to each program instead. The supervisor would pass them on after they were forgotten.
+    path = {name: value for name, value in state.python.items() if name == "PYTHONPATH"}
+    return environment | {"no_proxy": bypass, "NO_PROXY": bypass} | path
 
 
 def _program(home: Home, state: State, name: str) -> Program:

@@ -6,6 +6,8 @@ import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 
 from sirius_tasks.core.errors import Refused
@@ -163,8 +165,11 @@ def _python_variables(state: State, given: Mapping[str, str]) -> dict[str, str]:
         variables = variables if path == variables.get("PYTHONPATH") else {"PYTHONPATH": path}
     for name in os.environ.keys() & {"CELERY_CONFIG_MODULE", "DJANGO_SETTINGS_MODULE"}:
         variables[name] = os.environ[name]
-    if "IMPORTS" not in given:
-        variables.pop("DJANGO_SETTINGS_MODULE", None)  # only job kinds use a Django project
+    # Only job kinds use a Django project, and this shell may still name one that the stack's path does not lead to.
+    project = variables.get("DJANGO_SETTINGS_MODULE", "").partition(".")[0]
+    folders = variables["PYTHONPATH"].split(os.pathsep) if variables.get("PYTHONPATH") else []
+    if not ("IMPORTS" in given and project and (PathFinder.find_spec(project, folders) or find_spec(project))):
+        variables.pop("DJANGO_SETTINGS_MODULE", None)
     return {name: value for name, value in variables.items() if value}
 
 

@@ -180,6 +180,7 @@ def test_commands_and_stock_celery_work_with_the_exported_settings(stack, tmp_pa
             sirius-tasks $command
         done
         diff <(sirius-tasks env) <(env -u SIRIUS_TASKS_URL -u SIRIUS_TASKS_TOKEN sirius-tasks env)
+        diff <(sirius-tasks env) <(SIRIUS_TASKS_IMPORTS=from_an_earlier_eval sirius-tasks env)
         celery -A sirius_tasks inspect --timeout 60 --destination "$NODE" ping
     """
     [(node,)] = stack.sql("SELECT name FROM sirius_tasks.job_workers WHERE name LIKE 'worker-1@%'")

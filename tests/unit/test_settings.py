@@ -58,10 +58,19 @@ def test_a_misspelt_name_is_refused_and_a_foreign_one_is_not():
     assert read(SERVICE_HOST="x", PORT="x", SCANNER_PORT="x", DATABASE_PORT="x").given == {}
 
 
-def test_local_stack_remembers_a_django_project_only_for_job_kinds(monkeypatch):
-    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "shop.settings")
-    assert "DJANGO_SETTINGS_MODULE" not in inherited_environment(with_settings(State(), read(), reconfigure=True))
-    state = with_settings(State(), read(IMPORTS="shop.jobs"), reconfigure=True)
+def test_local_stack_remembers_a_django_project_only_while_job_kinds_can_use_it(monkeypatch, tmp_path):
+    def up(state, **settings):
+        return with_settings(state, read(**settings), reconfigure=True)
+
+    (tmp_path / "boutique").mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "boutique.settings")
+    assert "DJANGO_SETTINGS_MODULE" not in up(State()).python
+    state = up(State(), IMPORTS="boutique.jobs")
+    assert "DJANGO_SETTINGS_MODULE" not in inherited_environment(state)
+
+    monkeypatch.setenv("PYTHONPATH", "/another/project")
+    assert "DJANGO_SETTINGS_MODULE" not in up(state, IMPORTS="other").python
+    monkeypatch.delenv("PYTHONPATH")
     monkeypatch.delenv("DJANGO_SETTINGS_MODULE")
-    restarted = with_settings(state, read(), reconfigure=True)
-    assert inherited_environment(restarted)["DJANGO_SETTINGS_MODULE"] == "shop.settings"
+    assert up(state).python["DJANGO_SETTINGS_MODULE"] == "boutique.settings"

@@ -51,9 +51,11 @@ def status() -> None:
 
 def env() -> None:
     """Print the local stack's settings, for: eval "$(sirius-tasks env)"."""
+    from sirius_tasks.core.settings import get_settings
     from sirius_tasks.local import stack
 
-    settings = stack.ensure()
+    # A shell that has run this before exports the settings of that time, which would undo a later `up`.
+    settings = stack.ensure(keep_settings=bool(get_settings().url))
     exports = (f"export {name}={shlex.quote(value)}" for name, value in (settings | stack.import_path()).items())
     emit(settings, lambda: print(*exports, sep="\n"))
 
