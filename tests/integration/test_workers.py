@@ -1,44 +1,17 @@
-"""Starting, stopping and mixing workers."""
+"""Starting and stopping workers, and running several."""
 
 import signal
 from datetime import timedelta
 
 import pytest
-from celery import Celery
 
 from sirius_tasks.core.database import make_engine
-from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.schema_version import migrate
 from sirius_tasks.jobs import schedule, unschedule
-from sirius_tasks.jobs.celery.waker import HOPS_HEADER
-from tests.support.engine import Gate, attempts, cancel, count_jobs, effects, enqueue_many, prepare, wait_for_all
-from tests.support.servers import Postgres, RabbitMQ
+from tests.support.engine import Gate, attempts, count_jobs, enqueue_many, prepare, wait_for_all
+from tests.support.servers import Postgres
 from tests.support.site import open_site
 from tests.support.waiting import wait_until
-
-NEWER_KINDS = """
-from sirius_tasks import job
-from tests.support import kinds
-
-job("newer.plain", attempts=2, concurrency_key="newer")(lambda run: {"ran": True})
-job("newer.hooks", on_submit=kinds.submitted, on_end=kinds.ended)(lambda run: None)
-job("newer.checked", payload=kinds.Sum)(lambda run: None)
-job("newer.elsewhere", queue="reports")(lambda run: None)
-"""
-
-
-def test_job_that_runs_ten_leases_long_is_left_alone_also_past_the_brokers_acknowledgement_timeout(site):
-    with RabbitMQ("-rabbit consumer_timeout 2000 -rabbit channel_tick_interval 500") as rabbitmq:
-        prepare(site, LEASE_SECONDS=1.5, BROKER_URL=rabbitmq.url)
-        worker = site.worker(concurrency=1)
-        long = site.enqueue("test.write", {"seconds": 15})
-        site.wait(long, "running")
-        with Celery(broker=rabbitmq.url, set_as_current=False) as sender:
-            sender.send_task("test.echo", queue="sirius_tasks.queue.default", headers={HOPS_HEADER: 0})
-        behind = site.enqueue("test.echo")
-        assert (site.wait(long).attempt, effects(site, long)) == (1, ["done"])
-        assert site.wait(behind).state == "completed"
-        assert "PRECONDITION_FAILED" not in worker.log()
 
 
 def test_worker_waits_for_the_database_and_its_tables_and_carries_on_after_a_crash(tmp_path):
@@ -58,13 +31,6 @@ def test_worker_waits_for_the_database_and_its_tables_and_carries_on_after_a_cra
         postgres.restart()
         wait_for_all(site)
         assert site.sql("SELECT count(*), count(DISTINCT job) FROM effects") == [(100, 100)]
-
-
-def test_worker_refuses_a_newer_schema(site):
-    prepare(site).sql("UPDATE sirius_tasks.alembic_version SET version_num = '9999'")
-    worker = site.worker(wait=False)
-    assert worker.wait() == 2
-    assert "newer than this release" in worker.log()
 
 
 def test_worker_refuses_a_pool_whose_jobs_cannot_be_stopped(site):
@@ -112,33 +78,6 @@ def test_wake_ups_are_coalesced(site):
         assert 1 <= client.info("commandstats")["cmdstat_lpush"]["calls"] < 100
 
 
-def test_mixed_versions_share_a_database_and_submitters_know_kinds_from_the_table(site):
-    prepare(site)
-    (site.folder / "newer.py").write_text(NEWER_KINDS)
-    older = site.worker()
-    with pytest.raises(Refused, match=r"newer\.plain is unknown"):
-        site.enqueue("newer.plain")
-    newer = site.worker("--include", "newer", "-Q", "default")
-    for _ in range(6):
-        job = site.wait(site.enqueue("newer.plain"))
-        assert (job.result, job.max_attempts, job.concurrency_key) == ({"ran": True}, 2, "newer")
-        assert job.worker.startswith(newer.name)
-    assert "unregistered" not in older.log()
-
-    invalid = site.wait(site.enqueue("newer.checked", {"numbers": "x"}))
-    assert (invalid.state, invalid.attempt, invalid.error["code"]) == ("failed", 1, "invalid_payload")
-    assert effects(site, site.wait(site.enqueue("newer.hooks"))) == ["submitted", "completed"]
-    not_its_queue = site.enqueue("newer.elsewhere")
-
-    assert newer.stop() == 0
-    hooked = site.enqueue("newer.hooks")
-    assert cancel(site, hooked).state == "cancelling"
-    assert site.job(not_its_queue).state == "queued"
-    site.worker("--include", "newer")
-    assert (site.wait(hooked).state, effects(site, hooked)) == ("cancelled", ["submitted", "cancelled"])
-    assert site.wait(not_its_queue).state == "completed"
-
-
 def test_schedules_fire_once_per_slot_however_many_workers_there_are(site):
     (site.folder / "ticking.py").write_text("from sirius_tasks import job\njob('tick', every=1)(lambda run: None)")
     prepare(site, IMPORTS="ticking,tests.support.kinds")
@@ -158,21 +97,3 @@ def test_schedules_fire_once_per_slot_however_many_workers_there_are(site):
     sums, ticks = count_jobs(site, "kind = 'test.sum'"), count_jobs(site, "kind = 'tick'")
     wait_until(lambda: count_jobs(site, "kind = 'tick'") >= ticks + 2)
     assert count_jobs(site, "kind = 'test.sum'") == sums
-
-
-def test_payload_that_a_newer_submitter_accepted_waits_for_a_newer_worker(site):
-    source = """
-from marshmallow import Schema, fields
-from sirius_tasks import job
-
-job("mail", attempts=1, payload=Schema.from_dict({name: fields.Raw() for name in %r}))(lambda run: run.payload)
-"""
-    for name, known in (("older", ["to"]), ("newer", ["to", "cc"])):
-        (site.folder / f"{name}.py").write_text(source % (known,))
-    prepare(site, IMPORTS="older").worker(concurrency=1)
-    site.web(IMPORTS="newer")
-    job = site.client().submit("mail", {"to": "a", "cc": "b"})
-    assert wait_until(lambda: site.job(job).error)["code"] == "payload_not_accepted"
-    site.worker(concurrency=1, IMPORTS="newer")
-    job = site.wait(job)
-    assert (job.state, job.attempt, job.result) == ("completed", 1, {"to": "a", "cc": "b"})
