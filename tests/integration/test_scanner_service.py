@@ -26,7 +26,8 @@ def pages(count, rule="R1"):
 
 
 def spooled(scanner):
-    return [path for path in scanner.spools.rglob("*") if path.is_file()]
+    # Unlike rglob, os.walk does not fail when the scanner removes a folder meanwhile.
+    return [Path(folder, name) for folder, _, names in os.walk(scanner.spools) for name in names]
 
 
 def waiting_tool(scanner):
