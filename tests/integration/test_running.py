@@ -10,6 +10,7 @@ from sqlalchemy import text
 from sirius_tasks.core.errors import Conflict
 from sirius_tasks.jobs import cancel_job, kind_stats
 from tests.support.engine import Gate, attempts, cancel, effects, enqueue_many, prepare, retry
+from tests.support.processes import is_running
 from tests.support.waiting import wait_until
 
 
@@ -171,7 +172,7 @@ def test_cancel_stops_child_processes(site, tmp_path):
     grandchild = psutil.Process(int(wait_until(lambda: pid_file.exists() and pid_file.read_text())))
     cancel(site, job)
     assert site.wait(job).state == "cancelled"
-    wait_until(lambda: not grandchild.is_running() or grandchild.status() == psutil.STATUS_ZOMBIE)
+    wait_until(lambda: not is_running(grandchild))
 
 
 def test_foreign_key_check_does_not_hide_a_job_from_workers(site):

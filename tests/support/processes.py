@@ -16,7 +16,7 @@ def listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def _running(process):
+def is_running(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
@@ -65,7 +65,7 @@ class Process:
         if self.alive:
             with contextlib.suppress(psutil.NoSuchProcess):
                 self._seen |= {psutil.Process(self.pid), *self._popen.children(recursive=True)}
-        self._seen = set(filter(_running, self._seen))
+        self._seen = set(filter(is_running, self._seen))
         return sorted(self._seen, key=lambda process: process.pid != self.pid)
 
     def signal_all(self, number):

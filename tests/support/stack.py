@@ -12,6 +12,7 @@ import psycopg2
 
 from sirius_tasks.core.settings import PREFIX
 from tests.support.advisories import NO_OSV
+from tests.support.processes import is_running
 from tests.support.site import ROOT
 
 TEMPLATE = ROOT / "examples" / "templates" / "ssh-root-login.yaml"
@@ -20,11 +21,7 @@ PROGRAM = Path(sys.executable).with_name("sirius-tasks")
 
 
 def living(processes):
-    def lives(process):
-        with suppress(psutil.NoSuchProcess):
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-
-    return list(filter(lives, processes))
+    return list(filter(is_running, processes))
 
 
 def kill(processes):
