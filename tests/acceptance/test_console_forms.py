@@ -194,6 +194,16 @@ def test_every_triage_form_can_be_sent_twice_at_once(site, scan):
     assert [(each["state"], each["revision"]) for each in findings(site, scan)] == [("ignore", 2)] * 4
 
 
+def test_cancelling_many_jobs_leaves_those_alone_that_came_after_the_question(site, visit):
+    client = site.client()
+    shown = client.submit_many("echo", [{}, {}], delay=3600)
+    page = visit("/jobs?kind=echo&due=later", java_script_enabled=False)
+    follow(page, "Cancel all that match…")
+    unseen = client.submit("echo", delay=3600).id
+    press(page, "Cancel 2 jobs")
+    assert [client.job(each).state for each in (*shown, unseen)] == ["cancelled", "cancelled", "queued"]
+
+
 @WITH_AND_WITHOUT_SCRIPTS
 def test_a_form_outlives_its_session(site, visit, scan, scripts):
     first = first_finding(site, scan)

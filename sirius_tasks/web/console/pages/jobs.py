@@ -47,7 +47,9 @@ def index() -> str:
 @requires(*job_access.ACTING_SCOPES, project_bound=True)
 def confirm_bulk(action: str) -> str:
     selection = _BULK[action][0](db(), **parameters(BulkRequestSchema()) | {"dry_run": True})
-    return render_template("jobs_bulk.html", action=action, selection=selection, filters=_filters())
+    # Ids grow with time, so this bound keeps the form from reaching jobs that are submitted after it was shown.
+    before = UUID(int=selection.ids[0].int + 1) if selection.ids else None
+    return render_template("jobs_bulk.html", action=action, selection=selection, before=before, filters=_filters())
 
 
 @blueprint.post("/jobs/retry", defaults={"action": "retry"})
@@ -55,7 +57,8 @@ def confirm_bulk(action: str) -> str:
 @requires(*job_access.ACTING_SCOPES, project_bound=True)
 def apply_bulk(action: str) -> ResponseReturnValue:
     apply, verb = _BULK[action]
-    done = apply(db(), **parameters(BulkRequestSchema()) | {"dry_run": False})
+    before = request.form.get("before", type=UUID)
+    done = apply(db(), **parameters(BulkRequestSchema()) | {"dry_run": False, "before": before})
     skipped = f" Skipped {done.skipped:,}. The first: {done.skipped_examples[0].detail}" if done.skipped else ""
     flash(f"{verb} {some(done.changed, 'job')}.{skipped}")
     return redirect(url_for(".index", **_filters()), 303)
