@@ -203,7 +203,7 @@ def test_an_empty_list_of_waiting_notifications_renews_itself(site, catalog, vis
     page = visit("/catalog/notifications")
     expect(page.get_by_text("No notification is waiting")).to_be_visible()
     job = site.client().submit("templates.notify", run_at=datetime.now(UTC) + timedelta(hours=1))
-    expect(page.get_by_role("row", name="All templates")).to_be_visible()
+    expect(page.get_by_role("row", name="All templates")).to_contain_text("due")
     job.cancel()
 
 

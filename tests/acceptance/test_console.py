@@ -77,6 +77,8 @@ def test_a_red_gate_is_triaged_to_green(site, visit):
 def test_search_and_paging_work_without_javascript_and_a_change_keeps_the_page(site, visit):
     scan = web.publish(site, "plain", [result("R", f"Finding {n:02}", line=n + 1) for n in range(60)])
     page = visit(f"/scans/{scan}", java_script_enabled=False)
+    for needs_scripts in ("Select all on this page", "Switch between light and dark"):
+        expect(page.get_by_label(needs_scripts)).to_be_hidden()
     follow(page, "Next page →")
     page.get_by_label(re.compile("^Select finding")).first.check()
     page.get_by_label("New state").select_option("needs_review")
@@ -114,6 +116,7 @@ def test_a_new_site_says_what_to_do_next(tmp_path, postgres):
             "/": "No worker is taking work",
             "/jobs": "No jobs yet",
             "/projects": "sirius-tasks scan .",
+            "/decisions": "No decision stands",
             "/projects/new": "--project new",
             "/catalog/templates": "sirius-tasks templates upload",
             "/catalog/nse": "sirius-tasks nse ingest",

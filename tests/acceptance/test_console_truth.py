@@ -1,5 +1,6 @@
 """What the console says is true, stays current, and leads on."""
 
+import html
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -88,6 +89,46 @@ def test_a_page_that_cannot_renew_says_so(site, visit):
     expect(plain.get_by_role("status")).to_have_text("This is the retry.")
 
 
+def test_a_failed_job_that_was_retried_is_told_apart_from_one_that_nobody_touched(site, visit):
+    retried, untouched = (site.client().submit("fail", {"why": "Told apart"}).wait(120) for _ in range(2))
+    successor = retried.retry().wait(120)
+    page = visit("/jobs?error=told+apart")
+    rows = page.locator("tbody tr")
+    expect(rows).to_have_count(3)
+    expect(rows.filter(has=page.get_by_role("link", name="retried"))).to_contain_text([retried.id[-8:]])
+    follow(page, "retried")
+    assert page.url == f"{site.url}/jobs/{successor.id}"
+    page.go_back()
+    page.get_by_label("Not retried").check()
+    press(page, "Filter")
+    expect(rows).to_have_text([re.compile(job.id[-8:]) for job in (successor, untouched)])
+
+
+def test_a_pause_is_named_on_the_overview_and_on_the_job_that_it_holds(site, visit):
+    page = visit("/kinds")
+    page.get_by_label("Reason to pause echo.scan").fill("The vendor is down")
+    press(page, "Pause echo.scan")
+    job = site.client().submit("echo.scan")
+    for path in (f"/jobs/{job.id}", "/"):
+        page.goto(path)
+        expect(page.locator("main .notice", has_text="paused")).to_contain_text("The vendor is down")
+    follow(page, "echo.scan is paused.")
+    press(page, "Resume echo.scan")
+    assert job.wait(120).state == "completed"
+
+
+def test_the_register_and_its_download_hold_the_same_decisions(site):
+    finding = first_finding(site, web.publish(site, "register", [result("R", "Bad")]))
+    for revision, reason in enumerate(("Thought first", "Thought again"), 1):
+        change = {"state": "ignore", "reason": reason, "revision": revision}
+        site.client().request("PATCH", f"/v1/findings/{finding}", json=change)
+    browser = web.sign_in(site)
+    for status, reasons in (("", ["again"]), ("replaced", ["first"]), ("all", ["again", "first"])):
+        page = browser.get("/decisions", params={"project": "register", "status": status}).text
+        download = browser.get(html.unescape(re.search(r'href="([^"]*)" download', page)[1])).text
+        assert re.findall(r"Thought (\w+)", page) == re.findall(r"Thought (\w+)", download) == reasons
+
+
 def test_a_cancelled_scan_whose_files_are_gone_offers_no_retry(site, visit):
     payload = {"project": "cancelled", "tree": "app"}
     job = site.client().submit("evidence.publish", payload, input={"a.py": b""}, run_at=TOMORROW)
@@ -126,9 +167,11 @@ def test_a_stale_page_or_a_bad_filter_leads_back_to_the_list(site, visit):
     page.get_by_label("Search").press_sequentially("x" * 257)
     press(page, "Filter")
     expect(page.get_by_text("No finding matches")).to_be_visible()
-    for path in ("/projects/stale?before=999999", "/jobs?since=soon"):
+    for path in ("/projects/stale?before=999999", "/jobs?since=soon", "/decisions?project=mistyped"):
         assert page.goto(path).ok
         expect(page.get_by_role("status")).to_contain_text(re.compile("first page|left out"))
+    page.goto("/projects?after=zzz")
+    follow(page, "← First page")
     page.goto(f"/scans/{scan}/changes")
     change = {"state": "needs_review", "revision": 1}
     site.client().request("PATCH", f"/v1/findings/{first_finding(site, scan)}", json=change)

@@ -22,8 +22,9 @@ def error_page(problem: Problem) -> Response:
 
 
 def _without_what_failed(problem: Problem) -> str | None:
-    """The same list without a filter that is invalid, or without a position in it that no longer exists."""
-    if invalid := [name for name in problem.fields if name in request.args]:
+    """The same list without an invalid filter or an unknown project, or without a position that no longer exists."""
+    failed = ["project"] if problem.code == "not_found" else problem.fields
+    if invalid := [name for name in failed if name in request.args]:
         flash(f"A filter was left out. {problem.detail[:300]}", "warn")
         return here(**dict.fromkeys(invalid))
     if problem.code in ("not_found", "bad_cursor", "revision_conflict") and any(

@@ -46,8 +46,15 @@ def duration(length: timedelta | float) -> str:
     seconds = abs(length.total_seconds() if isinstance(length, timedelta) else length)
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
-    size, unit = next(each for each in _UNITS if seconds >= each[0])
-    return f"{int(seconds // size)} {unit}"
+    # The largest unit, rounded to the nearest: what is due in three days less a second is due "in 3 d".
+    size, unit = next(each for each in _UNITS if seconds >= each[0] * 0.99)
+    return f"{round(seconds / size)} {unit}"
+
+
+def period(seconds: float) -> str:
+    """A length that someone has set, so it is not rounded."""
+    size, unit = next((each for each in _UNITS if seconds % each[0] == 0), _UNITS[-1])
+    return f"{seconds / size:.10g} {unit}"
 
 
 def when(moment: datetime | None) -> Markup:
@@ -117,4 +124,4 @@ def _fingerprint(name: str) -> str:
     return hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]
 
 
-FILTERS = (number, counted, words, duration, when, day, exactly, stamp, short, code, pretty)
+FILTERS = (number, counted, words, duration, period, when, day, exactly, stamp, short, code, pretty)

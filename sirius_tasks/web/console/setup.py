@@ -52,6 +52,7 @@ def _configure_templates(app: Flask) -> None:
         PAGE=PAGE,
         SEVERITIES=tuple(Severity),
         STATES=tuple(TriageState),
+        STATE_LABELS={state: formatting.words(state).capitalize() for state in TriageState},
         COUNTING_STATES=COUNTING_STATES,
         SUPPRESSED_STATES=SUPPRESSED_STATES,
     )

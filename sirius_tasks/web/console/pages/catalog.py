@@ -5,6 +5,7 @@ from typing import Any
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from sirius_tasks import jobs
 from sirius_tasks.catalog import services
 from sirius_tasks.catalog.diffs import side_by_side
 from sirius_tasks.schemas.catalog import (
@@ -91,7 +92,8 @@ def sources() -> str:
 @blueprint.get("/notifications")
 @requires("read")
 def notifications() -> str:
-    return _render("catalog_notifications.html", "notifications")
+    why = jobs.why_waiting(db(), services.waiting_notifications(db()))
+    return _render("catalog_notifications.html", "notifications", why=why)
 
 
 def _render(template: str, tab: str, **values: Any) -> str:

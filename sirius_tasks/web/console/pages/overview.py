@@ -43,6 +43,7 @@ def show() -> ResponseReturnValue:
         kinds=[kind for kind in jobs.kind_stats(db()) if any(kind.counts.values())],
         workers=[worker for worker in jobs.list_workers(db()) if worker.alive],
         lost=lost_workers(),
+        pauses=jobs.list_pauses(db()),
         later=jobs.count_by_kind(db(), due="later"),
         span=span,
         since=f"{length // timedelta(hours=1)}h",
