@@ -105,7 +105,7 @@ def test_ticks_stay_with_their_findings_after_a_look_at_one(site, visit, scan):
 )
 def test_overlapping_changes_are_shown_and_replacing_them_is_a_separate_choice(site, visit, scan, button, outcome):
     ids = [each["id"] for each in findings(site, scan)]
-    page = visit(f"/scans/{scan}")
+    page = visit(f"/scans/{scan}", viewport={"width": 360, "height": 500})
     tick(page, 0, 1)
     choose(page, "ignore", "Mine")
     decide(site, site.token("triage", name=f"ada{len(button)}"), ids[0], "accepted_risk", "Behind the VPN")
@@ -113,6 +113,7 @@ def test_overlapping_changes_are_shown_and_replacing_them_is_a_separate_choice(s
         press(page, "Apply to 2 selected")
         told = rf"ada\d+ set finding {ids[0]} at app.py:1 to accepted risk: “Behind the VPN”"
         expect(page.get_by_role("alert")).to_contain_text(re.compile(told))
+        expect(page.get_by_role("alert")).to_be_in_viewport(ratio=0.5)
         assert (ticked(page), states_of(site, scan)) == (ids[:2], {"open": 4, "accepted_risk": 1})
     press(page, button)
     assert states_of(site, scan) == outcome
