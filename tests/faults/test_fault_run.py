@@ -32,10 +32,18 @@ def test_checker_goes_red_when_the_acknowledgement_comes_before_the_commit():
 
 
 def test_checker_goes_red_when_limits_dependencies_pauses_and_slots_are_ignored():
-    def started_while_paused(site, ledger):
-        return bool(list(starts_in_pauses(site, ledger)))
+    too_early = """
+        SELECT FROM sirius_tasks.jobs dependant, sirius_tasks.jobs dependency
+        WHERE dependant.id = :id AND dependency.id = ANY (CAST(:needed AS uuid[]))
+            AND dependant.started_at < dependency.ended_at
+    """
 
-    options = {"mutant": "no_waiting", "only": ["wipe the broker"], "until": started_while_paused}
+    def started_while_paused_and_too_early(site, ledger):
+        return any(starts_in_pauses(site, ledger)) and any(
+            site.sql(too_early, id=id, needed=needed) for id, needed in ledger.joins.items()
+        )
+
+    options = {"mutant": "no_waiting", "only": ["wipe the broker"], "until": started_while_paused_and_too_early}
     verdict = run(seed=1, jobs=2000, faults=20, broker="redis", **options)
     expected = {"over the limit", "too early", "started while paused", "slot fired twice"}
     assert expected <= {broken.partition(":")[0] for broken in verdict.broken}, verdict

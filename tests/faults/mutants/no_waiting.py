@@ -22,8 +22,13 @@ def take_slot(session, name):
     return slot
 
 
+def rewrite(statement, old, new):
+    assert old in statement.prepare, f"The statement {statement.name} has changed, so this mutant must too."
+    statement.prepare = statement.prepare.replace(old, new)
+
+
 limits._values = lambda *arguments: _values(*arguments) | {"limit_count": 1000, "rate_count": 1000}
-dependants._DECIDE.prepare = dependants._DECIDE.prepare.replace("WHEN is_under_way", "WHEN false")
+rewrite(dependants._DECIDE, "WHEN is_under_way", "WHEN false")
 for _statement in (waker._DUE, transitions.LEASE, transitions.START, transitions.START_UNLOCKED):
-    _statement.prepare = _statement.prepare.replace("WHERE pause.kind", "WHERE false AND pause.kind")
+    rewrite(_statement, "sirius_tasks.job_pauses", "(TABLE sirius_tasks.job_pauses LIMIT 0)")
 schedules.take_slot = take_slot
