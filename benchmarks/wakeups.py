@@ -2,9 +2,12 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from statistics import median
+
+import psutil
 
 from benchmarks.engine import OURS, trial
 from benchmarks.report import interleave, judge
@@ -79,7 +82,11 @@ def _trickle(site: Site) -> tuple[float, float]:
 
 
 def _cpu_seconds(processes: Iterable[Process]) -> float:
-    return sum(sum(member.cpu_times()[:4]) for process in processes for member in process.family())
+    total = 0.0
+    for member in [member for process in processes for member in process.family()]:
+        with suppress(psutil.NoSuchProcess):
+            total += sum(member.cpu_times()[:4])  # with that of its children which have ended
+    return total
 
 
 def _median_idle_cost(postgres: Postgres, count: int, rounds: int) -> IdleCost:
