@@ -15,11 +15,12 @@ from sirius_tasks.schemas.scanner import DataGeneration, DataKind, DataPart
 from tests.support.analysers import installed_tools
 from tests.support.evidence import Project
 from tests.support.scanner import read_reports
-from tests.support.semgrep_rules import BROKEN_FOR_SEMGREP, GOOD, OTHER
+from tests.support.semgrep_rules import BROKEN_FOR_SEMGREP, GOOD, LIMITED_TO_PATHS, OTHER
 
 GO = 'package main\n\nimport "os/exec"\n\nfunc run(text string) {\n\texec.Command("sh", "-c", text)\n}\n'
 JS = "app.get('/', function (req, res) {\n  eval(req.query.code);\n});\n"
 TS = "app.get('/', (req: Request, res: Response) => {\n  eval(req.query.code);\n  new Function(req.query.code);\n});\n"
+VIEW = '<template><p v-html="a"/></template>\n<script>document.write("v-html")</script>\n'
 C = "void f(void) {\n  char b[8];\n  gets(b);\n}\n"
 TF = 'resource "aws_ebs_volume" "data" {\n  availability_zone = "a"\n  encrypted = false\n}\n'
 CONTAINER = {"name": "a", "image": "a:1", "securityContext": {"privileged": True}}
@@ -46,7 +47,11 @@ EXPECTED = {
     ("semgrep", "shell-command"): hiding("go", GO) | {"large.go": GO + PADDING, "-e.go": GO},
     ("semgrep", "dynamic-code"): TYPESCRIPT,
     ("semgrep", "bash-eval"): {"bin/start": "#!/bin/sh\neval $1\n"},
-    ("semgrep", "privileged"): {"docker-compose.yml": "services:\n  a:\n    privileged: true\n"},
+    ("semgrep", "privileged"): dict.fromkeys(
+        ["docker-compose.yml", "{{app}}/compose.yml"], "services:\n  a:\n    privileged: true\n"
+    ),
+    ("semgrep", "raw-html"): {"view.vue": VIEW},
+    ("semgrep", "view-writes"): {"view.vue": VIEW} | dict.fromkeys(["view.mts", "routes/$id.ts"], "document.write(a)"),
     ("semgrep", "door-code"): {"notes.txt": "the door opens to sesame4711\n"},
     ("njsscan", "eval_nodejs"): hiding("js", JS)
     | dict.fromkeys(["jquery.js", "a.mjs", "a.cjs"], JS)
@@ -124,7 +129,7 @@ def story(scan_site, git_server, tmp_path_factory):
     run("no rules", "scan", "small")
     for name in ("njsscan", "checkov"):
         ANALYSERS[name].folder(scan_site.tools).symlink_to(ANALYSERS[name].folder(cached))
-    run("sync", "rules", "sync", git_server.publish("rules", GOOD | BROKEN_FOR_SEMGREP | OTHER))
+    run("sync", "rules", "sync", git_server.publish("rules", GOOD | LIMITED_TO_PATHS | BROKEN_FOR_SEMGREP | OTHER))
 
     files = {name: content for files in EXPECTED.values() for name, content in files.items()}
     outside = write(folder / "outside", {"a.tf": TF})
@@ -181,7 +186,7 @@ def test_an_analyser_and_all_that_it_needs_are_pinned(analyser):
 
 def test_a_sync_takes_the_security_rules_and_reports_those_that_semgrep_cannot_load(story):
     [part] = story["sync"]["parts"]
-    assert (part["records"], part["covers"]) == (len(GOOD), ["go", "shell", "typescript"])
+    assert (part["records"], part["covers"]) == (len(GOOD | LIMITED_TO_PATHS), ["go", "shell", "typescript"])
     faults = sorted(note.partition(" does not load")[0] for note in story["sync"]["notes"] if "does not load" in note)
     assert faults == ["go/cut-off.yaml", "go/schema.yaml: bad-operator", "java/pattern.yaml: bad-pattern"]
 
@@ -211,6 +216,7 @@ def test_findings_have_their_place_and_severity_and_quote_no_resource(story):
         "medium",
     ]
     assert fields("CKV_AWS_3", "vendor/a.tf", "line", "end_line", "snippet") == [1, 4, "aws_ebs_volume.data"]
+    assert sorted(each["line"] for each in story["findings"] if each["rule"] == "raw-html") == [1, 2]
     assert fields("CKV_DOCKER_1", "Dockerfile", "line", "snippet") == [2, "EXPOSE"]
     assert fields("CKV_K8S_21", "secret.yaml", "snippet") == ["Secret.default.db"]
     assert PASSWORD not in json.dumps(story["findings"])

@@ -26,6 +26,14 @@ GOOD = {
         rule("privileged", "yaml", "privileged: true", paths={"include": ["*compose*.yml"]}, severity="CRITICAL")
     ),
 }
+LIMITED_TO_PATHS = {
+    "vue/html.yaml": rule_file(
+        rule("raw-html", "regex", None, paths={"include": ["*.vue"]}, **{"pattern-regex": "v-html"})
+    ),
+    "typescript/views.yaml": rule_file(
+        rule("view-writes", "ts", "document.write(...)", paths={"include": ["*.vue", "*.mts", "/routes/*.ts"]})
+    ),
+}
 # Only Semgrep itself can tell that these don't load.
 BROKEN_FOR_SEMGREP = {
     "java/pattern.yaml": rule_file(rule("bad-pattern", "java", "if (((")),

@@ -64,8 +64,11 @@ def read_semgrep(file: Path, begin: Begin) -> None:
         output = msgspec.json.decode(data, type=_Output)
     result = begin("semgrep", None)
     _report_gaps(output, result)
-    # njsscan's Semgrep can report one match several times.
-    for match in {(it.check_id, it.path, it.start, it.end, it.extra.message): it for it in output.results}.values():
+    assert result.workdir
+    # njsscan's Semgrep can report one match several times, and a Vue or Svelte file is given under two names.
+    real_name = result.workdir.real_name
+    matches = {(it.check_id, real_name(it.path), it.start, it.end, it.extra.message): it for it in output.results}
+    for match in matches.values():
         metadata, line = match.extra.metadata, max(1, match.start.line)
         rule = Rule(
             str(metadata.get(OWN_ID) or match.check_id),

@@ -28,7 +28,7 @@ def add_marked_results(tool: Tool, result: ToolResult, tree: Tree, folder: Path,
     folder.mkdir(parents=True)
     copies: dict[str, Path] = {}
     marks: set[bytes] = set()
-    for name in aliases.values():
+    for name in dict.fromkeys(aliases.values()):
         content = tree.files[name].read_bytes()
         if found := {match[0] for match in pattern.finditer(content)}:
             marks |= found

@@ -63,8 +63,11 @@ _OTHER_GRAMMARS = (".astro", ".jsp", ".erb", ".cshtml", ".razor", ".aspx", ".asc
 _COMPONENTS = (".vue", ".svelte")
 _SCRIPT_BLOCK = re.compile(rb"""(?is)<script\b(?:"[^"]*"|'[^']*'|[^'">])*+>(.*?)(?:</script\s*>|\Z)""")
 _MAX_OTHER_FILE_BYTES = 1 << 20
-_PLAIN_PATH = re.compile(r"[\w@+/ .()\[\]-]+")
-_SKIPPED_PATH = re.compile(r"(?i)(?:^|/)\.(?:git|gitignore|semgrep[^/]*)(?:/|$)|\.min\.js|\.d\.ts")
+# Characters that Semgrep's output may garble, and the dots of names that it skips or takes settings from.
+_UNSAFE_IN_PATH = re.compile(
+    r"(?i)[^\w@+/ .()\[\]-]|(?<![^/])\.(?=(?:git|gitignore|semgrep[^/]*)(?:/|$))|\.(?=min\.js|d\.ts)"
+)
+_MAX_NAME_BYTES = 255
 
 
 @dataclass(frozen=True)
@@ -88,12 +91,13 @@ def suffix_for(name: str, language: str) -> str | None:
 
 
 def convert(alias: str, name: str, content: bytes) -> bytes:
-    """Of a Vue or Svelte component, keeps only the scripts, each on its own lines."""
+    """Of a Vue or Svelte component, keeps only the scripts, each at its own line and column."""
     if not (name.lower().endswith(_COMPONENTS) and alias.endswith(".ts")):
         return as_utf8(alias, name, content)
     kept, end = [], 0
     for block in _SCRIPT_BLOCK.finditer(content):
-        kept += [b";" + b"\n" * content.count(b"\n", end, block.start(1)), block[1]]
+        blank = re.sub(rb"[^\n]", b" ", content[end : block.start(1)])
+        kept += [blank.replace(b" ", b";", 1), block[1]]
         end = block.end(1)
     return as_utf8(alias, name, b"".join(kept))
 
@@ -112,7 +116,7 @@ def load_rules(tool: Tool, parts: Sequence[Path], cache: Path, *, check: bool) -
 
 def with_rules(tool: Tool, rules: Rules, generation: int, tree: Tree) -> Tool:
     """Semgrep gets only the rules that can apply to the tree, because loading rules takes much of its time."""
-    present = set(tree.languages.values())
+    present = {each for name, language in tree.languages.items() for each in _rule_languages(name, language)}
     useful = [it for it in rules.usable if rule_files.reads_other_files(it) or rule_files.languages_of(it) & present]
 
     def note_broken_rules(_log: str, result: ToolResult) -> None:
@@ -148,22 +152,38 @@ def _broken(tool: Tool, rules: list[SemgrepRule], remembered: Path) -> dict[str,
 
 
 def _files(tree: Tree, rules: Sequence[SemgrepRule] = ()) -> dict[str, str]:
-    """Files keep their paths where they can, because rules may be limited to some."""
+    """Files keep their paths, because `paths.include` limits a rule to some.
+
+    A file that Semgrep knows only by another suffix becomes a folder: a.vue is given as a.vue/0.ts. A pattern such as
+    *.vue also matches a folder, and so the file in it.
+    """
     languages = {language for rule in rules for language in rule_files.languages_of(rule)}
     wants_others = any(map(rule_files.reads_other_files, rules))
     aliases = {}
     for number, (name, file) in enumerate(tree.files.items()):
-        language = tree.languages.get(name)
-        suffix = suffix_for(name, language) if language and language in languages else None
-        keeps_path = _PLAIN_PATH.fullmatch(name) and not _SKIPPED_PATH.search(name)
         if name in tree.minified:
             continue
+        language = tree.languages.get(name)
+        suffix = suffix_for(name, language) if language and languages & _rule_languages(name, language) else None
+        path = _safe_path(name, number)
         if suffix:
-            alias = name if keeps_path else f"renamed-files/{number}"
-            aliases[alias if alias.endswith(suffix) else alias + suffix] = name
-        elif wants_others and keeps_path and _is_small_text(file):
-            aliases[name] = name
+            aliases[path if path.endswith(suffix) else f"{path}/0{suffix}"] = name
+        # Rules for plain text also get a component whole, with the template that `convert` removes.
+        if wants_others and (not suffix or name.lower().endswith(_COMPONENTS)) and _is_small_text(file):
+            aliases[f"{path}/0" if suffix else path] = name
     return aliases
+
+
+def _rule_languages(name: str, language: str) -> set[str]:
+    """The languages whose rules apply to a file. A component counts as JavaScript, but may hold TypeScript."""
+    return {language, "typescript"} if name.lower().endswith(_COMPONENTS) else {language}
+
+
+def _safe_path(name: str, number: int) -> str:
+    path = _UNSAFE_IN_PATH.sub(lambda match: f"={ord(match[0]):x}=", name)
+    if all(len(part.encode()) <= _MAX_NAME_BYTES for part in path.split("/")):
+        return path
+    return f"={number}{posixpath.splitext(path)[1][:16]}"
 
 
 def _is_small_text(file: Path) -> bool:
