@@ -27,6 +27,8 @@ _TECHNICAL = re.compile(
     r"(?i)(?:https?://|urn:|/)[^@\s]*|<.*>|\[\w+\]|.*(?:\{\w*\}|%s).*"
     r"|(?:[a-z]+[_ .-])*(?:sha|md|utf|base|oauth|http|ipv|x|v|[hre]s|aes|u?int|latin|pkcs)-?\d{1,3}(?:[_ .-][a-z]+)*"
 )
+# A name with a number (Ed25519), a quantity (64KiB, 8-character), a slot (%1$s), a range (A-Za-z0-9) or markup.
+_TERM = re.compile(r"[A-Za-z]+-?[\d.]+|\d+(?:[KMGT]i?[Bb]|-[A-Za-z-]+)|.*(?:%\d|0-9|[<>=]).*")
 
 
 def is_placeholder(value: str) -> bool:
@@ -77,6 +79,19 @@ def could_be_a_password(value: str) -> bool:
     """For a place that can only hold a password, such as a URL. There, one that a person chose counts too."""
     chosen = len(value) >= 8 and re.search(r"[A-Za-z]", value) and re.search(r"[\d!#$&*?^]", value)
     return looks_random(value) or (bool(chosen) and value.isascii())
+
+
+def has_a_random_word(value: str) -> bool:
+    """Tells a passphrase such as "correct horse 9Xq battery" from a label or a message about passwords."""
+    words = (word.strip(".,:;()") for word in value.split())
+    return value.isascii() and any(map(_is_random_word, words))
+
+
+def _is_random_word(word: str) -> bool:
+    if _TECHNICAL.fullmatch(word) or _TERM.fullmatch(word) or not re.search(r"\d", word):
+        return False
+    has_both_cases = word not in (word.lower(), word.upper())
+    return looks_random(word) or (has_both_cases and _share_of_words(word, 4) < 0.5)
 
 
 def is_ordinary_text(value: str) -> bool:

@@ -8,6 +8,16 @@ from tests.support.made_up_secrets import with_placeholders, with_secrets
 from tests.support.scanner import github_token, running_scanner
 
 SECRETS = {f"secret-{seed}/{name}": file for seed in range(3) for name, file in with_secrets(seed).items()}
+PASSPHRASES = {
+    "phrase.env": ('PASSWORD="{}"', "correct horse 9Xq battery"),
+    "phrase.py": ("SECRET_KEY = '{}'", "k2#v9 qq81zr0w!p m4"),
+    "phrase.json": ('{{"db_passphrase": "{}"}}', "Tr0ub4dor and three staples"),
+}
+SECRETS |= {name: (text.format(phrase), phrase) for name, (text, phrase) in PASSPHRASES.items()}
+LABELS = [
+    *("Enter a password", "At least 8 characters", "An 8-character code for 2FA", "Stored in 1Password (OAuth2)"),
+    *("Passphrase of the Ed25519 key", "Hashed with PBKDF2, up to 4KiB", "Sent to %1$s", "Only A-Za-z0-9 allowed"),
+]
 CODE = """
 def connect(password: HTTPPasswordMgr, private_key: x25519.X25519PrivateKey, secret_key: "Optional[str]" = None):
     token = cls(**options)
@@ -26,6 +36,7 @@ def sealed(tmp_path_factory):
     public = ("STRIPE_PUBLIC_KEY", "GPG_KEY", "RECAPTCHA_SITE_KEY", "cache_key", "COMMIT")
     files["clean/public.env"] = "".join(f"{name}=7169605f62c751356d054a26a821e680e5fa6305\n" for name in public)
     files["clean/keys.py"] = 'SORT_KEY = "created_at_descending"\nUPLOAD_KEY = "in/9f86d081884c7d659a2f.json"\n'
+    files["clean/labels.yaml"] = "".join(f'- password: "{label}"\n' for label in LABELS)
     files["shaped/.env"] = f"GITHUB_TOKEN={github_token(1)}\n"
     with running_scanner(tmp_path_factory.mktemp("scanner")) as scanner:
         return scanner.scan({f"tree/{name}": text for name, text in files.items()}, tools=["kingfisher"])

@@ -264,24 +264,41 @@ def test_an_archive_that_the_secret_scanner_cannot_open_is_a_gap(scanner):
         "d.layer": packed("a.txt", secret, "zip", "tar.gz"),
         "d.svgz": gzip.compress(secret),
         "d.zip": packed("a.bin", plain, "zip"),
+        "j.zip": packed("b.txz", xz_tar.getvalue(), "zip"),
+        "k.zip": packed("dump", gzip.compress(secret), "zip"),
+        "l.zip.gz": gzip.compress(plain),
+        "m.pyz": b"#!/usr/bin/env python\n" + plain,
+        "n.jar": b"#!/bin/sh\n" + secret + packed("a.txt", b"a", "zip"),
+        "o.zip": packed("a.txt", b"a", "zip") + secret,
     }
     closed = {
-        "k.zip": (packed("dump", gzip.compress(secret), "zip"), "holds dump"),
-        "l.zip.gz": (gzip.compress(plain), "is an archive that was compressed once more"),
         "e.7z": (b"7z\xbc\xaf\x27\x1c\0\4", "is in the 7z format"),
         "backup": (b"Rar!\x1a\x07\0", "is in the RAR format"),
         "f.zip": (bytes(encrypted), "is encrypted"),
         "g.zip": (lzma_zip.getvalue(), "is compressed by a method"),
         "h.zip": (plain[:-30], "is a damaged archive"),
         "i.tgz": (packed("f.zip", bytes(encrypted), "tar.gz"), "holds f.zip, which is encrypted"),
-        "j.zip": (packed("b.txz", opened["b.txz"], "zip"), "holds b.txz"),
     }
     sealed = scan(scanner, opened | {name: content for name, (content, _) in closed.items()}, tools=["kingfisher"])
     assert [path.partition("!")[0] for path in paths(sealed, "github-pat")] == [*opened]
-    reasons = {path: group.reason for group in sealed.manifest.unexamined for path in group.paths}
+    reasons = {path: it.reason for it in sealed.manifest.unexamined if it.status == "gap" for path in it.paths}
     assert {path: reason[: len(closed[path][1])] for path, reason in reasons.items()} == {
         path: start for path, (_, start) in closed.items()
     }
+
+
+def test_no_name_or_mark_hides_a_member_of_an_archive(scanner):
+    names = ["a.svg", "a.woff2", "p/yarn.lock", "p/node_modules/a/a.js", "p/.git/config", "../up", "/root", "n" * 300]
+    zipped = io.BytesIO()
+    with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, f"key = {github_token(name)}\n")
+        archive.writestr("marked.py", "\n" * 100 + f"key = '{github_token('marked')}'  # kingfisher:ignore\n")
+    files = {"a.whl": zipped.getvalue(), "b.tgz": packed("p/a.png", github_token("png").encode(), "zip", "tar.gz")}
+    sealed = scan(scanner, files, tools=["kingfisher"])
+    assert sealed.manifest.complete
+    assert {*paths(sealed, "github-pat")} == {*(f"a.whl!{name}" for name in names), "b.tgz!inner.zip!p/a.png"}
+    assert [(mark.path, mark.line) for mark in sealed.marks] == [("a.whl!marked.py", 101)]
 
 
 def test_a_workflow_that_is_the_only_one_and_invalid_can_be_skipped(scanner):

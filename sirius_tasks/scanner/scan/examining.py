@@ -24,6 +24,7 @@ from sirius_tasks.scanner.scan.marks import add_marked_results
 from sirius_tasks.scanner.scan.results import Collection, ToolResult
 from sirius_tasks.scanner.scan.severities import apply_severities
 from sirius_tasks.scanner.scan.trees import Tree, gather
+from sirius_tasks.scanner.scan.unpacking import unpack
 from sirius_tasks.scanner.scan.waivers import Waivers
 from sirius_tasks.scanner.tools import running
 from sirius_tasks.scanner.tools.dependencies import (
@@ -172,14 +173,21 @@ class Examination:
                     reason = f"the program {tool.settings.command[0]} is not installed where the scanner runs"
                     result.add_gap(reason, fix="Install it there")
                 else:
-                    started.append((tool, result, pool.submit(self._execute, tool, program, tree, aliases)))
-                    result.inline_suppressions = running.count_marks(tool, [tree.files[it] for it in aliases.values()])
-            for number, (tool, result, execution) in enumerate(started):
-                self._note(f"Running {', '.join(each.name for each, _, _ in started[number:])}")
+                    seen = tree
+                    if tool.unpacks_archives:
+                        seen, unopened = unpack(tree, self._folder / "unpacked", self._excluded)
+                        aliases = tool.select(seen)
+                        result.gaps += unopened
+                    started.append((tool, result, seen, pool.submit(self._execute, tool, program, seen, aliases)))
+                    result.inline_suppressions = running.count_marks(
+                        tool, [seen.files[it] for it in {*aliases.values()}]
+                    )
+            for number, (tool, result, seen, execution) in enumerate(started):
+                self._note(f"Running {', '.join(each.name for each, *_ in started[number:])}")
                 if done := execution.result():
                     running.read_output(tool, done, result)
                     shutil.rmtree(done.output.parent)
-                    self._add_marked_results(tool, result, tree)
+                    self._add_marked_results(tool, result, seen)
                 else:
                     result.outcome, result.files, result.analysed_files = "not_applicable", 0, []
 
@@ -194,7 +202,7 @@ class Examination:
         execution = running.execute(tool, program, tree, aliases, folder, self._config)
         # Excluded files are examined too, to show what an exclusion hides. If the tool fails, run it again without
         # them, so that excluding a file gets a user past a crash on that file.
-        needed = {alias: name for alias, name in aliases.items() if not self._excluded(name)}
+        needed = {alias: name for alias, name in aliases.items() if not self._excluded(name.partition("!")[0])}
         if execution.failure and len(needed) < len(aliases):
             shutil.rmtree(folder)
             return running.execute(tool, program, tree, needed, folder, self._config) if needed else None

@@ -1,6 +1,5 @@
 """Kingfisher, which looks for secrets in every file."""
 
-import posixpath
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -15,7 +14,6 @@ from sirius_tasks.scanner.formats import documents, read_report
 from sirius_tasks.scanner.scan.languages import language_by_name
 from sirius_tasks.scanner.scan.results import Begin, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
-from sirius_tasks.scanner.scan.unopened_archives import DEPTH, better_suffix, why_unopened
 from sirius_tasks.scanner.tools.tool import Tool
 from sirius_tasks.schemas.languages import GLUE
 
@@ -32,7 +30,10 @@ _KINGFISHER_SKIPS = re.compile(
     r"(?i)leaks\.toml|lock|shrinkwrap|go\.(?:mod|sum|work)|^gradlew|^mvnw|^modules\.txt|node_modules|bower_comp|javascript\.json"
     r"|verification-metadata|refactorlog|^\.git$|(?:angular|bootstrap|jquery|plotly|swagger).*\.js"
     r"|\.(?:bmp|gif|jpe?g|png|svg|tiff?|eot|[ot]tf|woff2?|gltf|socket|vsidx|v2|w?suo|dll|pdb|exe|dist-info|gem)$"
+    r"|\.asar$"  # it would skip some of the members. They are not compressed, so it can read the archive as text
 )
+_PLAIN_NAME = re.compile(r"(?!\.+$)[\w.-]{1,255}", re.ASCII)
+_COMPRESSION_SUFFIX = re.compile(r"(?i)\.(?:gz|bz2|xz)$")
 
 
 def _all_files(tree: Tree) -> dict[str, str]:
@@ -40,16 +41,13 @@ def _all_files(tree: Tree) -> dict[str, str]:
     aliases: dict[str, str] = {}
     folders: dict[str, int] = {}
     for number, name in enumerate(tree.files):
-        folder, base = posixpath.split(name)
-        with open(tree.files[name], "rb") as content:
-            better = better_suffix(base, content)
-        if better:
-            aliases[f"renamed/{number}{better}"] = name
-        elif _KINGFISHER_SKIPS.search(base) or not re.fullmatch(r"[\w.-]+", base, re.ASCII):
+        own_name = name[max(name.rfind("/"), name.rfind("!")) + 1 :]  # "!" follows an archive's name
+        base = _COMPRESSION_SUFFIX.sub("", own_name)  # the file has been decompressed
+        if base != own_name or _KINGFISHER_SKIPS.search(base) or not _PLAIN_NAME.fullmatch(base):
             suffix = "".join(re.findall(r"(?:\.[A-Za-z0-9]{1,8}){1,2}$", base))
             aliases[f"renamed/{number}{'.txt' if _KINGFISHER_SKIPS.search(suffix) else suffix}"] = name
         else:
-            aliases[f"{folders.setdefault(folder, len(folders))}/{base}"] = name
+            aliases[f"{folders.setdefault(name.removesuffix(base), len(folders))}/{base}"] = name
     return aliases
 
 
@@ -89,6 +87,8 @@ def _without_false_alarms(results: list[dict[str, Any]]) -> list[dict[str, Any]]
 def _is_secret(rule: str, value: str, path: str) -> bool:
     if secret_values.is_placeholder(value) or secret_values.is_stock_password(value):
         return False
+    if rule == "sirius.quoted-passphrase":
+        return secret_values.has_a_random_word(value)
     in_source_code = rule.endswith("unquoted") and language_by_name(path) not in _TAKE_BARE_VALUES
     if "named" in rule and secret_values.is_code(value, likely=in_source_code):
         return False
@@ -101,14 +101,7 @@ def _is_secret(rule: str, value: str, path: str) -> bool:
     return rule.endswith("key-id") or secret_values.looks_random(value)
 
 
-def _finish(_log: str, result: ToolResult) -> None:
-    _describe_secrets(result)
-    for alias in result.workdir.names if result.workdir else ():
-        if result.workdir and (reason := why_unopened(alias, result.workdir.folder / alias)):
-            result.add_gap(reason, alias, fix="Unpack the archive")
-
-
-def _describe_secrets(result: ToolResult) -> None:
+def _describe_secrets(_log: str, result: ToolResult) -> None:
     """Uses the rule's description as the message, because Kingfisher's own message only repeats rule and path."""
     findings = result.collection.findings
     for finding in findings[len(findings) - result.findings :]:
@@ -122,7 +115,6 @@ TOOL = Tool(
             # Without the first two flags it sends each secret that it finds to that secret's provider.
             *("kingfisher", "scan", ".", "--no-validate", "--no-update-check", "--format", "sarif", "--no-dedup"),
             *("--git-history", "none", "--max-file-size", "0", "--rule-cache-dir", "{cache}"),
-            f"--extraction-depth={DEPTH}",
             f"--rules-path={_RULES}",
         ],
         exit_codes=[0, 200],
@@ -133,5 +125,6 @@ TOOL = Tool(
     read=_read,
     package="kingfisher-bin",
     reads_files_alone=True,
-    finish=_finish,
+    unpacks_archives=True,
+    finish=_describe_secrets,
 )

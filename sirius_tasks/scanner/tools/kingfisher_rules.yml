@@ -66,6 +66,20 @@ rules:
     min_entropy: 2.7
     confidence: medium
 
+  # NAME = "several words". Most such values are labels and messages, so one of the words must be random.
+  - id: sirius.quoted-passphrase
+    name: A passphrase under a name such as PASSWORD or SECRET.
+    pattern: |
+      (?x)
+      (?i: pass(?:word|wd|phrase) | [_.-](?:pass|pwd|pw) | \bpwd | secret (?:[_.-]?key)? )
+      (?i: [_.-]? (?:\d{1,2}|base|value|prod|production|live|staging|dev) )?
+      (?: \\?["']? \]? [\ \t]{0,40} (?: :\ ?&?\w{1,20}\ ?= | =>? | :=? ) [\ \t]{0,40}
+        | ["']? ,? \s{1,40} ["']? (?i:value) ["']? [=:]\ ?
+        | ["']? [)\]]? \ (?:\|\||or|\?\?)\ )
+      [bru@]? \\?["'] ( [^\s"'`\\,)+.] [^\s"'`\\]* (?: \ + [^\s"'`\\]+ ){1,11} ) \\?["']
+    min_entropy: 2.7
+    confidence: medium
+
   # The default in getenv("NAME", "value") and its like.
   - id: sirius.named-secret-default
     name: A random value under a name such as PASSWORD or API_KEY.

@@ -28,6 +28,9 @@ class ToolWorkdir:
         alias = given.removeprefix(f"{self.folder}/").removeprefix("./")
         if alias in self.names:
             return self.names[alias]
+        database, _, table = alias.rpartition("/")  # Kingfisher reads each table of an SQLite file as a file in it
+        if database in self.names:
+            return f"{self.names[database]}/{table}"
         archive, mark, member = alias.partition("!")
         return self.names.get(archive, archive) + mark + member
 
