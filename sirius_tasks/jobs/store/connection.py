@@ -45,7 +45,9 @@ class Statement:
         parameter = re.compile(rf"(?<!:):({'|'.join(types) or '(?!)'})\b")
         numbered = parameter.sub(lambda found: f"${list(types).index(found[1]) + 1}", sql)
         declared = f"({', '.join(types.values())})" if types else ""
-        given = f"({', '.join(f'%({key})s::{type}' for key, type in types.items())})" if types else ""
+        # Only a list needs a cast, since the driver writes it as an array of its own choice. Casts cost time to parse.
+        arguments = [f"%({key})s::{type}" if type.endswith("[]") else f"%({key})s" for key, type in types.items()]
+        given = f"({', '.join(arguments)})" if types else ""
         self.prepare = f"PREPARE {name}{declared} AS {numbered}"
         self.call = f"EXECUTE {name}{given}"
         self.clause = text(parameter.sub(lambda found: f"CAST({found[0]} AS {types[found[1]]})", sql))

@@ -11,7 +11,7 @@ from typing import Any
 from uuid import UUID
 
 import msgspec
-from sqlalchemy import TextClause, text
+from sqlalchemy import TextClause, column, text
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.tracing import current_trace
@@ -64,8 +64,8 @@ INSERT INTO sirius_tasks.jobs (
     :payload_checked, false, :attempts, :submit_hook_due, 'queued', 'ready', statement_timestamp(),
     statement_timestamp(), statement_timestamp() + make_interval(secs => :deadline), :trace_context
 ) ON CONFLICT DO NOTHING
-RETURNING created_at, deadline_at, {wake("kind")}
-""")
+RETURNING created_at, deadline_at, {wake("kind")} AS woken
+""").columns(column("created_at"), column("deadline_at"), column("woken"))  # so SQLAlchemy describes the row only once
 
 
 class NewJob(msgspec.Struct, omit_defaults=True):
