@@ -70,8 +70,9 @@ def _recover_and_check(world, ledger, seconds):
     """Only what is still missing can mend with time. What was done twice or too early stays broken."""
     give_up = time.monotonic() + seconds
     while True:
-        broken = check(world, ledger) + [f"died: {each.name}" for each in world.workers if not each.alive]
+        # This comes first. The checker reads one table after another, so a job that ends meanwhile can look wrong.
         waiting = count_jobs(world.site, "ended_at IS NULL AND NOT kind ^@ 'faults.scheduled'")
+        broken = check(world, ledger) + [f"died: {each.name}" for each in world.workers if not each.alive]
         if not broken or time.monotonic() > give_up:
             return broken
         if not waiting and any(each.startswith(FOR_GOOD) for each in broken):

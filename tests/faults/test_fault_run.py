@@ -5,7 +5,7 @@ from tests.faults.run import run
 
 def test_every_promise_holds_through_every_kind_of_fault():
     verdict = run(seed=1, jobs=40 * len(FAULTS), faults=len(FAULTS), broker="redis")
-    assert verdict.broken == []
+    assert verdict.broken == [], "\n".join(verdict.broken)
     assert verdict.summary["faults"].keys() == FAULTS.keys()
     assert verdict.summary["jobs"]["evidence.publish completed"] > 0
 
