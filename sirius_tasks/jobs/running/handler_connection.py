@@ -12,10 +12,10 @@ The engine sends BEGIN and COMMIT itself, together with other statements, which 
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import psycopg2.extensions
-from sqlalchemy import Engine, event
+from sqlalchemy import Connection, Engine, event
 from sqlalchemy.engine import ExceptionContext
 
 from sirius_tasks.core.database import make_engine, sqlstate
@@ -47,7 +47,22 @@ def handler_engine(application_name: str) -> Engine:
     # psycopg2 sends its own BEGIN before this, and never again, since it does not see the COMMIT.
     event.listen(engine, "connect", lambda driver, _: driver.send(f"{READ_ONLY_BY_DEFAULT}; COMMIT"))
     event.listen(engine, "handle_error", name_unfenced_commit)
+    engine.dialect.do_savepoint = _savepoint  # type: ignore[method-assign]
+    engine.dialect.do_release_savepoint = _release_savepoint  # type: ignore[method-assign]
     return engine
+
+
+def _savepoint(connection: Connection, name: str) -> None:
+    """SQLAlchemy's own version compiles the statement anew each time, which is a seventh of a short job's work."""
+    driver = cast(Driver, connection.connection.driver_connection)
+    send = driver.send if driver.opening_session else connection.exec_driver_sql
+    send(f"SAVEPOINT {name}")
+
+
+def _release_savepoint(connection: Connection, name: str) -> None:
+    """The engine's COMMIT makes the last one needless."""
+    if not cast(Driver, connection.connection.driver_connection).committing:
+        connection.exec_driver_sql(f"RELEASE SAVEPOINT {name}")
 
 
 def name_unfenced_commit(context: ExceptionContext) -> None:
@@ -60,7 +75,7 @@ class Driver(psycopg2.extensions.connection):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.opening = ""  # SQL that begins the next transaction, sent with its first statement
-        self.committing = False
+        self.opening_session = self.committing = False  # true while the engine does so, and not the handler
         self.prepared: set[str] | None = set()  # None once a handler has prepared or dropped statements itself
 
     def begin(self, new_attempt: bool) -> None:
@@ -110,18 +125,15 @@ def _in_transaction(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _Cursor(psycopg2.extensions.cursor):
-    """Opens the transaction with its first statement, and leaves out the last RELEASE, which COMMIT makes needless."""
+    """Opens the transaction with its first statement."""
 
     connection: Driver
 
     def execute(self, query: Any, vars: Any = None) -> None:
         driver = self.connection
-        if isinstance(query, str):
-            if driver.committing and query.startswith("RELEASE SAVEPOINT sa_"):
-                return
-            if driver.opening and query.startswith("SAVEPOINT sa_"):
-                driver.send(query)
-                return
+        if driver.opening and isinstance(query, str) and query.startswith("SAVEPOINT sa_"):
+            driver.send(query)
+            return
         if driver.opening:
             driver.send("")
         try:

@@ -48,11 +48,14 @@ class Transaction:
             raise NoConnection(error) from error
         self._begin()
         self.session = HandlerSession(self._connection)
+        self._driver.opening_session = True
         try:
             self.session.connection()
         except BaseException:
             self.close(broken=True)
             raise
+        finally:
+            self._driver.opening_session = False
 
     def _begin(self) -> None:
         self._connection.begin()
