@@ -64,6 +64,8 @@ class DeadProcesses:
             self._kill_orphans()
             self._dead = dict.fromkeys(dead, 0) | self._dead
         # What the database does not allow now is tried again at the next look.
+        if not self._node.database_ready.is_set():
+            return
         with suppress(*DATABASE_DOWN), closing(self._connection):
             for pid in list(self._dead):
                 self._free_async_jobs(pid)
