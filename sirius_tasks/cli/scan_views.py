@@ -154,10 +154,8 @@ def _show_coverage(scan: Document) -> None:
         for tool in scan["tools"]
     )
     if (anew := scan["examined_anew"]) < scan["files"]:
-        say(
-            f"  {some(anew, 'file')} examined anew. The other results are the baseline's: see --full",
-            "dim",
-        )
+        say(f"  {some(anew, 'file')} examined anew. The rest are unchanged, and keep the baseline's results.", "dim")
+        say("  To examine every file, scan with --full.", "dim")
     ran = {tool["name"] for tool in scan["tools"] if tool["outcome"] != "not_applicable"}
     for used in (each for each in scan["data"] if _TOOL_OF_DATA[each["kind"]] in ran):
         age = some(used["age_seconds"] // 86400, "day")
