@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from typing import Any, ClassVar
 
@@ -18,7 +18,7 @@ from sqlalchemy.pool import ConnectionPoolEntry
 from sirius_tasks.core.settings import get_settings
 
 SCHEMA = "sirius_tasks"
-WEB_REQUEST = "web_request"  # in `Session.info`: the session serves one request, and belongs to no job or other caller
+SIDE_WORK = "side_work"  # a key in `Session.info`: see `side_work`
 
 # The server is down, the connection broke, or a lock or statement timed out: try again later.
 # Statements on a raw cursor, such as COPY, raise the driver's errors and not SQLAlchemy's.
@@ -136,6 +136,15 @@ def transaction() -> Iterator[Session]:
     """A session that commits at the end of the block, or rolls back on an exception."""
     with Session(get_engine(), expire_on_commit=False) as session, session.begin():
         yield session
+
+
+def side_work(session: Session) -> AbstractContextManager[object]:
+    """Encloses writes that may be committed whatever becomes of the rest of the transaction.
+
+    The session's owner decides whether they are, by putting a context manager for it under SIDE_WORK.
+    """
+    enclose = session.info.get(SIDE_WORK)
+    return enclose(session) if enclose else nullcontext()
 
 
 def sqlstate(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""Finds the scan that a caller names, applies its expiries that are due, and checks the caller's access.
+"""Finds the scan that a caller names, checks the caller's access, and applies the scan's expiries that are due.
 
 Every service that is about one scan or finding starts here.
 """
@@ -15,6 +15,7 @@ from sirius_tasks.evidence.access import (
     named,
     no_such_finding,
     parse_finding_id,
+    readable,
     shown_name,
 )
 from sirius_tasks.evidence.follow_up.expiry import apply_expiries
@@ -25,7 +26,7 @@ def find_scan(session: Session, principal: Principal, name: ScanName, scope: str
     """The scan, if the caller has `scope` for it, or else may read it."""
     principal.require(*([scope] if scope else READ_SCOPES))
     condition = named(name)
-    scan = None if condition is None else _load(session, condition)
+    scan = None if condition is None else _load(session, principal, scope, condition)
     if scan is None:
         raise NotFound(f"There is no scan {shown_name(name)}. See: sirius-tasks scans list")
     return _permitted(principal, scan, scope)
@@ -35,7 +36,7 @@ def locate_finding(session: Session, principal: Principal, name: str, scope: str
     """The scan that a finding's id belongs to, and the finding's row id. The row itself may have been deleted."""
     principal.require(*([scope] if scope else READ_SCOPES))
     row_id = parse_finding_id(name)
-    scan = _load(session, Scan.number == row_id // IDS_PER_SCAN)
+    scan = _load(session, principal, scope, Scan.number == row_id // IDS_PER_SCAN)
     if scan is None or scan.published_at is None:
         raise no_such_finding(name)
     return _permitted(principal, scan, scope), row_id
@@ -47,6 +48,8 @@ def _permitted(principal: Principal, scan: Scan, scope: str | None) -> Scan:
     return scan
 
 
-def _load(session: Session, condition: ColumnElement[bool]) -> Scan | None:
-    apply_expiries(session, condition)
+def _load(session: Session, principal: Principal, scope: str | None, condition: ColumnElement[bool]) -> Scan | None:
+    """A caller who is about to be refused changes and locks nothing."""
+    permitted = [principal.reaches([scope], Scan.project, Scan.ref)] if scope else readable(principal)
+    apply_expiries(session, condition, *permitted)
     return session.scalar(select(Scan).where(condition).execution_options(populate_existing=True))

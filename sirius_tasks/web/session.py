@@ -1,9 +1,13 @@
 """The request's database session."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from flask import g
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from sirius_tasks.core.database import WEB_REQUEST, get_engine
+from sirius_tasks.core.database import SIDE_WORK, get_engine
 
 
 def db() -> Session:
@@ -12,9 +16,21 @@ def db() -> Session:
     A streamed body runs after that commit: let its generator open a session of its own.
     """
     if "db" not in g:
-        g.db = Session(get_engine(), expire_on_commit=False, info={WEB_REQUEST: True})
+        g.db = Session(get_engine(), expire_on_commit=False, info={SIDE_WORK: commit_at_once})
     session: Session = g.db
     return session
+
+
+@contextmanager
+def commit_at_once(session: Session) -> Iterator[None]:
+    """Commits the block's writes, unless the request has written before it.
+
+    A request that kept their locks and then took others could deadlock.
+    """
+    had_written = session.scalar(select(func.pg_current_xact_id_if_assigned().is_not(None)))
+    yield
+    if not had_written:
+        session.commit()
 
 
 def commit() -> None:

@@ -10,8 +10,8 @@ from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import Principal
-from sirius_tasks.core.database import WEB_REQUEST
-from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.database import SIDE_WORK
+from sirius_tasks.core.errors import Forbidden, Refused
 from sirius_tasks.evidence import services
 from sirius_tasks.evidence.findings.overlaps import last_change
 from sirius_tasks.evidence.follow_up.expiry import expire_decisions
@@ -19,6 +19,7 @@ from sirius_tasks.evidence.follow_up.pruning import prune_scans
 from sirius_tasks.schemas.durations import parse_moment
 from sirius_tasks.schemas.finding_queries import FindingFilter
 from sirius_tasks.schemas.follow_up import DecisionFilter
+from sirius_tasks.web.session import commit_at_once
 from tests.support.evidence import result
 from tests.support.tracking import ADMIN, History
 from tests.support.waiting import wait_until
@@ -167,7 +168,7 @@ def test_every_way_of_reading_shows_an_expiry_without_a_worker(session):
     assert (finding.revision, finding.changes[-1].at) == (revision, seen)
 
 
-def test_a_request_keeps_no_lock_on_a_scan_whose_expiry_it_applied(session):
+def test_a_request_applies_an_expiry_only_for_a_permitted_caller_and_keeps_no_lock(session):
     history = History(session)
     scan = history.scan({"a.py": "run(command, shell=True)\n"})
     ids = [history.findings(scan)[0].id]
@@ -175,9 +176,18 @@ def test_a_request_keeps_no_lock_on_a_scan_whose_expiry_it_applied(session):
     let_a_day_pass(lambda sql, **values: session.execute(text(sql), values), history.project.name)
     session.commit()
 
-    with Session(session.get_bind(), info={WEB_REQUEST: True}) as request:
+    gate = text("SELECT gate FROM sirius_tasks.scans FOR UPDATE NOWAIT")
+    outsider = Principal("outsider", ["read", "triage"], "another-project")
+    with Session(session.get_bind(), info={SIDE_WORK: commit_at_once}) as request:
+        with pytest.raises(Forbidden):
+            services.get_finding(request, outsider, ids[0])
+        with pytest.raises(Forbidden):
+            services.set_states(request, outsider, scan.id, state="open", reason=None, revision=2, ids=ids)
+        assert session.scalar(gate) == "passed"
+        session.rollback()
+
         assert services.get_finding(request, ADMIN, ids[0]).state == "open"
-        assert session.scalar(text("SELECT gate FROM sirius_tasks.scans FOR UPDATE NOWAIT")) == "failed"
+        assert session.scalar(gate) == "failed"
 
 
 def test_an_expiry_names_who_ended_the_decision_in_another_scan(session):

@@ -12,13 +12,13 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, func, or_, select, text, update
 from sqlalchemy.orm import Session
 
-from sirius_tasks.core.database import WEB_REQUEST, database_time
+from sirius_tasks.core.database import database_time, side_work
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.text import some
 from sirius_tasks.evidence.access import current_policy, finding_name
 from sirius_tasks.evidence.findings.counts import CountKey, counts_of, store_counts
 from sirius_tasks.evidence.models import Decision, Finding, Scan
-from sirius_tasks.evidence.policy.gate import renew_gate, renew_gates
+from sirius_tasks.evidence.policy.gate import renew_gate
 from sirius_tasks.evidence.policy.main_refs import proposes_a_change
 from sirius_tasks.schemas.durations import parse_duration, parse_moment
 from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, WAIVING_STATES, DecisionStatus, TriageState
@@ -137,41 +137,37 @@ def apply_expiries(session: Session, *which: ColumnElement[bool]) -> None:
     """Applies the expiries that are due in the scans that meet the conditions.
 
     Call it before reading a finding's state or a scan's counts or gate, so that no answer depends on whether a worker's
-    chore has run yet. A web request that has written nothing commits each scan at once, since it could deadlock with
-    a triage if it kept these locks and took others.
+    chore has run yet.
     """
-    has_written = func.pg_current_xact_id_if_assigned().is_not(None)
-    due = session.execute(select(Scan.number, has_written).where(_SCAN_IS_DUE, *which).order_by(Scan.number)).all()
-    for number, had_written in due:
-        locked = select(Scan).where(Scan.number == number).with_for_update(key_share=True)
-        if scan := session.scalar(locked.execution_options(populate_existing=True)):
-            renew_gate(session, scan, current_policy(session, scan.project), reopen_expired(session, scan))
-            session.flush()
-        if session.info.get(WEB_REQUEST) and not had_written:
-            session.commit()
+    for number in _due_scans(session, *which):
+        with side_work(session):
+            _expire_in(session, number)
 
 
 def expire_decisions(session: Session) -> None:
     """The workers' chore: applies what is due in all projects. A scan or decision that is locked waits a round."""
     deadline = time.monotonic() + ROUND_SECONDS
-    due_scans = select(Scan).where(_SCAN_IS_DUE)
     projects = {
-        *session.scalars(due_scans.with_only_columns(Scan.project).distinct()),
+        *session.scalars(select(Scan.project).where(_SCAN_IS_DUE).distinct()),
         *session.scalars(select(Decision.project).where(*_DECISION_IS_DUE).distinct()),
     }
     for project in sorted(projects):
         _mark_expired(session, project)
-        newest_first = due_scans.where(Scan.project == project).order_by(Scan.number.desc())
-        locked = newest_first.with_for_update(key_share=True, skip_locked=True)
-        reopened = {}
-        for scan in session.scalars(locked.execution_options(populate_existing=True)).all():
-            reopened[scan] = reopen_expired(session, scan)
+        for number in reversed(_due_scans(session, Scan.project == project)):
+            _expire_in(session, number, skip_locked=True)
             if time.monotonic() > deadline:
-                break
-        renew_gates(session, reopened, current_policy(session, project))
-        if time.monotonic() > deadline:
-            break
-    session.flush()
+                return
+
+
+def _due_scans(session: Session, *which: ColumnElement[bool]) -> Sequence[int]:
+    return session.scalars(select(Scan.number).where(_SCAN_IS_DUE, *which).order_by(Scan.number)).all()
+
+
+def _expire_in(session: Session, number: int, *, skip_locked: bool = False) -> None:
+    locked = select(Scan).where(Scan.number == number).with_for_update(key_share=True, skip_locked=skip_locked)
+    if scan := session.scalar(locked.execution_options(populate_existing=True)):
+        renew_gate(session, scan, current_policy(session, scan.project), reopen_expired(session, scan))
+        session.flush()
 
 
 def _mark_expired(session: Session, project: str) -> None:
