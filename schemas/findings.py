@@ -69,6 +69,7 @@ class ScanFindingSchema(Schema):
     aliases = texts_field()
     host = fields.String(allow_none=True, metadata={"description": "The name under which the host was scanned."})
     commit = fields.String(allow_none=True, metadata={"description": "The commit that added a secret."})
+    archive = fields.String(allow_none=True, metadata={"description": "The file that a secret was unpacked from."})
     mark = Word(MarkStatus, allow_none=True, metadata={"description": "What became of its inline mark, if it has one."})
     tracked = fields.String(metadata={"description": "The same in every scan that has this finding."})
 

@@ -19,7 +19,7 @@ class FindingGroupSchema(Schema):
     remedy = fields.String(allow_none=True)
     lapse = fields.String(allow_none=True, metadata={"description": "Which lines made a decision or a mark lapse."})
     help_url = fields.String(allow_none=True)
-    path = fields.String(allow_none=True, metadata={"description": "From the repository's root."})
+    path = fields.String(allow_none=True, metadata={"description": "In the tree, from the repository's root."})
     line = fields.Integer(allow_none=True)
     end_line = fields.Integer(allow_none=True)
     package = fields.String(allow_none=True)

@@ -65,6 +65,7 @@ class Extras(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     aliases: _References = []  # the advisory's other ids
     host: _Name | None = None  # the name under which a host was scanned
     commit: CommitId | None = None  # that added a secret
+    archive: _Path | None = None  # the file of the tree that a secret was unpacked from
 
 
 class Finding(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -119,6 +120,7 @@ class ExtrasSchema(StructSchema):
     aliases = _optional(list_field(text_field(1, MAX_NAME), MAX_REFERENCES))
     host = _optional(text_field(1, MAX_NAME, nullable=True))
     commit = StrictText(allow_none=True, validate=validate.Regexp(COMMIT_ID))
+    archive = _optional(text_field(1, MAX_PATH, nullable=True))
 
 
 class FindingSchema(StructSchema):

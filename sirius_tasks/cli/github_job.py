@@ -9,7 +9,6 @@ from sirius_tasks.cli.output import in_github_job, note
 from sirius_tasks.core.errors import Refused, Unavailable
 from sirius_tasks.core.text import first_few, printable, some
 from sirius_tasks.schemas.evidence_enums import GateStatus
-from sirius_tasks.schemas.history import NOT_IN_TREE
 
 # GitHub shows ten annotations of each level for a step.
 _PER_LEVEL = 10
@@ -52,8 +51,8 @@ def _annotation(level: str, group: Document) -> str:
     count = f"One edit fixes {some(group['findings'], 'finding')}." if group["findings"] > 1 else None
     parts = group["message"][:_LONGEST_TEXT], group.get("lapse"), group["remedy"], count, group["help_url"]
     message = "\n".join(filter(None, parts))
-    if group["message"].endswith(NOT_IN_TREE):  # the pull request has no line to put it beside
-        return _command(level, f"{group['name']}: {message}", title=title)
+    if group["secret"] and not group["line"]:  # as in an archive or an old commit, so only the name says where
+        message = f"{group['name']}: {message}"
     return _command(level, message, file=group["path"], line=group["line"], endLine=group["end_line"], title=title)
 
 

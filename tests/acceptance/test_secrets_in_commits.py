@@ -2,7 +2,10 @@
 
 import base64
 import gzip
+import io
+import json
 import random
+import zipfile
 from contextlib import closing
 
 import pytest
@@ -28,6 +31,22 @@ def env(seed, mark=""):
 def private_key(size):
     body = base64.encodebytes(random.Random(size).randbytes(size)).decode()
     return f"-----BEGIN RSA PRIVATE KEY-----\n{body}-----END RSA PRIVATE KEY-----\n"
+
+
+def zipped(name, content):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr(name, content, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def exported_places(project, scan, format):
+    """By the path that a secret was found at: its file and line in the export, and the message."""
+    paths, places = {each["fingerprint"]: each["path"] for each in project.findings(scan)}, {}
+    for each in json.loads(project.export(scan, format))["runs"][0]["results"]:
+        place = each["locations"][0]["physicalLocation"] if "locations" in each else {}
+        file, line = place.get("artifactLocation", {}).get("uri"), place.get("region", {}).get("startLine")
+        places[paths[each["partialFingerprints"]["siriusTasks/v1"]]] = file, line, each["message"]["text"]
+    return places
 
 
 @pytest.fixture(scope="module")
@@ -82,18 +101,32 @@ def test_a_secret_that_a_pull_request_added_and_removed_fails_its_gate(site, pro
     files |= {"wide.env": env("wide").encode("utf-16"), **{name: PADDING + it for name, (it, _) in everyday.items()}}
     files |= {"key.pem": private_key(1200)}
     staying = {"kept.env": env("kept"), "samples/copy.env": env("wide")}
+    packed = {"x.zip": zipped("in.env", PADDING + env("x")), "y.gz": gzip.compress((PADDING + env("y")).encode())}
+    staying |= packed | {"no.zip!plain.env": "A=1\n" + env("z")}
     adding = checkout.commit(files | staying | {"old.env": env("old") + "A=1\n"}, env("message"))
     checkout.commit({**dict.fromkeys(files), "old.env": None, "kept.env": "A=1\n" + env("kept")})
     change = scan(project, checkout.folder, exit=1)
-    leaked = {"a.env", "b.gz", "wide.env", "key.pem", "kept.env", "(commit message)", *everyday}
+    in_tree = {"kept.env", "x.zip!in.env", "y.gz", "no.zip!plain.env"}
+    leaked = {"a.env", "b.gz", "wide.env", "key.pem", "(commit message)", *in_tree, *everyday}
     assert counting(project, change) == dict.fromkeys(leaked, adding)
     findings = {each["path"]: each for each in project.findings(change)}
     assert (change["findings"], findings["a.env"]["line"], findings["kept.env"]["line"]) == (len(findings), 61, 2)
     assert adding[:12] in findings["a.env"]["message"]
-    groups = {it["path"]: it for it in project.api.get(f"/v1/scans/{change['id']}/groups", by="fix", counting=True)}
-    kept, removed = annotations(change, [groups["kept.env"], groups["a.env"]])
+    groups = {it["name"]: it for it in project.api.get(f"/v1/scans/{change['id']}/groups", by="fix", counting=True)}
+    kept, removed, member = annotations(change, [groups[it] for it in ("kept.env:2", "a.env:61", "x.zip!in.env:61")])
     assert kept.startswith("::error file=kept.env,line=2,")
     assert ("file=" in removed, "::a.env:61: " in removed, "not in the tree" in removed) == (False, True, True)
+    assert (member.startswith("::error file=x.zip,title="), "::x.zip!in.env:61: " in member) == (True, True)
+    for format, no_file, no_line in (("sarif", None, None), ("github", "no-file", 1)):
+        places = exported_places(project, change, format)
+        assert [places[it][:2] for it in ("a.env", "x.zip!in.env", "y.gz", "no.zip!plain.env")] == [
+            (no_file, no_line),
+            ("x.zip", no_line),
+            ("y.gz", no_line),
+            ("no.zip%21plain.env", 2),
+        ]
+        assert places["a.env"][2].endswith("not in the tree. It was at a.env:61.")
+        assert places["x.zip!in.env"][2].endswith("it is at x.zip!in.env:61.")
 
     values = [*map(github_token, ("a", "b", "c", "wide", "kept", "message")), files["key.pem"].splitlines()[2]]
     values += [value for _, value in everyday.values()]
@@ -115,10 +148,10 @@ def test_a_secret_that_a_pull_request_added_and_removed_fails_its_gate(site, pro
             )
     project.set(findings["a.env"], "false_positive")
     assert listed(project).keys() == {"old.env", *leaked} - {"a.env"}
-    assert counting(project, scan(project, checkout.folder, exit=1)) == {"kept.env": adding}
+    assert counting(project, scan(project, checkout.folder, exit=1)) == dict.fromkeys(in_tree, adding)
 
     whole = scan(project, checkout.folder, "--history", exit=1)
-    assert counting(project, whole).keys() == {"kept.env", "before.env"}
+    assert counting(project, whole).keys() == {*in_tree, "before.env"}
 
 
 def test_a_leak_counts_while_its_ref_has_the_commit_and_is_listed_until_decided(site, project, checkout):

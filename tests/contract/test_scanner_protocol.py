@@ -66,6 +66,7 @@ def test_fast_decoder_and_schema_agree_on_every_edge(field):
     [
         lambda value: value,
         lambda value: {"host": value},
+        lambda value: {"archive": value},
         lambda value: {"aliases": value},
         lambda value: {"package": value},
         lambda value: {"package": {"name": value}},

@@ -19,6 +19,7 @@ from sirius_tasks.evidence.findings.fix_groups import fix_groups
 from sirius_tasks.evidence.findings.listing import ROWS, FindingView, read_in_order, views
 from sirius_tasks.evidence.findings.marks import MARKED_ROWS
 from sirius_tasks.evidence.findings.sightings import SightedFinding, first_sightings
+from sirius_tasks.evidence.findings.tree_places import placed_in_tree
 from sirius_tasks.evidence.lookups import find_scan
 from sirius_tasks.evidence.models import Finding, MarkedResult, Scan
 from sirius_tasks.evidence.scan_settings import settings_of
@@ -111,13 +112,14 @@ def _sarif(session: Session, scan: Scan, summary: ScanSummary) -> Iterator[bytes
 
     def results_of(tool: str) -> SightedBatches:
         findings = _batches(session, scan, Finding.tool == tool)
-        return sighted(chain(findings, _marks(session, scan, MarkedResult.tool == tool)))
+        batches = sighted(chain(findings, _marks(session, scan, MarkedResult.tool == tool)))
+        return (list(map(placed_in_tree, batch)) for batch in batches)
 
     return sarif.write(summary, results_of)
 
 
 def _github(session: Session, scan: Scan, summary: ScanSummary) -> Iterator[bytes]:
-    findings = chain.from_iterable(_sighted(session, scan)(_batches(session, scan)))
+    findings = map(placed_in_tree, chain.from_iterable(_sighted(session, scan)(_batches(session, scan))))
     return github.write(summary, findings, list(settings_of(scan).roots.values()) or scan.sources)
 
 

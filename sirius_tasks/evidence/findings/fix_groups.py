@@ -25,6 +25,7 @@ from sirius_tasks.evidence.findings.listing import (
     read_in_order,
     views,
 )
+from sirius_tasks.evidence.findings.tree_places import place_of, placed_in_tree
 from sirius_tasks.evidence.findings.weaknesses import BY_CWE, REMEDY_BY_RULE, SECRET
 from sirius_tasks.evidence.lookups import find_scan
 from sirius_tasks.evidence.models import Finding, Scan
@@ -51,7 +52,7 @@ class FixGroup:
     remedy: str | None
     lapse: str | None  # of the first of them whose decision or inline mark has lapsed
     help_url: str | None
-    path: str | None  # from the repository's root
+    path: str | None  # in the tree, from the repository's root
     line: int | None
     end_line: int | None
     package: str | None  # the name of the one to upgrade
@@ -115,7 +116,7 @@ def _matching_groups(session: Session, scan: Scan, where: FindingFilter, expecte
 
 def _describe(members: Sequence[FindingView], size: int, counting: int, blocking: bool) -> FixGroup:
     worst = members[0]
-    place = ":".join(str(part) for part in (worst.path, worst.line) if part)
+    place = place_of(worst)
     remedy: str | None
     if worst.package:
         subject = " ".join(filter(None, (worst.package.name, worst.package.version)))
@@ -126,9 +127,11 @@ def _describe(members: Sequence[FindingView], size: int, counting: int, blocking
     else:
         name, remedy = place or worst.rule, SECRET.remedy if worst.secret else _advice(members)
     return FixGroup(
-        **{field: getattr(worst, field) for field in ("severity", "message", "path", "line", "end_line")},
+        **{field: getattr(placed_in_tree(worst), field) for field in ("path", "line", "end_line")},
         fix=worst.id,
         name=name,
+        severity=worst.severity,
+        message=worst.message,
         findings=size,
         counting=counting,
         blocking=blocking,

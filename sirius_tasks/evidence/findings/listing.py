@@ -68,6 +68,7 @@ class FindingView(Struct, frozen=True):
     aliases: list[str]
     host: str | None
     commit: str | None  # that added a secret
+    archive: str | None  # the file that a secret was unpacked from
     mark: MarkStatus | None  # if it has an inline mark
     tracked: str  # the same in every scan that has this finding
 
@@ -194,7 +195,8 @@ def views(scan: Scan, rows: Iterable[Sequence[Any]], *, in_repository: bool = Fa
         view = FindingView(*derived, severity, state, secret, new, *rest)
         if moved := movers.get(view.tool):
             others = [structs.replace(each, path=each.path and moved(each.path)) for each in view.other_locations]
-            view = structs.replace(view, path=view.path and moved(view.path), other_locations=others)
+            path, archive = (each and moved(each) for each in (view.path, view.archive))
+            view = structs.replace(view, path=path, archive=archive, other_locations=others)
         if lapse:
             sentence = convert(lapse, Lapse).sentence(moved or str)
             view = structs.replace(view, lapse=sentence, reason=view.reason or sentence)

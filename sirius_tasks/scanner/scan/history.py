@@ -22,6 +22,7 @@ from sirius_tasks.core.trees import path_matcher
 from sirius_tasks.scanner.identity.source_files import squeezed
 from sirius_tasks.scanner.scan.results import Flagged, Gap, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree, drop_byte_order_mark
+from sirius_tasks.scanner.scan.unpacking import with_archives
 from sirius_tasks.scanner.scan.waivers import Waivers
 from sirius_tasks.schemas import history as schemas
 from sirius_tasks.schemas.coverage import HISTORY
@@ -148,7 +149,7 @@ class History:
             finding = each.finding
             if name := _NAME.fullmatch(finding.path or ""):
                 file, finding.path = self._files[int(name[1])], name[2]
-            elif holder := next(filter(None, map(as_in_tree.get, _with_archives(finding.path or ""))), None):
+            elif holder := next(filter(None, map(as_in_tree.get, with_archives(finding.path or ""))), None):
                 file = holder
             else:
                 continue
@@ -210,12 +211,6 @@ def _read_index(folder: Path) -> CheckoutHistory:
         cause = f"it has no {schemas.INDEX_FILE}" if isinstance(error, OSError) else str(error)[:200]
         raise Refused(f"{schemas.HISTORY_FOLDER}/{storable(folder.name)} can't be read: {cause}.") from None
     return checkout
-
-
-def _with_archives(path: str) -> Iterator[str]:
-    """The path, and those of the archives or databases that it could lie in."""
-    yield path
-    yield from (path[: mark.start()] for mark in re.finditer("[!/]", path))
 
 
 def _note(checkout: CheckoutHistory) -> str | None:

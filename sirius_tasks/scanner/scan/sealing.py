@@ -43,7 +43,7 @@ MAX_DETAIL_BYTES = 8192
 _PAGE_BYTES = MAX_PAGE_BYTES // 2  # leaves room for the header, and keeps a worker's memory small
 _BATCH = 2000
 # These lose only the known secrets that look like keys, so that the password "admin" leaves admin/views.py alone.
-_NAMES = ("tool", "rule", "severity_source", "path", "cwe", "cve", "package", "aliases", "host")
+_NAMES = ("tool", "rule", "severity_source", "path", "archive", "cwe", "cve", "package", "aliases", "host")
 
 Write = Callable[[str, bytes], None]
 

@@ -14,7 +14,7 @@ from sirius_tasks.scanner.scan.marks import add_marked_results
 from sirius_tasks.scanner.scan.results import ToolResult
 from sirius_tasks.scanner.scan.reuse import Reuse
 from sirius_tasks.scanner.scan.trees import Tree
-from sirius_tasks.scanner.scan.unpacking import unpack
+from sirius_tasks.scanner.scan.unpacking import name_archives, unpack
 from sirius_tasks.scanner.tools import running
 from sirius_tasks.scanner.tools.tool import Tool
 
@@ -55,6 +55,7 @@ class ToolRuns:
                     run.result.analysed_files = []
                 if run.tool.searches_everything:
                     self.history.merge(run.result)
+                    name_archives(run.result, self.tree, run.seen)
 
     def _prepare(self, tool: Tool, result: ToolResult) -> _Run | None:
         """Chooses the tool's files. None if it has none, or is missing."""

@@ -12,11 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from msgspec import structs
+
 from sirius_tasks.core.archive_guards import DAMAGED, HeaderTooLarge
 from sirius_tasks.scanner.scan import archive_formats as formats
 from sirius_tasks.scanner.scan.archive_formats import Member, Unopened
-from sirius_tasks.scanner.scan.results import Gap
+from sirius_tasks.scanner.scan.results import Gap, ToolResult
 from sirius_tasks.scanner.scan.trees import Tree
+from sirius_tasks.schemas.scanner_finding import Extras
 
 DEPTH = 2  # how many levels of archives are unpacked
 MAX_UNPACKED_BYTES = 4 << 30  # in one scan
@@ -38,6 +41,23 @@ def unpack(tree: Tree, folder: Path, excluded: Callable[[str], bool]) -> tuple[T
             reason = f"holds {inside}, which is {why}" if inside else f"is {why}"
             gaps.append(Gap(reason, name, fix="Unpack the archive"))
     return replace(tree, files=unpacker.files, origins=unpacker.origins), gaps
+
+
+def with_archives(path: str) -> Iterator[str]:
+    """The path, and those of the archives or databases that it could lie in."""
+    yield path
+    yield from (path[: mark.start()] for mark in re.finditer("[!/]", path))
+
+
+def name_archives(result: ToolResult, tree: Tree, unpacked: Tree) -> None:
+    """Notes on each of the tool's findings which file of the tree it was unpacked from, if any."""
+    for each in result.collection.flagged:
+        finding = each.finding
+        if each.from_tree and finding.tool == result.tool and not each.only_in_history:
+            file = next(filter(tree.files.__contains__, with_archives(finding.path or "")), None)
+            # What a file such as a.gz compresses has that file's own name.
+            if file and (file != finding.path or unpacked.files.get(file) != tree.files[file]):
+                finding.extras = structs.replace(finding.extras or Extras(), archive=file)
 
 
 class _Unpacker:
