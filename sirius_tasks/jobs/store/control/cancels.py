@@ -26,7 +26,9 @@ HOOK_LOCK_TIMEOUT = "2s"
 
 # As on a broker, a task that a worker has taken is spared.
 _WAITING_TASKS = "app = :app AND queue = ANY (:queues) AND (lane = 'ready' OR lane = 'later')"
-_PURGE = Statement("purge", transitions.request_cancel(_WAITING_TASKS), app="text", queues="text[]", by="text")
+_PURGE = Statement(
+    "purge", transitions.request_cancel(_WAITING_TASKS, by=":by"), app="text", queues="text[]", by="text"
+)
 
 
 def cancel_job(session: Session, id: UUID | str, *, run_hook: bool = True, by: str | None = None) -> Job:
