@@ -14,12 +14,8 @@ def test_models_and_migration_agree(session):
         if module.name.endswith((".models", ".tokens", ".people", ".sign_ins")):
             import_module(module.name)
     database = inspect(session.connection())
-    migrated = {
-        table: {column["name"] for column in database.get_columns(table, SCHEMA)}
-        for table in database.get_table_names(SCHEMA)
-        if table != "alembic_version"
-    }
-    assert migrated == {table.name: set(table.columns.keys()) for table in Base.metadata.tables.values()}
+    models = {table.name: set(table.columns.keys()) for table in Base.metadata.tables.values()}
+    assert models == {table: {column["name"] for column in database.get_columns(table, SCHEMA)} for table in models}
     assert database.get_table_names("public") == []
 
 

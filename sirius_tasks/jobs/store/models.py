@@ -1,6 +1,4 @@
-"""The engine's tables. Their indexes, and the reasons for them, are in the migration."""
-
-from typing import Any
+"""The engine's tables that queries are built from. The migrations have all tables, and the reasons for each index."""
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, DateTime, Double, Integer, LargeBinary, Table, Text, Uuid
 from sqlalchemy.dialects.postgresql import ARRAY
@@ -122,20 +120,6 @@ kinds = Table(
     Column("other_names", ARRAY(Text, as_tuple=True)),
 )
 
-limit_turns = Table(
-    "job_limit_turns",
-    Base.metadata,
-    Column("kind", Text, primary_key=True),
-    Column("last_key", Text),
-    Column("served_at", _Time),
-)
-
-rate_starts = Table(
-    "job_rate_starts", Base.metadata, Column("name", Text), Column("expires_at", _Time), Column("job_id", Uuid)
-)
-
-rates = Table("job_rates", Base.metadata, Column("name", Text, primary_key=True), Column("starts", BigInteger))
-
 pauses = Table(
     "job_pauses",
     Base.metadata,
@@ -210,50 +194,4 @@ workers = Table(
     Column("schedules", ARRAY(Text)),
 )
 
-
-def _of_an_app(name: str, *columns: Column[Any]) -> Table:
-    return Table(name, Base.metadata, Column("app", Text), *columns)
-
-
-task_results = _of_an_app(
-    "task_results",
-    Column("key", Text),
-    Column("state", Text),
-    Column("value", LargeBinary),
-    Column("chord", Text),
-    Column("expires_at", _Time),
-)
-
-task_chords = _of_an_app(
-    "task_chords",
-    Column("id", Text),
-    Column("size", Integer),
-    Column("ended", Integer),
-    Column("is_full", Boolean),
-    Column("created_at", _Time),
-)
-
-task_chord_parts = _of_an_app(
-    "task_chord_parts",
-    Column("chord", Text),
-    Column("task_id", Text),
-    Column("number", Integer),
-    Column("was_added", Boolean),
-    Column("value", LargeBinary),
-    Column("created_at", _Time),
-)
-
-task_revocations = _of_an_app(
-    "task_revocations", Column("stamp", Text), Column("value", Text), Column("created_at", _Time)
-)
-
 counts = Table("job_counters", Base.metadata, Column("name", Text, primary_key=True), Column("value", BigInteger))
-
-
-def _totals_by_minute(name: str) -> Table:
-    keys = (Column("minute", _Time), Column("lane", Text), Column("kind", Text), Column("bucket", Integer))
-    return Table(name, Base.metadata, *keys, Column("count", BigInteger), Column("seconds", Double))
-
-
-total_changes, minutes = _totals_by_minute("job_total_changes"), _totals_by_minute("job_minutes")
-totals = Table("job_totals", Base.metadata, Column("kind", Text), Column("lane", Text), Column("count", BigInteger))
