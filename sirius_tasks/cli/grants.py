@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
+from sirius_tasks.core.text import split_words
+
 Scopes = Annotated[
     list[str], typer.Option(help="One or more of read, scan, request, triage, advise, jobs, catalog, admin.")
 ]
@@ -13,5 +15,5 @@ Refs = Annotated[list[str] | None, typer.Option(help="Keep it to these refs, suc
 
 
 def grant_body(scopes: Scopes, more: MoreScopes, project: Project, refs: Refs) -> dict[str, Any]:
-    names = ",".join([*scopes, *(more or ())]).lower().replace(",", " ").split()
+    names = split_words(map(str.lower, [*scopes, *(more or ())]))
     return {"scopes": names, "project": project, "refs": refs or []}

@@ -8,7 +8,7 @@ import typer
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import emit, note, say, table
 from sirius_tasks.cli.waiting import Key, NoWait, finish
-from sirius_tasks.core.text import some
+from sirius_tasks.core.text import some, split_words
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -28,8 +28,8 @@ def set_rule(
     """
     if more_ids and not without:
         raise typer.BadParameter(f"Give each tag its own option, as in: --tag {tag[-1]} --tag {more_ids[0]}")
-    ids = _words([*(without or ()), *(more_ids or ())])
-    payload = {"name": name, "tags": _words(tag), "without": ids, "source": source and _source_name(source)}
+    ids = split_words([*(without or ()), *(more_ids or ())])
+    payload = {"name": name, "tags": split_words(tag), "without": ids, "source": source and _source_name(source)}
     job = finish(connect().submit("nse.set_profile", payload, key=key), no_wait)
 
     def show() -> None:
@@ -67,7 +67,3 @@ def _source_name(given: str) -> str:
     names = {each["name"] for each in connect().get("/v1/catalog/sources") if each["catalog"] == "nse"}
     path = str(Path(given).resolve())
     return path if given not in names and path in names else given
-
-
-def _words(given: list[str]) -> list[str]:
-    return " ".join(given).replace(",", " ").split()

@@ -44,12 +44,12 @@ class Pipeline:
         return self.ref if is_download else None
 
 
-def current_pipeline(variables: Mapping[str, str] = os.environ) -> Pipeline | None:
+def current_pipeline() -> Pipeline | None:
     """Describes the GitHub or GitLab pipeline that runs us, if any.
 
     Both may leave a variable empty instead of unset.
     """
-    given = {name: value for name, value in variables.items() if value}
+    given = {name: value for name, value in os.environ.items() if value}
     if given.get("GITHUB_ACTIONS") == "true":
         return _github(given)
     return _gitlab(given) if given.get("GITLAB_CI") == "true" else None

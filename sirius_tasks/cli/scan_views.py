@@ -1,7 +1,7 @@
 """Scans, gates and findings as a person reads them."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -118,7 +118,7 @@ def columns(rows: Iterable[Sequence[Cell]]) -> None:
 
 def _show_counts(scan: Document) -> None:
     cells: list[Cell] = [(some(scan["findings"], "finding"), "bold")]
-    cells += [(f"  {count:,} {name}", style_of(name)) for name, count in _by_severity(scan["counts"]) if count]
+    cells += [(f"  {count:,} {name}", style_of(name)) for name in Severity if (count := scan["counts"][name])]
     if scan["secrets"]:
         cells.append((f"  ({some(scan['secrets'], 'secret')})", "bold red"))
     if scan["new"] is not None:
@@ -127,10 +127,6 @@ def _show_counts(scan: Document) -> None:
     if scan["skipped"]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in scan["skipped_by_reason"].items() if count)
         say(f"{some(scan['skipped'], 'result')} skipped: {reasons}", "dim")
-
-
-def _by_severity(counts: Mapping[str, int]) -> Iterator[tuple[str, int]]:
-    return ((name, counts[name]) for name in Severity)
 
 
 def _show_worst(scan: Document, worst: Sequence[Document]) -> None:

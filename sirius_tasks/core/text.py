@@ -18,8 +18,13 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def some(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def split_words(texts: Iterable[str]) -> list[str]:
+    """The words of an option's values, which may each be a list with commas or spaces."""
+    return " ".join(texts).replace(",", " ").split()
 
 
 def wildcard_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:

@@ -32,7 +32,8 @@ HOOK_WAIT_SECONDS = 1.0  # for a worker to run the on_end hook of a cancelled jo
 
 
 def submit(session: Session, kind: str, payload: Mapping[str, Any] | None, **options: Any) -> tuple[Job, bool]:
-    _require_kind(session, kind, payload or {})
+    scope = jobs.find_kind_or_task(session, kind).scope
+    principal_of(session).require(scope, project=_project_for(scope, payload or {}))
     return jobs.submit(session, kind, payload, client=principal_of(session).name, **options)
 
 
@@ -183,11 +184,6 @@ def _visible(session: Session, filters: Any) -> Filters:
     if not caller.has("read"):
         visible |= {"client": caller.name, "projects": caller.projects(*SCOPES)}
     return visible
-
-
-def _require_kind(session: Session, kind: str, payload: Mapping[str, Any]) -> None:
-    scope = jobs.find_kind_or_task(session, kind).scope
-    principal_of(session).require(scope, project=_project_for(scope, payload))
 
 
 def _require_to_act(session: Session, job: Job) -> None:

@@ -12,7 +12,6 @@ from sirius_tasks.cli.commands.scan import ScanId, fetch_scan, scan_path
 from sirius_tasks.cli.connection import connect, read_pages
 from sirius_tasks.cli.output import ago, details, emit, note, say, style_of
 from sirius_tasks.cli.waiting import Key, NoWait, finish
-from sirius_tasks.core.redaction import redaction_notice
 from sirius_tasks.core.text import some
 from sirius_tasks.schemas.evidence_enums import ScanStatus, TriageState
 
@@ -167,7 +166,7 @@ def set_state(
     if ids and len(ids) == 1 and scan is None:
         expected = connect().get(_finding_path(ids[0]))["revision"] if revision is None else revision
         changed = connect().request("PATCH", _finding_path(ids[0]), json=change | {"revision": expected})
-        _note_redaction(reason)
+        _note_redaction(changed)
         summary = fetch_scan(changed["scan"])
         emit(
             changed | {"changed": 1, "gate": summary["gate"]},
@@ -179,7 +178,7 @@ def set_state(
         {"ids": ids} if ids else {"filter": where}
     )
     outcome = connect().request("POST", f"{scan_path(summary['id'])}/triage", json=change | choice)
-    _note_redaction(reason)
+    _note_redaction(outcome)
     emit(outcome, lambda: _show_outcome(outcome["changed"], _set_to(state, outcome["until"]), outcome["scan"]))
 
 
@@ -197,12 +196,12 @@ def delete(
     """Delete a finding, and log that. One that counts needs a reason. To dismiss one, set its state instead."""
     expected = connect().get(_finding_path(finding))["revision"] if revision is None else revision
     outcome = connect().request("DELETE", _finding_path(finding), params={"revision": expected, "reason": reason})
-    _note_redaction(reason)
+    _note_redaction(outcome)
     emit(outcome, lambda: _show_outcome(1, "deleted", outcome["scan"]))
 
 
-def _note_redaction(reason: str | None) -> None:
-    if notice := redaction_notice(reason):
+def _note_redaction(answer: Mapping[str, Any]) -> None:
+    if notice := answer["notice"]:
         note(notice)
 
 

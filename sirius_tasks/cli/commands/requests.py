@@ -9,7 +9,6 @@ from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.commands.scan import fetch_scan, scan_path
 from sirius_tasks.cli.connection import connect, read_pages
 from sirius_tasks.cli.output import ago, details, emit, note, say
-from sirius_tasks.core.redaction import redaction_notice
 
 Document = Mapping[str, Any]
 Number = Annotated[int, typer.Argument(metavar="REQUEST", min=1, help="A request's number.")]
@@ -35,6 +34,7 @@ def request(
     counting: Annotated[bool, typer.Option("--counting", help="Only those that count for the gate.")] = False,
 ) -> None:
     """Ask for a waiver. The findings go on counting until someone else approves it."""
+    from sirius_tasks.core.redaction import redaction_notice
     from sirius_tasks.schemas.requests import MAX_REQUESTED
 
     where = {"fix": fix, "rule": rule, "counting": counting or None}

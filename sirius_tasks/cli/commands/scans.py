@@ -7,7 +7,7 @@ import typer
 
 from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.commands.scan import ScanId, fetch_scan, scan_path, show_summary
-from sirius_tasks.cli.connection import connect
+from sirius_tasks.cli.connection import connect, read_pages
 from sirius_tasks.cli.downloads import Output, download, refuse_csv_as_json
 from sirius_tasks.cli.output import ago, emit, json_mode, note, say, table
 
@@ -54,12 +54,7 @@ def coverage(
     status: Annotated[str | None, typer.Option(help="Only gap, skipped, noted or excluded.")] = None,
 ) -> None:
     """List every file that a scan did not examine, with the reason."""
-    entries: list[dict[str, Any]] = []
-    cursor = "0"
-    while cursor:
-        page = connect().get(f"{scan_path(scan)}/coverage", status=status, cursor=cursor, limit=1000)
-        entries += page["items"]
-        cursor = page["next_cursor"]
+    entries, _ = read_pages(f"{scan_path(scan)}/coverage", {"status": status}, None)
     emit(entries, lambda: _show_coverage(scan, entries))
 
 
@@ -77,11 +72,7 @@ def marks(scan: ScanId) -> None:
     """List the results that an inline mark such as # nosec keeps from being findings."""
     from sirius_tasks.cli.scan_views import show_findings
 
-    page = connect().get(f"{scan_path(scan)}/marks", limit=1000)
-    found = page["items"]
-    while page["next_cursor"]:
-        page = connect().get(f"{scan_path(scan)}/marks", cursor=page["next_cursor"], limit=1000)
-        found += page["items"]
+    found, _ = read_pages(f"{scan_path(scan)}/marks", {}, None)
     emit(found, lambda: show_findings(found, states=False) if found else note("No result has an inline mark."))
 
 

@@ -9,6 +9,7 @@ from sirius_tasks.cli.commands import add_group
 from sirius_tasks.cli.connection import connect
 from sirius_tasks.cli.output import ago, emit, note, say, table
 from sirius_tasks.cli.waiting import NoWait, finish
+from sirius_tasks.core.text import split_words
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -31,7 +32,7 @@ def add(
     project: Annotated[str | None, typer.Option(help="Only the events about this project.")] = None,
 ) -> None:
     """Add a webhook, and print its signing secret, once."""
-    events = " ".join([*event, *(more_events or ())]).lower().replace(",", " ").split()
+    events = split_words(map(str.lower, [*event, *(more_events or ())]))
     body = {"name": name, "url": url, "events": events, "project": project}
     webhook = connect().request("POST", "/v1/webhooks", json=body)
 

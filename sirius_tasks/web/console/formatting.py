@@ -39,10 +39,6 @@ def number(value: int) -> str:
     return f"{value:,}"
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def words(name: str) -> str:
     return name.replace("_", " ")
 
@@ -150,4 +146,4 @@ def _fingerprint(name: str) -> str:
     return hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]
 
 
-FILTERS = (number, counted, words, duration, period, when, day, exactly, stamp, short, code, commands, plainly, pretty)
+FILTERS = (number, words, duration, period, when, day, exactly, stamp, short, code, commands, plainly, pretty)

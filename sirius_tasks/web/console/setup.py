@@ -10,9 +10,10 @@ from flask_wtf.csrf import generate_csrf
 from jinja2 import StrictUndefined
 
 from sirius_tasks.core.settings import get_settings
+from sirius_tasks.core.text import some
 from sirius_tasks.schemas.evidence_enums import COUNTING_STATES, SUPPRESSED_STATES, Severity, TriageState
 from sirius_tasks.web.console import formatting, forms, guard, job_status, pages
-from sirius_tasks.web.console.parameters import PAGE, PAGING, is_renewal
+from sirius_tasks.web.console.parameters import PAGING, is_renewal
 
 
 def add_console(app: Flask) -> None:
@@ -41,6 +42,7 @@ def _configure_templates(app: Flask) -> None:
     }
     for each in (*formatting.FILTERS, forms.digest):
         app.add_template_filter(each)
+    app.add_template_filter(some, "counted")
     app.add_template_filter(shlex.quote, "shell_word")
     app.add_template_test(formatting.is_web_address, "web_address")
     app.add_template_test(job_status.has_lost_its_worker, "workerless")
@@ -59,7 +61,6 @@ def _configure_templates(app: Flask) -> None:
         rate_frees_at=job_status.rate_frees_at,
         HOLDING=job_status.HOLDING,
         csrf_token=generate_csrf,
-        PAGE=PAGE,
         PAGING=PAGING,
         SEVERITIES=tuple(Severity),
         STATES=tuple(TriageState),

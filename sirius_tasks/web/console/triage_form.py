@@ -8,12 +8,13 @@ from marshmallow import EXCLUDE, Schema, fields
 
 from sirius_tasks.core.errors import Forbidden, Refused
 from sirius_tasks.core.redaction import redaction_notice
+from sirius_tasks.core.text import some
 from sirius_tasks.evidence.findings import overlaps
 from sirius_tasks.evidence.findings.overlaps import NO_END, Outcome, Wish
 from sirius_tasks.schemas.evidence_enums import TriageState
 from sirius_tasks.schemas.finding_queries import FindingFilter
 from sirius_tasks.web.auth import principal
-from sirius_tasks.web.console.formatting import counted, exactly, words
+from sirius_tasks.web.console.formatting import exactly, words
 from sirius_tasks.web.session import db
 
 
@@ -51,9 +52,9 @@ def _told(outcome: Outcome, wish: Wish, one: str) -> str:
     if one:
         return f"Set finding {one} to {state}." if outcome.changed else f"Finding {one} is unchanged."
     parts = [
-        (outcome.changed, f"Set {counted(outcome.changed, 'finding')} to {state}."),
-        (outcome.already, f"{counted(outcome.already, 'finding was', 'findings were')} {words(wish.state)} already."),
-        (outcome.left, f"Left {counted(outcome.left, 'finding')} as others have decided."),
+        (outcome.changed, f"Set {some(outcome.changed, 'finding')} to {state}."),
+        (outcome.already, f"{some(outcome.already, 'finding was', 'findings were')} {words(wish.state)} already."),
+        (outcome.left, f"Left {some(outcome.left, 'finding')} as others have decided."),
     ]
     return " ".join(text for count, text in parts if count) or "No finding was changed."
 

@@ -10,11 +10,11 @@ from sqlalchemy.dialects.postgresql import insert
 
 from sirius_tasks import jobs
 from sirius_tasks.core.errors import Conflict
+from sirius_tasks.core.text import some
 from sirius_tasks.schemas.api import JobFilterSchema
 from sirius_tasks.schemas.job_state import JobState
 from sirius_tasks.web import job_access
 from sirius_tasks.web.auth import requires
-from sirius_tasks.web.console.formatting import counted
 from sirius_tasks.web.console.forms import digest
 from sirius_tasks.web.console.models import ShownJobs
 from sirius_tasks.web.console.parameters import given, is_renewal, parameters
@@ -60,10 +60,10 @@ def apply(action: str) -> ResponseReturnValue:
         done = job_access.retry_all(db(), dry_run=False, ids=ids, states=[JobState.FAILED, JobState.CANCELLED])
     else:
         done = job_access.cancel_all(db(), dry_run=False, ids=ids)
-    flash(f"{'Retried' if action == 'retry' else 'Cancelled'} {counted(done.changed, 'job')}.")
+    flash(f"{'Retried' if action == 'retry' else 'Cancelled'} {some(done.changed, 'job')}.")
     if past := len(ids) - done.matched:
         since = "been retried or removed" if action == "retry" else "ended or been cancelled"
-        flash(f"{counted(past, 'job')} had {since} in the meantime.", "warn")
+        flash(f"{some(past, 'job')} had {since} in the meantime.", "warn")
     if done.skipped:
         flash(f"Skipped {done.skipped:,}. The first: {done.skipped_examples[0].detail}", "warn")
     return redirect(url_for("console.jobs.index", **given(JobFilterSchema())), 303)

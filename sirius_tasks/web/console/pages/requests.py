@@ -4,13 +4,14 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from sirius_tasks.core.errors import Conflict, NotFound, Refused
+from sirius_tasks.core.text import some
 from sirius_tasks.evidence import services as evidence
 from sirius_tasks.evidence.requests import answering, asking, reading
 from sirius_tasks.schemas.evidence_enums import WAIVING_STATES, TriageState
 from sirius_tasks.schemas.finding_queries import FindingFilter
 from sirius_tasks.schemas.requests import MAX_REQUESTED, RequestQuerySchema, RequestStatus
 from sirius_tasks.web.auth import principal, requires
-from sirius_tasks.web.console.formatting import counted, exactly, same_page, words
+from sirius_tasks.web.console.formatting import exactly, same_page, words
 from sirius_tasks.web.console.parameters import PAGE, parameters
 from sirius_tasks.web.console.triage_form import confirm, refused, typed_reason
 from sirius_tasks.web.session import db
@@ -49,7 +50,7 @@ def ask(scan_id: str) -> ResponseReturnValue:
         made = asking.request_waivers(db(), principal(), ids, TriageState(state), typed_reason(), until or None)
     except Refused as refusal:
         return refused(refusal, lambda it: form(scan_id, it))
-    confirm(f"You have asked to waive {counted(len(made), 'finding')}. Nothing changes until someone else approves.")
+    confirm(f"You have asked to waive {some(len(made), 'finding')}. Nothing changes until someone else approves.")
     return redirect(url_for(".index", project=scan.project), 303)
 
 
