@@ -6,7 +6,15 @@ from typing import Any
 from marshmallow import Schema, ValidationError, fields, post_load, validate, validates_schema
 from msgspec import Struct
 
-from sirius_tasks.schemas.api_fields import MAX_PAGE, Duration, Word, check_project, name_field, number_field
+from sirius_tasks.schemas.api_fields import (
+    MAX_PAGE,
+    Duration,
+    Word,
+    check_project,
+    name_field,
+    number_field,
+    with_tuples,
+)
 from sirius_tasks.schemas.evidence_enums import DecisionStatus, OnMain, Severity, TriageState
 from sirius_tasks.schemas.finding_queries import FindingFilterSchema, FindingQuerySchema
 from sirius_tasks.schemas.findings import ScanFindingSchema
@@ -57,10 +65,7 @@ class DecisionFilterSchema(Schema):
     def _make(self, data: dict[str, Any], **_: Any) -> Mapping[str, Any]:
         """Gathers the filter's parameters under `where`."""
         given = {name: data.pop(name) for name in DecisionFilter.__struct_fields__ if name in data}
-        where: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in given.items()
-        }
-        return data | {"where": DecisionFilter(**where)}
+        return data | {"where": DecisionFilter(**with_tuples(given))}
 
 
 class DecisionQuerySchema(DecisionFilterSchema):

@@ -2,20 +2,18 @@
 
 from marshmallow import Schema, fields
 
-from sirius_tasks.schemas.choices import one_of
+from sirius_tasks.schemas.api_fields import Word
 from sirius_tasks.schemas.evidence_enums import GateStatus
-
-_STATUS = one_of(each.value for each in GateStatus)
 
 
 class GateChangeSchema(Schema):
-    status = fields.String(validate=_STATUS)
+    status = Word(GateStatus)
     at = fields.DateTime()
     cause = fields.String()
 
 
 class GateSchema(Schema):
-    status = fields.String(validate=_STATUS)
+    status = Word(GateStatus)
     reasons = fields.List(fields.String())
     notes = fields.List(fields.String())
     first = fields.String(allow_none=True, metadata={"description": "Its first verdict, if today's is another."})

@@ -8,10 +8,11 @@ from collections.abc import Collection
 from enum import StrEnum
 from typing import Annotated, Any
 
-from marshmallow import Schema, fields, post_load, validate
+from marshmallow import Schema, fields, validate
 from msgspec import Meta, Struct
 
 from sirius_tasks.schemas.evidence_enums import Severity
+from sirius_tasks.schemas.scanner_fields import StructSchema
 
 HISTORY_FOLDER = ".sirius-history"
 INDEX_FILE = "index.json"
@@ -141,7 +142,8 @@ class SearchPlanSchema(Schema):
     leaks = fields.Dict(fields.String(), fields.Integer(), metadata={"description": "Commits that added a secret."})
 
 
-class CarriedSecretSchema(Schema):
+class CarriedSecretSchema(StructSchema):
+    makes = CarriedSecret
     digest = _number(1, 1 << 48)
     commit = _commit_id()
     rule = _text(256, required=True)
@@ -151,33 +153,20 @@ class CarriedSecretSchema(Schema):
     message = fields.String(required=True)
     of_main_ref = fields.Boolean(load_default=False)
 
-    @post_load
-    def _make(self, data: dict[str, Any], **_: Any) -> CarriedSecret:
-        return CarriedSecret(**data)
 
-
-class EarlierSecretsSchema(Schema):
+class EarlierSecretsSchema(StructSchema):
+    makes = EarlierSecrets
     carried = fields.List(fields.Nested(CarriedSecretSchema), required=True)
     known = fields.List(_number(1, 1 << 48), required=True)
 
-    @post_load
-    def _make(self, data: dict[str, Any], **_: Any) -> EarlierSecrets:
-        return EarlierSecrets(**data)
 
-
-class SearchedCheckoutSchema(Schema):
+class SearchedCheckoutSchema(StructSchema):
+    makes = SearchedCheckout
     head = _commit_id()
     folder = _text(4096, 0, required=True)
 
-    @post_load
-    def _make(self, data: dict[str, Any], **_: Any) -> SearchedCheckout:
-        return SearchedCheckout(**data)
 
-
-class SearchedHistorySchema(Schema):
+class SearchedHistorySchema(StructSchema):
+    makes = SearchedHistory
     checkouts = fields.List(fields.Nested(SearchedCheckoutSchema), required=True)
     times = fields.Dict(_commit_id(), _number(0, _LAST_SECOND), required=True)
-
-    @post_load
-    def _make(self, data: dict[str, Any], **_: Any) -> SearchedHistory:
-        return SearchedHistory(**data)

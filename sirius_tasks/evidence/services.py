@@ -7,18 +7,13 @@ from sirius_tasks.evidence.access import READ_ALL, READ_SCOPES
 from sirius_tasks.evidence.components import list_components, unreported_components
 from sirius_tasks.evidence.coverage import list_unexamined
 from sirius_tasks.evidence.exports.artifacts import read_sbom
-from sirius_tasks.evidence.exports.files import Export, export_scan
+from sirius_tasks.evidence.exports.files import export_scan
 from sirius_tasks.evidence.findings.details import Change, FindingDetail, advise, get_finding, list_deletions
-from sirius_tasks.evidence.findings.diffs import Diff, absence_of, diff_findings, diff_scans
+from sirius_tasks.evidence.findings.diffs import absence_of, diff_findings, diff_scans
 from sirius_tasks.evidence.findings.fix_groups import group_findings
-from sirius_tasks.evidence.findings.listing import (
-    FindingPage,
-    FindingView,
-    count_findings,
-    list_findings,
-)
+from sirius_tasks.evidence.findings.listing import FindingView, count_findings, list_findings
 from sirius_tasks.evidence.findings.marks import list_marks
-from sirius_tasks.evidence.findings.triage import TriageOutcome, delete_finding, set_state, set_states
+from sirius_tasks.evidence.findings.triage import delete_finding, set_state, set_states
 from sirius_tasks.evidence.follow_up.all_findings import list_all_findings
 from sirius_tasks.evidence.follow_up.main_gates import hidden_main_refs, main_gates
 from sirius_tasks.evidence.follow_up.register import export_decisions, list_decisions
@@ -48,14 +43,10 @@ __all__ = [
     "READ_ALL",
     "READ_SCOPES",
     "Change",
-    "Diff",
-    "Export",
     "FindingDetail",
-    "FindingPage",
     "FindingView",
     "ProjectPolicy",
     "ScanSummary",
-    "TriageOutcome",
     "absence_of",
     "advise",
     "cleanup_pending_count",

@@ -20,6 +20,7 @@ from sirius_tasks.jobs.celery import unsupported
 from sirius_tasks.jobs.kinds import REGISTRY, TASKS
 from sirius_tasks.jobs.limits import to_seconds
 from sirius_tasks.jobs.states import LANES, Lane
+from sirius_tasks.jobs.store.adopted.revocations import BY_REVOKE
 from sirius_tasks.jobs.store.connection import brief_transaction
 from sirius_tasks.jobs.store.control.cancels import cancel_job
 from sirius_tasks.jobs.store.models import jobs
@@ -90,7 +91,7 @@ def revoke(_state: Any, task_id: str | list[str], **_: Any) -> Any:
     for id in ids:
         try:
             with brief_transaction() as session:
-                cancel_job(session, id, run_hook=False, by="Celery's revoke")
+                cancel_job(session, id, run_hook=False, by=BY_REVOKE)
         except (Refused, *DATABASE_DOWN) as error:
             refusals.append(error.detail if isinstance(error, Refused) else "The database is out of reach.")
             log.warning("A revoke was refused", job_id=id, detail=refusals[-1])

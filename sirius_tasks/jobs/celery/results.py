@@ -18,6 +18,7 @@ from sirius_tasks.jobs.callers import session_on, test_connection
 from sirius_tasks.jobs.celery.polling import Meta, PollingBackend
 from sirius_tasks.jobs.celery.unsupported import CANVAS, WAITING, Unsupported
 from sirius_tasks.jobs.job_record import Job
+from sirius_tasks.jobs.store.adopted.revocations import BY_REVOKE
 from sirius_tasks.jobs.store.control.cancels import cancel_job
 from sirius_tasks.jobs.store.records import get_job, job_attempts
 from sirius_tasks.schemas.job_state import JobState
@@ -76,9 +77,6 @@ class JobBackend(PollingBackend, DisabledBackend):  # type: ignore[misc]
         with callers_session(only_reads=True) as session:
             return {id: _meta(session, get_job(session, id)) for id in task_ids}
 
-    def _get_task_meta_for(self, task_id: Any) -> Meta:
-        return self.read_metas([task_id])[task_id]
-
     def ensure_chords_allowed(self) -> NoReturn:
         raise Unsupported(CANVAS)
 
@@ -122,7 +120,7 @@ class JobResult(AsyncResult):  # type: ignore[misc]
         """Cancels the job, and stops it if it is running. As in Celery, it does nothing to a job that has ended."""
         with callers_session() as session:
             try:
-                cancel_job(session, self.id, by="Celery's revoke")
+                cancel_job(session, self.id, by=BY_REVOKE)
             except Conflict:
                 if not get_job(session, self.id).ended:
                     raise

@@ -11,7 +11,7 @@ _ADDED_IN = re.compile(r"added in Python (\d+)\.(\d+)")
 _MAX_FILES = 2000  # keeps the command line within the system's limit
 
 
-def newer_python_needed(files: Sequence[Path], timeout: float = 120) -> dict[Path, str]:
+def newer_python_needed(files: Sequence[Path]) -> dict[Path, str]:
     """For each file whose only syntax errors are newer syntax: the Python that it needs, such as "3.12"."""
     if not files:
         return {}
@@ -19,7 +19,7 @@ def newer_python_needed(files: Sequence[Path], timeout: float = 120) -> dict[Pat
     options = ["--isolated", "--no-cache", "--select=E9", "--output-format=json", f"--target-version={running}"]
     command = [sys.executable, "-P", "-m", "ruff", "check", *options, *map(str, files[:_MAX_FILES])]
     try:
-        output = subprocess.run(command, capture_output=True, timeout=timeout, check=False)
+        output = subprocess.run(command, capture_output=True, timeout=120, check=False)
         errors = json.loads(output.stdout)
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return {}  # The files are gaps either way, with a less helpful reason.
