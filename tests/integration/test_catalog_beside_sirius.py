@@ -256,6 +256,7 @@ def test_a_broker_that_refuses_the_canary_still_gets_each_notification_once(site
     site.set(NOTIFY_URL=rabbitmq.url)
     site.worker(concurrency=1)
     catalog, ((canary,),) = Catalog(site), site.sql("SELECT canary FROM sirius_tasks.catalog_watch")
+    rabbitmq.wipe([f"sirius-tasks.canary.{canary}"])
     with kombu.Connection(rabbitmq.url) as connection:
         connection.default_channel.queue_declare(f"sirius-tasks.canary.{canary}", exclusive=True)
         catalog.run("templates.upload", templates(A="1"))

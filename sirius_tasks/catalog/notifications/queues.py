@@ -8,6 +8,7 @@ from typing import Any
 import kombu
 from amqp.exceptions import AMQPError, ConnectionForced
 from amqp.exceptions import NotFound as NoSuchQueue
+from kombu.entity import PERSISTENT_DELIVERY_MODE, TRANSIENT_DELIVERY_MODE
 from kombu.exceptions import ChannelError
 
 from sirius_tasks.core.errors import Unavailable
@@ -42,28 +43,32 @@ def connect(url: str) -> Iterator[kombu.Connection]:
         connection.collect()  # close() would wait for a broker that does not answer
 
 
-def exists(connection: kombu.Connection, queue: str) -> bool:
+def length_of(connection: kombu.Connection, queue: str) -> int | None:
+    """How many messages wait in the queue. None if it does not exist, which on Redis goes for any empty one."""
     channel = connection.channel()
     try:
-        channel.queue_declare(queue, passive=True)
+        length: int = channel.queue_declare(queue, passive=True).message_count
     except ChannelError as error:
         if isinstance(error, NoSuchQueue) or str(error.reply_code) == "404":
-            return False
+            return None
         raise
     channel.close()
-    return True
+    return length
 
 
 def declare(connection: kombu.Connection, queue: str) -> None:
     """Creates a missing queue as Sirius declares it. With other options, the Go consumer's declaration would fail."""
-    if not exists(connection, queue):
+    if length_of(connection, queue) is None:
         connection.default_channel.queue_declare(queue, durable=False, auto_delete=False)
 
 
 def publish(connection: kombu.Connection, queue: str, bodies: Iterable[Mapping[str, Any]]) -> None:
     """Returns once the broker has confirmed that the queue took each message."""
     declare(connection, queue)
+    _send(connection, queue, bodies, PERSISTENT_DELIVERY_MODE)
 
+
+def _send(connection: kombu.Connection, queue: str, bodies: Iterable[Mapping[str, Any]], delivery_mode: int) -> None:
     def returned(*_: object) -> None:
         raise BrokerDown(f"The queue {queue} vanished while we published to it.")
 
@@ -75,6 +80,7 @@ def publish(connection: kombu.Connection, queue: str, bodies: Iterable[Mapping[s
             routing_key=queue,
             content_type="text/plain",
             content_encoding="utf-8",
+            delivery_mode=delivery_mode,
             mandatory=True,
             timeout=_TIMEOUT,
             confirm_timeout=_TIMEOUT,
@@ -88,14 +94,17 @@ def has_consumer(connection: kombu.Connection, queue: str) -> bool:
 
 
 def plant_canary(connection: kombu.Connection, queue: str) -> bool:
-    """Creates a queue that does not survive a restart of the broker. Returns False if the broker refuses that.
+    """Leaves a message that does not survive a restart of the broker. Returns False if the broker refuses that.
 
+    Its queue is durable, since RabbitMQ 4.3 refuses any other, and classic, since the other types keep every message.
     A broken connection still raises, because the broker may have restarted and dropped what was published before.
     """
     try:
-        declare(connection, queue)
-        if not exists(connection, queue):  # on Redis, a queue exists only while it holds a message
-            publish(connection, queue, [{}])
+        if (length := length_of(connection, queue)) is None:
+            classic = {"x-queue-type": "classic"}
+            connection.default_channel.queue_declare(queue, durable=True, auto_delete=False, arguments=classic)
+        if not length:
+            _send(connection, queue, [{}], TRANSIENT_DELIVERY_MODE)
     except ConnectionForced:
         raise
     except (AMQPError, TimeoutError) as error:

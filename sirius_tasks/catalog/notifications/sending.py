@@ -55,12 +55,12 @@ def send(run: Run) -> dict[str, Any]:
 
 
 def repeat_if_dropped(session: Session) -> bool:
-    """Notifies again if the canary queue is gone. An empty queue alone could also mean that agents took the message."""
+    """Notifies again if the canary is gone. That the agents' queue is empty could also mean that they took theirs."""
     if not session.scalar(select(Watch.notified)) or waiting_notifications(session, limit=1):
         return False
     try:
         with queues.connect(get_settings().require("notify_url")) as connection:
-            if queues.exists(connection, _canary(session)):
+            if queues.length_of(connection, _canary(session)):
                 return False
         if identity.is_switch(session, "templates", identity.look(session)):
             return False  # a different Valkey's agents have missed nothing

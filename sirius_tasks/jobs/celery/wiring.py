@@ -40,6 +40,9 @@ def install(
         task_queues=[*map(queues.wakeup_queue, standard_queues), queues.submit_queue()],
         task_default_queue=queues.SUBMIT_QUEUE,
         task_routes=None,
+        # These queues are not durable, which RabbitMQ 4.3 allows only for exclusive ones. It is Celery 5.7's default.
+        control_queue_exclusive=True,
+        event_queue_exclusive=True,
         worker_consumer=f"{consumer.__name__}:Consumer",
         sirius_tasks_reserves_slot_for=reserves_slot_for,
         sirius_tasks_spare_processes=[sorted(kinds) for kinds in spare_processes],
