@@ -19,8 +19,8 @@ from sirius_tasks.core.database import SCHEMA, sqlstate
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.core.schema_version import SchemaTooOld
-from sirius_tasks.jobs import django_projects
-from sirius_tasks.jobs.commit_listeners import take_calls
+from sirius_tasks.jobs import current, django_projects
+from sirius_tasks.jobs.commit_listeners import Call, call_once_committed, call_once_stored, take_calls
 
 _IDLE = 0  # libpq's status of a connection that is in no transaction
 _UNDEFINED = ("3F000", "42P01", "42703", "42883")  # the SQLSTATEs of an unknown schema, table, column and function
@@ -59,22 +59,34 @@ def session_on(connection: Any) -> Iterator[Session]:
                 connection.begin()  # as any statement would; otherwise the session would own the transaction
             with Session(connection, join_transaction_mode="rollback_only") as session:
                 yield session
-                _pass_listeners_on(session, connection)
+                calls = take_calls(session)
+            _pass_listeners_on(calls, connection)
         else:
             borrowed = _Borrowed(_driver_connection(connection))
             _lent.set(borrowed)
             with _djangos_atomic(connection), borrowed.atomic(), Session(_engine(borrowed.driver)) as session:
                 yield session
-                _pass_listeners_on(session, connection)
+                calls = take_calls(session)
+            _pass_listeners_on(calls, connection)
 
 
-def _pass_listeners_on(session: Session, connection: Any) -> None:
-    """Has a hook's `after_commit` listeners called when the caller commits. Only Django's connection reports that."""
-    for call in take_calls(session):
-        if getattr(connection, "in_atomic_block", False):
+def _pass_listeners_on(calls: list[Call], connection: Any) -> None:
+    """Has a hook's `after_commit` listeners called when the caller commits. Bare psycopg never reports that."""
+    for call in calls:
+        if isinstance(connection, Connection):
+            inside = current.INSIDE.get()
+            if inside and inside.get_session and (own := inside.get_session()).connection() is connection:
+                call_once_stored(own, call)  # the engine commits that one itself
+            else:
+                call_once_committed(connection, call)
+        elif getattr(connection, "in_atomic_block", False):
             connection.on_commit(call)
+        elif _driver_connection(connection).info.transaction_status == _IDLE:  # in autocommit mode
+            call()
         else:
-            log.warning("A hook's after_commit listeners are not called. Enqueue through a Session to have them called")
+            log.warning(
+                "A hook's after_commit listeners are not called. Enqueue through SQLAlchemy to have them called"
+            )
 
 
 def borrow(connection: Any) -> Connection:

@@ -6,14 +6,14 @@ A handler's session and a hook's live in a savepoint, and SQLAlchemy calls their
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import event
+from sqlalchemy import Connection, event
 from sqlalchemy.orm import Session, SessionTransaction
 
 from sirius_tasks.core.logging import get_logger
 
 Call = Callable[[], None]
 
-_CALLS = "_sirius_tasks_calls"  # an attribute of a session. It can't be in `info`, which a hook's session copies
+_CALLS = "_sirius_tasks_calls"  # of a session or connection. It can't be in `info`, which a hook's session copies
 
 log = get_logger(__name__)
 
@@ -79,3 +79,45 @@ def _forget_rolled_back(session: Session, level: SessionTransaction) -> None:
 def _forget_closed(session: Session, level: SessionTransaction) -> None:
     if level.parent is None:
         take_calls(session)
+
+
+def call_once_committed(connection: Connection, call: Call) -> None:
+    """As `call_once_stored`, for a connection without a session."""
+    if _CALLS not in vars(connection):
+        vars(connection)[_CALLS] = _OnConnection(connection)
+    vars(connection)[_CALLS].add(call)
+
+
+class _OnConnection:
+    """The calls that wait for a connection's commit, each with the depth of the savepoint that its writes are in."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._calls: list[tuple[Call, int]] = []
+        self._depth = 0
+        event.listen(connection, "begin", lambda _: self._calls.clear())
+        event.listen(connection, "savepoint", self._enter)
+        event.listen(connection, "release_savepoint", self._release)
+        event.listen(connection, "rollback_savepoint", self._roll_back)
+        # The event "commit" comes before the commit, which may still fail.
+        self._commit = connection._commit_impl
+        vars(connection)["_commit_impl"] = self._commit_and_call
+
+    def add(self, call: Call) -> None:
+        self._calls.append((call, self._depth))
+
+    def _enter(self, *_: object) -> None:
+        self._depth += 1
+
+    def _release(self, *_: object) -> None:
+        self._depth -= 1
+        self._calls = [(call, min(depth, self._depth)) for call, depth in self._calls]
+
+    def _roll_back(self, *_: object) -> None:
+        self._depth -= 1
+        self._calls = [(call, depth) for call, depth in self._calls if depth <= self._depth]
+
+    def _commit_and_call(self) -> None:
+        calls, self._calls = self._calls, []
+        self._commit()
+        for call, _ in calls:
+            call()

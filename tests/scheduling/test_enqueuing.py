@@ -58,19 +58,21 @@ def test_jobs_exist_exactly_if_the_callers_connection_commits(site, name):
     assert (count_jobs(site), site.job(hooked), effects(site, hooked)) == (4, hooked, ["submitted"])
 
 
-def test_listeners_of_a_submit_hook_wait_for_the_commit_of_the_callers_session(site, tmp_path):
+@pytest.mark.parametrize("name", ["Session", "Connection"])
+def test_listeners_of_a_submit_hook_wait_for_the_callers_commit(site, tmp_path, name):
     def add():
         enqueue(session, "plain.listening", {"heard": str(log)}, client="test")
 
     (log := tmp_path / "heard").touch()
-    with Session(site.engine) as session:
-        for undo in (session.rollback, session.close):
+    with Session(site.engine) if name == "Session" else site.engine.connect() as session:
+        for undo in (session.rollback, session.close if name == "Session" else session.rollback):
             add()
             undo()
         with session.begin_nested():
             add()
         with session.begin_nested() as savepoint:
-            add()
+            with session.begin_nested():
+                add()
             savepoint.rollback()
         assert log.read_text() == ""
         session.commit()
@@ -79,7 +81,7 @@ def test_listeners_of_a_submit_hook_wait_for_the_commit_of_the_callers_session(s
 
 
 @pytest.mark.parametrize("name", ["psycopg2", "psycopg3"])
-def test_in_autocommit_mode_each_submission_is_whole_or_absent(site, name):
+def test_in_autocommit_mode_each_submission_is_whole_or_absent(site, tmp_path, name):
     with closing(CONNECTIONS[name](site.settings["DATABASE_URL"])) as connection:
         connection.autocommit = True
         enqueue_all_sorts(connection)
@@ -87,7 +89,9 @@ def test_in_autocommit_mode_each_submission_is_whole_or_absent(site, name):
         connection.cursor().execute("BEGIN")
         enqueue(connection, "test.echo", client="test")
         connection.cursor().execute("ROLLBACK")
-    assert count_jobs(site) == 4
+        assert count_jobs(site) == 4
+        enqueue(connection, "plain.listening", {"heard": str(tmp_path / "heard")}, client="test")
+    assert (tmp_path / "heard").read_text().split() == ["submitted"]
 
 
 @pytest.mark.parametrize("driver", ["asyncpg", "psycopg"])
