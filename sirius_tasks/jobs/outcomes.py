@@ -105,27 +105,28 @@ def timed_out(seconds: float, cause: str = "") -> Outcome:
     return Outcome(JobState.QUEUED, error=describe(TIMEOUT, detail), delay=None)
 
 
-def from_exception(error: BaseException) -> Outcome:
+def from_exception(error: BaseException, is_cut_off: bool = False) -> Outcome:
+    """`is_cut_off` says that the attempt's connection has broken, for which each library has errors of its own."""
     if isinstance(error, Defer):
         delay = min(error.seconds, MAX_SECONDS) if error.seconds > 0 else 0.0
         return Outcome(JobState.QUEUED, error=describe(DEFERRED, str(error.reason)), delay=delay, spends_attempt=False)
     if isinstance(error, NotTheJobsFault):
         return Outcome(JobState.QUEUED, error=describe(error.code, error.detail), delay=None, spends_attempt=False)
-    return replace(failure(error), state=JobState.FAILED if _is_permanent(error) else JobState.QUEUED)
+    return replace(failure(error, is_cut_off), state=JobState.FAILED if _is_permanent(error) else JobState.QUEUED)
 
 
 def _is_permanent(error: BaseException) -> bool:
     return isinstance(error, PermanentError) or sqlstate(error) == GUARD_SQLSTATE
 
 
-def failure(error: BaseException) -> Outcome:
+def failure(error: BaseException, is_cut_off: bool = False) -> Outcome:
     raised = error
     if sqlstate(error) == GUARD_SQLSTATE:
         error = UnfencedCommit()
     if isinstance(error, TaskError):
         described = describe(str(error.code), error.detail, isinstance(error, Refused))
     else:
-        code = "database_error" if isinstance(error, DATABASE_DOWN) else "handler_error"
+        code = "database_error" if is_cut_off or isinstance(error, DATABASE_DOWN) else "handler_error"
         described = describe(code, "".join(traceback.format_exception_only(error)).strip())
     return Outcome(JobState.FAILED, error=described, delay=None, exception=raised)
 

@@ -171,6 +171,8 @@ def test_writes_and_calls_happen_once_under_a_fault(site, case, way, fault):
             os.kill(first, signal.SIGCONT)
     assert case.finish(id) == "completed"
     assert (case.comes_to("row", "call", "end", "callback"), case.total) == (True, 10)
+    is_noticed = (fault, way) == ("cut off", "atomic_kind")
+    assert attempts(site, site.job(id))[0].error["code"] == ("database_error" if is_noticed else "worker_lost")
 
 
 @atomic

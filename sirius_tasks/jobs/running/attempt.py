@@ -127,25 +127,18 @@ class ActiveAttempt(ABC):
 
     def open_transaction(self) -> Transaction:
         if self.transaction is None:
-            self.transaction = self.connect(self._try_to_open)
+            self.transaction = self.connect(self.new_transaction)
         return self.transaction
 
-    def _try_to_open(self) -> Transaction:
-        """A connection that breaks before the handler has used it counts as none, so it costs no attempt."""
-        try:
-            return self.new_transaction()
-        except DATABASE_DOWN as error:
-            raise NoConnection(error) from error
-
-    def connect(self, try_once: Callable[[], T]) -> T:
-        """Calls `try_once`, whose failure requeues the job.
+    def connect(self, open_once: Callable[[], T]) -> T:
+        """Opens a connection. A failure requeues the job, and costs no attempt.
 
         For a job that must not start again, retries until timeout.
         """
         give_up = time.monotonic() + self.seconds_left()
         while True:
             try:
-                connected, self.no_connection = try_once(), None
+                connected, self.no_connection = _open(open_once), None
                 return connected
             except NoConnection as error:
                 is_news, self.no_connection = self.no_connection is None, error
@@ -179,7 +172,8 @@ class ActiveAttempt(ABC):
 
     def outcome_of(self, error: BaseException) -> Outcome:
         # The handler may have caught one of these, and raised an error of its own for it.
-        return from_exception(self.mistake or self.no_connection or error)
+        is_cut_off = self.transaction is not None and self.transaction.is_lost
+        return from_exception(self.mistake or self.no_connection or error, is_cut_off)
 
     def encoded_progress(self) -> str | None:
         if self.progress is None:
@@ -199,6 +193,16 @@ class ActiveAttempt(ABC):
                 stored = self.owner.control.run(DURABLE_STATE, id=self.job.id)
                 return stored == [(JobState.RUNNING, self.owner.name, self.job.attempt, revision)]
         return False
+
+
+def _open(open_once: Callable[[], T]) -> T:
+    """Tries twice, since a connection may have died in its pool. One that breaks before its first use is none."""
+    with suppress(*DATABASE_DOWN):
+        return open_once()
+    try:
+        return open_once()
+    except DATABASE_DOWN as error:
+        raise NoConnection(error) from error
 
 
 def fence_values(attempts: Sequence[ActiveAttempt]) -> dict[str, Any]:

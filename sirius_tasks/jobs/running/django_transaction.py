@@ -16,7 +16,7 @@ from sirius_tasks.core.database import sqlstate
 from sirius_tasks.core.logging import get_logger
 from sirius_tasks.jobs import current
 from sirius_tasks.jobs.callers import borrow
-from sirius_tasks.jobs.outcomes import GUARD_SQLSTATE, NoConnection, UnfencedCommit
+from sirius_tasks.jobs.outcomes import GUARD_SQLSTATE, UnfencedCommit
 from sirius_tasks.jobs.running.handler_connection import CLOSE_GUARD, OPEN_GUARD
 from sirius_tasks.jobs.running.handler_session import HandlerSession
 from sirius_tasks.jobs.running.transaction import Transaction
@@ -35,21 +35,14 @@ class DjangoTransaction(Transaction):
         self._django, self._name, self._client = connection, backend_name, client
         self._outer_blocks = len(connection.atomic_blocks)
         self._driver: Any = None
-        try:
-            self._open()
-        except NoConnection:
-            self._open()  # the connection had died between two jobs
-
-    def _open(self) -> None:
-        try:
-            self._begin()
-            self.session = _SharedSession(self._django)
-            event.listen(self.session.connection(), "before_cursor_execute", self._refuse_if_ended)
-        except BaseException as error:
-            self.close(broken=True)
-            if isinstance(error, _errors().OperationalError | _errors().InterfaceError):
-                raise NoConnection(error) from error
-            raise
+        with _with_the_engines_errors():
+            try:
+                self._begin()
+                self.session = _SharedSession(self._django)
+                event.listen(self.session.connection(), "before_cursor_execute", self._refuse_if_ended)
+            except BaseException:
+                self.close(broken=True)
+                raise
 
     @property
     def has_listeners(self) -> bool:
@@ -164,7 +157,7 @@ def _errors() -> Any:
 
 @contextmanager
 def _with_the_engines_errors() -> Iterator[None]:
-    """Raises Django's connection errors as psycopg2's, by which the engine recognises a commit that is in doubt."""
+    """Raises Django's connection errors as psycopg2's, by which the engine knows a connection that has broken."""
     try:
         yield
     except (_errors().OperationalError, _errors().InterfaceError) as error:

@@ -15,7 +15,7 @@ from sirius_tasks.core.database import DATABASE_DOWN
 from sirius_tasks.core.errors import PermanentError, Refused
 from sirius_tasks.jobs import json_limits
 from sirius_tasks.jobs.job_record import Job
-from sirius_tasks.jobs.outcomes import WORKER_LOST, from_exception
+from sirius_tasks.jobs.outcomes import WORKER_LOST
 from sirius_tasks.jobs.running.attempt import ActiveAttempt
 from sirius_tasks.jobs.running.handler_session import HandlerSession
 from sirius_tasks.jobs.running.mixed_writes import MixedWrites
@@ -133,7 +133,7 @@ class BaseRun:
                 transaction.commit()
             except Exception as error:
                 if not (isinstance(error, DATABASE_DOWN) and attempt.has_reached(revision)):
-                    attempt.abort(from_exception(error))
+                    attempt.abort(attempt.outcome_of(error))
                 transaction.reconnect()
             self.protected |= protect
             if checkpoint is not None:

@@ -10,7 +10,7 @@ from sqlalchemy import Engine, exc
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.database import DATABASE_DOWN
-from sirius_tasks.jobs.outcomes import NoConnection, UnfencedCommit
+from sirius_tasks.jobs.outcomes import UnfencedCommit
 from sirius_tasks.jobs.running.handler_connection import CLOSE_GUARD, Driver
 from sirius_tasks.jobs.running.handler_session import HandlerSession
 from sirius_tasks.jobs.store import transitions
@@ -68,17 +68,7 @@ class PlainTransaction(Transaction):
     """A plain handler's, on a worker."""
 
     def __init__(self, engine: Engine) -> None:
-        try:
-            self._open(engine)
-        except DATABASE_DOWN:
-            # The connection had died in the pool.
-            self._open(engine)
-
-    def _open(self, engine: Engine) -> None:
-        try:
-            self._connection = engine.connect()
-        except DATABASE_DOWN as error:
-            raise NoConnection(error) from error
+        self._connection = engine.connect()
         self._begin()
         self.session = HandlerSession(self._connection)
         try:

@@ -68,14 +68,12 @@ class AsyncAttempt(ActiveAttempt):
 
     def watched(self, function: Callable[[], T]) -> T:
         self.task = asyncio.current_task()
-        self._raise_if_stopped()
-        try:
-            returned = function()
-        finally:
-            if self.threads or self.tasks:
-                await_only(self._outlive_its_work())
-        self._raise_if_stopped()
-        return returned
+        with self.shielded():
+            try:
+                return function()
+            finally:
+                if self.threads or self.tasks:
+                    await_only(self._outlive_its_work())
 
     async def _outlive_its_work(self) -> None:
         """Keeps the job's place and key taken. A thread cannot be cancelled, and a task may be a shared client's.

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.core.database import ENGINE_OPTIONS, driver_url, follow_failovers
 from sirius_tasks.core.settings import get_settings
-from sirius_tasks.jobs.outcomes import NoConnection, UnfencedCommit
+from sirius_tasks.jobs.outcomes import UnfencedCommit
 from sirius_tasks.jobs.running.handler_connection import (
     CLOSE_GUARD,
     FORGET_LAST_ATTEMPT,
@@ -72,6 +72,10 @@ class AsyncTransaction(Transaction):
         return self._connection is not None
 
     @property
+    def is_lost(self) -> bool:
+        return self._connection is not None and self._connection.invalidated
+
+    @property
     def seconds_waited(self) -> float:
         """For connections, in all."""
         since = self._connecting_since
@@ -85,9 +89,6 @@ class AsyncTransaction(Transaction):
             self._connecting_since = time.monotonic()
             try:
                 self._connection = self._connect(self._open)
-            except exc.OperationalError:
-                # The connection had died in the pool.
-                self._connection = self._connect(self._open)
             finally:
                 self._connecting_since, self._seconds_waited = None, self.seconds_waited
         if self._ended or self._connection is None:
@@ -96,10 +97,7 @@ class AsyncTransaction(Transaction):
         return self._connection
 
     def _open(self) -> Connection:
-        try:
-            connection = self._engine.connect()
-        except exc.OperationalError as error:
-            raise NoConnection(error) from error
+        connection = self._engine.connect()
         try:
             self.backend = connection.info["backend"]
             connection.exec_driver_sql(_OPENING, execution_options={"no_parameters": True})
