@@ -10,7 +10,7 @@ from sirius_tasks.jobs import django_projects
 from sirius_tasks.jobs.celery.adopted import chords, control, names, relay
 from sirius_tasks.jobs.celery.adopted.backend import Backend
 from sirius_tasks.jobs.celery.adopted.joining import let_calls_join_transactions
-from sirius_tasks.jobs.celery.adopted.sending import StoringAMQP, sending_kinds_too
+from sirius_tasks.jobs.celery.adopted.sending import StoringAMQP, storing_calls
 from sirius_tasks.jobs.celery.app import replace_purge_command
 
 App = TypeVar("App", bound=Celery)
@@ -31,7 +31,7 @@ def adopt(app: App, name: str | None = None) -> App:
     _mix_in(app, "control", control.StoringControl)
     app.backend_cls = f"{Backend.__module__}:Backend"  # Celery 5.6 takes only a name
     app._backend_cache = app._local.backend = None
-    app.send_task = sending_kinds_too(app)
+    app.send_task = storing_calls(app)
     _add_own_tasks(app)
     let_calls_join_transactions()
     replace_purge_command(app, _purge)
@@ -47,8 +47,7 @@ def _mix_in(app: Any, part: str, ours: type) -> None:
     setattr(app, f"{part}_cls", mixed)
     if made := vars(app).get(part):
         made.__class__ = mixed
-        for cached in ("send_task_message", "create_task_message"):
-            vars(made).pop(cached, None)
+        vars(made).pop("create_task_message", None)
 
 
 def _add_own_tasks(app: Any) -> None:

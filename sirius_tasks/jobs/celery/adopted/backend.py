@@ -1,7 +1,6 @@
 """Celery's result backend, in PostgreSQL. What a task stores as it ends commits with its job's completion."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -24,7 +23,6 @@ class Backend(PollingBackend):
     def __init__(self, app: Any, **options: Any) -> None:
         super().__init__(app, **options)
         self.name = name_of(app)
-        self._is_extended = bool(app.conf.result_extended)
 
     def as_uri(self, include_password: bool = False) -> str:
         return "sirius-tasks (PostgreSQL)"
@@ -34,10 +32,7 @@ class Backend(PollingBackend):
     def _store_result(
         self, task_id: Any, result: Any, state: str, traceback: str | None = None, request: Any = None, **_: Any
     ) -> None:
-        if state == states.SUCCESS and request and not self._is_extended:
-            meta = self._usual_meta(result, request)
-        else:
-            meta = self._get_result_meta(result=result, state=state, traceback=traceback, request=request)
+        meta = self._get_result_meta(result=result, state=state, traceback=traceback, request=request)
         failure_expires = self.app.conf.get("result_failure_expires") if state == states.FAILURE else None
         seconds = self.expires if failure_expires is None else self.prepare_expires(failure_expires)
         meta["task_id"] = str(task_id)
@@ -52,19 +47,6 @@ class Backend(PollingBackend):
             # A frozen worker that wakes must not put its progress in place of the task's outcome.
             row.job, row.in_attempt = traced.job.id, traced.job.attempt
         destination.write(self.name, lambda writes: writes.add_result(row), is_call=False)
-
-    def _usual_meta(self, result: Any, request: Any) -> Meta:
-        """A faster `_get_result_meta` for a success. Celery's own takes a twentieth of a short task's time."""
-        meta = {"status": states.SUCCESS, "result": result, "traceback": None}
-        meta |= {
-            "children": self.current_task_children(request),
-            "date_done": datetime.now(self.app.timezone).isoformat(),
-        }
-        if group := getattr(request, "group", None):
-            meta["group_id"] = group
-        if parent := getattr(request, "parent_id", None):
-            meta["parent_id"] = parent
-        return meta
 
     def _row(self, key: str, state: str, value: object, seconds: float | None) -> Result:
         encoded = ensure_bytes(self.encode(value))

@@ -16,7 +16,7 @@ from sirius_tasks.jobs.celery import intake
 from sirius_tasks.jobs.celery.adopted import destination
 from sirius_tasks.jobs.celery.adopted.messages import PROPERTIES, Message
 from sirius_tasks.jobs.celery.adopted.names import READ_TASK, name_of
-from sirius_tasks.jobs.celery.adopted.sending import is_a_kind
+from sirius_tasks.jobs.celery.adopted.sending import owners_of
 from sirius_tasks.jobs.store.adopted import reading
 from sirius_tasks.jobs.store.adopted.writes import Call
 
@@ -26,7 +26,7 @@ log = get_logger(__name__)
 def take(consumer: Any, received: Any, queue: str) -> None:
     app, headers = consumer.app, received.headers or {}
     try:
-        if is_a_kind(app, headers.get("task")):
+        if "" in owners_of(app, headers.get("task")):
             intake.take(consumer, received)
             return
         call = _as_call(app, received, queue)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
+from celery import Celery
 from celery.app.amqp import AMQP
 from kombu.common import Broadcast
 from kombu.serialization import prepare_accept_content
@@ -21,6 +22,7 @@ from sirius_tasks.jobs.store.adopted.writes import Call
 
 # For a countdown on RabbitMQ's quorum queues, Celery puts 28 digits in front of the routing key.
 _DELAYED_EXCHANGE, _DELAY_DIGITS = "celery_delayed_27", 28
+_POSITIONAL_OPTIONS = list(inspect.signature(Celery.send_task).parameters)[4:-1]
 
 
 class StoringAMQP(AMQP):  # type: ignore[misc]
@@ -35,20 +37,6 @@ class StoringAMQP(AMQP):  # type: ignore[misc]
     @cached_property
     def low_priority_is_first(self) -> bool:
         return bool(self.app.connection_for_write().transport.driver_type == "redis")
-
-    @cached_property
-    def send_task_message(self) -> Any:
-        send = self._create_task_sender()
-
-        def send_task_message(producer: Any, name: str, message: Any, session: Any = None, **options: Any) -> Any:
-            if name == SUBMIT_TASK:
-                return send(producer, name, message, **options)
-            # Turn Celery's publish retries off: they are for a broker that refuses a message.
-            with destination.joining(session):
-                storing = producer if isinstance(producer, _Producer) else _Producer(self, producer)
-                return send(storing, name, message, **options | {"retry": False})
-
-        return send_task_message
 
     def as_call(self, message: Message, queue: str, any_size: bool = False) -> Call:
         if not any_size:
@@ -83,9 +71,12 @@ class StoringAMQP(AMQP):  # type: ignore[misc]
 class _Producer:
     """Stands in for kombu's. What is no task for a queue of the app, such as an event, goes to the broker."""
 
-    def __init__(self, amqp: StoringAMQP, real: Any = None) -> None:
-        """Without a real one, it takes one from the app's pool only when it needs the broker."""
-        self._amqp, self._real = amqp, real
+    def __init__(self, amqp: StoringAMQP, real: Any, is_the_apps: bool) -> None:
+        """Without a real one, it takes one from the app's pool only when it needs the broker.
+
+        `is_the_apps` says whether the app or one of its workers has the task.
+        """
+        self._amqp, self._real, self._is_the_apps = amqp, real, is_the_apps
 
     @property
     def connection(self) -> Any:
@@ -96,7 +87,7 @@ class _Producer:
         queues = "task" in headers and amqp.queues_for(options["exchange"], options["routing_key"], options["declare"])
         # Each worker has a broadcast queue of its own, and stores the message when it arrives.
         needs_broker = not queues or any(isinstance(queue, Broadcast) for queue in queues)
-        needs_broker = needs_broker or _is_another_services(amqp.app, headers["task"], queues or ())
+        needs_broker = needs_broker or not (self._is_the_apps or _has_default_queue(amqp.app, queues or ()))
         if needs_broker and not ("task" in headers and destination.waits_for_a_commit(name_of(amqp.app))):
             declare = options.get("declare") or amqp.exchanges_named(options.get("exchange"))
             with amqp.app.producer_or_acquire(self._real) as real:
@@ -119,35 +110,42 @@ class _Producer:
         return None
 
 
-def is_a_kind(app: Any, name: object) -> bool:
-    """Whether the name is a `@job` kind's and not one of the app's tasks. That kind's scope and rules then apply."""
+def owners_of(app: Any, name: object) -> set[str]:
+    """The names of the apps that have such a task. "" stands for a `@job` kind, whose scope and rules then apply.
+
+    A name that cannot be stored counts as the app's own, so that it is refused like any other bad call.
+    """
     if not (isinstance(name, str) and name.isprintable()) or name in app.tasks:
-        return False
-    return name in REGISTRY or name == SUBMIT_TASK or bool(destination.run(reading.KIND, name=name, app=""))
+        return {name_of(app)}
+    if name in REGISTRY or name == SUBMIT_TASK:
+        return {""}
+    return {row.app for row in destination.run(reading.OWNERS, name=name)}
 
 
-def sending_kinds_too(app: Any) -> Callable[..., Any]:
-    """Wraps the app's `send_task`, which signatures and beat also call, so that it can submit a `@job` kind too."""
+def storing_calls(app: Any) -> Callable[..., Any]:
+    """Wraps the app's `send_task`, which tasks, signatures and beat all call. It can submit a `@job` kind too."""
     celerys = app.send_task
 
     def send_task(name: str, args: Any = None, kwargs: Any = None, *rest: Any, **options: Any) -> Any:
-        if name != SUBMIT_TASK and is_a_kind(app, name):
+        options.update(zip(_POSITIONAL_OPTIONS, rest, strict=False))
+        if name == SUBMIT_TASK:
+            return celerys(name, args, kwargs, **options)
+        if "" in (owners := owners_of(app, name)):
             return calling.store_job(name, args, kwargs, options, open_kinds=())
-        if name != SUBMIT_TASK and not (rest or options.get("producer") or options.get("publisher")):
-            options["producer"] = _Producer(app.amqp)
-        return celerys(name, args, kwargs, *rest, **options)
+        real = options.get("producer") or options.get("publisher")
+        if connection := options.pop("connection", None):
+            real = app.amqp.Producer(connection, auto_declare=False)
+        # Celery's publish retries are for a broker that refuses a message.
+        options.update(producer=_Producer(app.amqp, real, name_of(app) in owners), retry=False)
+        with destination.joining(options.pop("session", None)):
+            return celerys(name, args, kwargs, **options)
 
     return send_task
 
 
-def _is_another_services(app: Any, name: str, queues: Iterable[Any]) -> bool:
-    """Whether the call is for a task that neither the app nor its workers have, outside the app's default queue.
-
-    If a worker of the app does take that queue, it stores the message when that arrives.
-    """
-    if name in app.tasks or any(getattr(queue, "name", queue) == app.conf.task_default_queue for queue in queues):
-        return False
-    return name.isprintable() and not destination.run(reading.KIND, name=name, app=name_of(app))
+def _has_default_queue(app: Any, queues: Iterable[Any]) -> bool:
+    """Outside it, an unknown task is another service's. A worker of the app that gets it stores it all the same."""
+    return any(getattr(queue, "name", queue) == app.conf.task_default_queue for queue in queues)
 
 
 def _is_bound(queue: Any, exchange: str | None, routing_key: str) -> bool:

@@ -43,9 +43,7 @@ IS_STORED = Statement(
 )
 
 # A `@job` kind belongs to the app ''.
-KIND = Statement(
-    "is_a_kind", "SELECT FROM sirius_tasks.job_kinds WHERE name = :name AND app = :app", name="text", app="text"
-)
+OWNERS = Statement("owners_of_name", "SELECT app FROM sirius_tasks.job_kinds WHERE name = :name", name="text")
 
 OWN_TRANSACTION = Statement("own_transaction", "SELECT CAST(pg_current_xact_id() AS text) AS id")
 # "committed", "in progress" or "aborted".

@@ -1,7 +1,7 @@
 """What a sender or a task has to store, as statements that commit together.
 
 Rows are locked in one order everywhere: results by key, then chords by id. The job's own row comes after all of them.
-Each list travels as one JSON text, which every driver can send.
+A list travels as one JSON text, which every driver can send. A single result goes as plain parameters.
 """
 
 from datetime import datetime
