@@ -2,6 +2,7 @@
 
 import json as jsonlib
 import math
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -22,6 +23,7 @@ from sirius_tasks.schemas.job_state import JobState
 FIRST_CONTACT_SECONDS = 5.0
 POLL_SECONDS = 20.0
 _TIMEOUT = httpx.Timeout(300, connect=10)
+_USUAL_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ARCHIVE_IN_MEMORY = 64 << 20
 _REFUSALS = {each.status: each for each in (errors.Unauthorized, errors.Forbidden, errors.NotFound, errors.Conflict)}
 
@@ -99,6 +101,16 @@ class Client:
         return list(answer["ids"])
 
     def job(self, job_id: str | UUID) -> "RemoteJob":
+        """The job with this id, or the latest one of the adopted task that Celery knows by it."""
+        if job_id and not _USUAL_UUID.fullmatch(str(job_id)):  # Celery's id may be any text, which a path cannot hold
+            for found in self.get("/v1/jobs", id=job_id, limit=1):
+                if found["task_id"] == job_id:
+                    return RemoteJob(self, found)
+            try:
+                job_id = UUID(str(job_id))
+            except ValueError:
+                detail = f"There is no job {job_id}. See: sirius-tasks jobs list"
+                raise errors.NotFound(detail, code="job_not_found") from None
         return RemoteJob(self, self.get(f"/v1/jobs/{segment(job_id)}"))
 
     def retry_jobs(self, *, dry_run: bool = False, **filters: Any) -> dict[str, Any]:

@@ -292,7 +292,7 @@ def test_a_token_works_until_it_is_revoked_and_is_stored_hashed(site):
         (["jobs", "submit", "echo", "@/dev/zero", "--json"], 2, {"code": "too_large"}),
         (["jobs", "submit", "echo", "--input", "gone", "--json"], 2, {"code": "bad_input"}),
         (["jobs", "submit", "echo", "--key", "", "--json"], 2, {"code": "bad_input"}),
-        (["jobs", "show", "7", "--json"], 2, {"code": "usage"}),
+        (["jobs", "show", "7", "--json"], 2, {"code": "job_not_found"}),
         (["jobz", "--json"], 2, {"code": "usage"}),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
@@ -321,7 +321,7 @@ def test_a_job_is_followed_from_the_command_line(site, tmp_path):
 
 def test_a_typing_mistake_is_quoted_beside_the_choices(site):
     assert '"done" is not one of queued, ' in site.cli("jobs", "list", "--state", "done").stderr
-    assert ". See: sirius-tasks jobs show --help" in site.cli("jobs", "show", "01a2").stderr
+    assert ". See: sirius-tasks jobs show --help" in site.cli("jobs", "show").stderr
 
 
 def test_help_cuts_no_description_short(site):

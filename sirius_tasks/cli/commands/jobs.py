@@ -22,8 +22,10 @@ from sirius_tasks.schemas.job_state import JobState
 if TYPE_CHECKING:
     from sirius_tasks.client import RemoteJob
 
-JobId = Annotated[UUID, typer.Argument(metavar="JOB", help="The job's id.")]
-OneJob = Annotated[UUID | None, typer.Argument(metavar="[JOB]", help="The job's id. Without it, give filters.")]
+JobId = Annotated[str, typer.Argument(metavar="JOB", help="The job's id, or Celery's.")]
+OneJob = Annotated[
+    str | None, typer.Argument(metavar="[JOB]", help="The job's id, or Celery's. Without it, give filters.")
+]
 
 Kinds = Annotated[list[str] | None, typer.Option(help="Only this kind. Repeatable.")]
 States = Annotated[list[str] | None, typer.Option(help="Only this state. Repeatable.")]
@@ -117,8 +119,8 @@ def list_jobs(
 def show(job_id: JobId) -> None:
     """Show a job with its attempts, its first dependencies, and why it waits."""
     job = connect().job(job_id)
-    attempts = connect().get(f"/v1/jobs/{job_id}/attempts")
-    dependencies = connect().get(f"/v1/jobs/{job_id}/dependencies", limit=_TABLE_ROWS)
+    attempts = connect().get(f"/v1/jobs/{job.id}/attempts")
+    dependencies = connect().get(f"/v1/jobs/{job.id}/dependencies", limit=_TABLE_ROWS)
 
     def show_all() -> None:
         _describe(job)

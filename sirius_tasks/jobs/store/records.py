@@ -69,9 +69,10 @@ def read_held(connection: Connection, **fence_values: Any) -> dict[str, Job]:
 
 
 def get_job(session: Session, id: UUID | str) -> Job:
+    own_id = None
     with suppress(ValueError):
-        id = UUID(str(id))
-    row = session.execute(_BY_ID, {"id": id}).first() if isinstance(id, UUID) else None
+        own_id = UUID(str(id))
+    row = own_id and session.execute(_BY_ID, {"id": own_id}).first()
     # An adopted task is known by Celery's id, which its retries share.
     row = row or session.execute(_BY_TASK_ID, {"id": storable(str(id))}).first()
     if row is None:

@@ -1,5 +1,6 @@
 """Finding jobs by filters."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal, TypedDict, Unpack
@@ -17,6 +18,7 @@ from sirius_tasks.jobs.store.records import JOB_COLUMNS
 from sirius_tasks.schemas.job_state import JobState
 
 RETRYABLE = (JobState.FAILED, JobState.CANCELLED)
+_END_OF_ID = re.compile(r"(?i)[0-9a-f]{8,12}|[0-9a-f-]*-[0-9a-f]{12}")
 
 
 class Filters(TypedDict, total=False):
@@ -29,7 +31,7 @@ class Filters(TypedDict, total=False):
     projects: Iterable[str] | None
     run_id: UUID | None
     ids: Iterable[UUID] | None
-    id_end: str | None  # the last characters of its id, which is what the console shows
+    id_end: str | None  # the last characters of its id, which is what the console shows, or Celery's id
     since: datetime | None  # submitted or ended since then
     error: str | None  # the error's code, or a part of its detail in any letter case
     key: str | None  # an idempotency key, or the key of a batch
@@ -75,6 +77,11 @@ def _in_states(states: Iterable[str]) -> ColumnElement[bool]:
     return jobs.c.state.in_(wanted) & or_(false(), *in_lanes)
 
 
+def _has_id(given: str) -> ColumnElement[bool]:
+    is_task = jobs.c.task_id == storable(given)
+    return is_task | cast(jobs.c.id, Text).endswith(given.lower()) if _END_OF_ID.fullmatch(given) else is_task
+
+
 def _since(moment: datetime) -> ColumnElement[bool]:
     ended = jobs.c.lane.in_(ENDED) & (jobs.c.ended_at >= moment)
     return ended | (_in_states(ACTIVE) & (jobs.c.created_at >= moment))
@@ -106,7 +113,7 @@ _CONDITIONS: dict[str, Any] = {
     "projects": lambda projects: jobs.c.project.in_([storable(project) for project in projects]),
     "run_id": lambda id: (jobs.c.id == id) | ((jobs.c.run_id == id) & jobs.c.retry_of.is_not(None)),
     "ids": lambda ids: jobs.c.id.in_(list(ids)),
-    "id_end": lambda end: cast(jobs.c.id, Text).endswith(end.lower(), autoescape=True),
+    "id_end": _has_id,
     "since": _since,
     "error": _has_error,
     "key": lambda key: (jobs.c.key == storable(key)) | func.starts_with(jobs.c.key, storable(key) + "["),

@@ -72,16 +72,16 @@ def resume(kind: str) -> ResponseReturnValue:
 @requires("read", project_bound=True)
 def show(job_id: UUID) -> str:
     job = job_access.screened(db(), job_access.get(db(), job_id))
-    waiting = job_access.why_waiting(db(), [job]).get(job_id)
+    waiting = job_access.why_waiting(db(), [job]).get(job.id)
     return render_template(
         "job.html",
         job=job,
         payload=redact_structure(job.payload),
         result=redact_structure(job.result),
-        attempts=jobs.job_attempts(db(), job_id),
-        successor=jobs.successors(db(), [job]).get(job_id),
+        attempts=jobs.job_attempts(db(), job.id),
+        successor=jobs.successors(db(), [job]).get(job.id),
         waiting=waiting,
-        dependencies=list(islice(job_access.dependencies(db(), job_id), PAGE + 1)),
+        dependencies=list(islice(job_access.dependencies(db(), job.id), PAGE + 1)),
         page_size=PAGE,
         may_act=job_access.may_act(db(), job),
         is_paused=_pause_of(job.kind) is not None,
