@@ -104,8 +104,8 @@ class JobFilterSchema(Schema):
     key = fields.String(validate=_GIVEN, metadata={"description": "An idempotency key, or the key of a batch."})
     id_end = fields.String(
         data_key="id",
-        validate=validate.Regexp(r"(?i)[0-9a-f-]{8,36}\Z", error="Give a job's id, or its last 8 characters."),
-        metadata={"description": "A job's id, or its last 8 characters or more."},
+        validate=_GIVEN,
+        metadata={"description": "A job's id, its last 8 characters or more, or Celery's id of an adopted task."},
     )
     unretried = fields.Boolean(metadata={"description": "Failed or cancelled, and without a successor."})
     due = fields.String(

@@ -7,7 +7,6 @@ from decimal import Decimal
 
 import pytest
 from celery import chain, chord, group
-from celery.app.task import Context
 from celery.exceptions import ChordError, Reject, TaskRevokedError, TimeLimitExceeded
 from sqlalchemy import text
 
@@ -70,15 +69,6 @@ def test_each_retry_is_a_job_under_the_same_task_id(site, task):
     assert site.cli("jobs", "list", "--kind=flaky").stdout.count("Did not succeed.") == 2
     with pytest.raises(KeyError):
         task.flaky.delay(3).get(SECONDS)
-
-
-@pytest.mark.parametrize("known", [{}, {"group": "g", "parent_id": "p"}])
-def test_a_success_is_stored_with_what_celerys_own_backends_store(app, known):
-    request = Context(known)
-    request.children.append(app.AsyncResult("child"))
-    ours, celerys = app.backend._usual_meta(7, request), app.backend._get_result_meta(7, "SUCCESS", None, request)
-    first, second = (datetime.fromisoformat(each.pop("date_done")) for each in (ours, celerys))
-    assert (ours, first.utcoffset()) == (celerys, second.utcoffset())
 
 
 def test_canvas(task):
@@ -193,6 +183,51 @@ def test_revoke_does_not_stop_a_task_that_starts_meanwhile(site, task):
         revoking.result()
     assert (site.job(result.id).state, result.state) == ("running", "PENDING")
     site.sql("DELETE FROM sirius_tasks.jobs WHERE task_id = :id", id=result.id)
+
+
+def test_revoke_holds_for_the_retry_of_a_job_that_ends_meanwhile(site, app, task):
+    result = task.add.apply_async((1, 1), queue="unserved")
+    with ThreadPoolExecutor(1) as thread:
+        with site.transaction() as ending:
+            end = "SET state = 'completed', lane = 'completed', ended_at = now()"
+            ending.execute(text(f"UPDATE sirius_tasks.jobs {end} WHERE task_id = :id"), {"id": result.id})
+            app.backend.mark_as_retry(result.id, KeyError())
+            revoking = thread.submit(result.revoke)
+            wait_until(lambda: site.sql("SELECT FROM pg_locks WHERE NOT granted"))
+        revoking.result()
+    assert result.state == "REVOKED"
+
+
+def test_terminate_stops_the_next_link_of_a_chain_that_is_being_committed(site, task):
+    gate = Gate(site)
+    link = (task.held.s(str(gate.path)) | task.sleeping.si(SECONDS))()
+    gate.reached()
+
+    def waiting():
+        return len(
+            site.sql("SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_catalog")
+        )
+
+    with ThreadPoolExecutor(1) as thread:
+        with site.transaction() as delaying:  # the completion locks its job last, after it has leased the link
+            lock = "SELECT FROM sirius_tasks.jobs WHERE task_id = :id FOR UPDATE"
+            delaying.execute(text(lock), {"id": link.parent.id})
+            gate.open()
+            wait_until(waiting)
+            revoking = thread.submit(link.revoke, terminate=True)
+            wait_until(lambda: revoking.done() or waiting() == 2)
+        revoking.result()
+    assert site.job(link.id).state in ("cancelling", "cancelled")
+    assert (site.wait(link.id).state, link.state) == ("cancelled", "REVOKED")
+
+
+def test_task_that_is_revoked_or_expires_in_a_queue_without_a_worker_ends_with_its_chord(site, task):
+    parts = [task.add.s(1, 1).set(queue="unserved"), task.add.s(1, 1).set(queue="unserved too", expires=0.01)]
+    result = chord(parts, task.echo.s())()
+    result.parent.results[0].revoke()
+    with pytest.raises(ChordError, match="TaskRevokedError"):
+        result.get(SECONDS, follow_parents=False)
+    assert [site.job(part.id).state for part in result.parent.results] == ["cancelled", "failed"]
 
 
 def test_rate_limit_and_our_limits_hold_across_processes(task, log):

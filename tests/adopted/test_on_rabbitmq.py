@@ -8,7 +8,9 @@ from amqp.exceptions import NotFound
 from celery import chord
 from celery.exceptions import TaskRevokedError
 
+from sirius_tasks.jobs import pause_kind
 from sirius_tasks.jobs.celery.adopted.messages import Message
+from sirius_tasks.jobs.upkeep.task_cleaner import prune_tasks
 from tests.adopted.watched_app import make_app
 from tests.support.engine import count_jobs
 from tests.support.waiting import wait_until
@@ -141,9 +143,21 @@ def test_trace_goes_on_through_a_chord_in_sentry_and_opentelemetry(site, app):
     wait_until(lambda: seen() >= {("span", "run/echo"), ("span", "run/fail"), ("sentry", "fail")}, SECONDS, seen)
 
 
-def test_worker_leaves_no_queue_of_its_broadcast_behind(site, app):
+def test_worker_leaves_no_queue_and_no_waiting_job_of_its_broadcast_behind(site, app):
+    def states_after_pruning():
+        with site.transaction() as session:
+            prune_tasks(session)
+        return [site.job(each.id).state for each in results]
+
     [(queues,)] = site.sql("SELECT queues FROM sirius_tasks.job_workers")
     [own] = [queue for queue in queues if queue.startswith("bcast.")]
+    with site.transaction() as session:
+        pause_kind(session, "echo", reason="", by="test")
+    results = [app.send_task("echo", [1], queue=queue) for queue in ("watched.everyone", "watched.ranked")]
+    wait_until(lambda: count_jobs(site, f"task_id = '{results[0].id}'"))
+    site.sql("UPDATE sirius_tasks.jobs SET run_at = run_at - interval '1 hour' WHERE lane = 'ready'")
+    assert states_after_pruning() == ["queued", "queued"]
     assert site.only_worker.stop() == 0
+    assert states_after_pruning() == ["cancelling", "queued"]
     with app.connection_for_read() as connection, pytest.raises(NotFound):
         connection.default_channel.queue_declare(f"sirius_tasks.queue.watched/{own}", passive=True)

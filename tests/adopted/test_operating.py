@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from contextlib import closing
+from uuid import uuid4
 
 import pytest
 import redis
@@ -61,6 +62,14 @@ def test_message_for_an_unknown_task_waits_says_so_and_can_be_cancelled(site, ap
         assert site.cli("jobs", "cancel", job.id).returncode == 0
         with pytest.raises(TaskRevokedError):
             app.AsyncResult(result.id).get(SECONDS)
+
+
+def test_call_is_stored_at_once_also_with_a_producer_or_connection_of_the_callers(site, app):
+    with app.producer_or_acquire() as producer, site.transaction() as session:
+        for number, given in enumerate([[producer], [None, producer.connection]]):
+            app.send_task("add", [1, 1], {}, 3600, None, f"given {number}", *given, session=session)
+        assert [job.task_id for job in enqueued(session, "add") if "given" in job.task_id] == ["given 0", "given 1"]
+        session.rollback()
 
 
 def test_call_of_another_services_task_reaches_its_queue_on_the_broker(site, app):
@@ -157,7 +166,7 @@ def test_inspect_metrics_and_purge_speak_of_tasks_and_the_apps_queues(site, app,
     assert 'sirius_tasks_jobs_startable{queue="slow"} 1.0' in site.http().get("/metrics").text
     command = [sys.executable, "-m", "celery", "-A", "tests.adopted.app", "purge", "-f", "-Q", "slow"]
     purged = subprocess.run(command, env=site.environment(), capture_output=True, text=True, check=True)
-    assert ("Cancelled 1 task" in purged.stdout, site.job(waiting.id).state) == (True, "cancelling")
+    assert ("Cancelled 1 task" in purged.stdout, site.wait(waiting.id).state) == (True, "cancelled")
     gate.open()
     assert running.get(SECONDS) == "let go"
 
@@ -165,9 +174,12 @@ def test_inspect_metrics_and_purge_speak_of_tasks_and_the_apps_queues(site, app,
 def test_console_and_command_line_show_a_task_under_celerys_id(site, task):
     result = task.echo.apply_async(["<b>"], task_id="order/7")
     job = site.wait(result.id)
-    assert "order/7, in the queue celery of shop" in site.cli("jobs", "show", job.id).stdout
+    assert "order/7, in the queue celery of shop" in site.cli("jobs", "show", "order/7").stdout
+    as_hex = task.echo.apply_async([1], task_id=uuid4().hex)
+    assert site.client().job(as_hex.id).id == str(site.wait(as_hex.id).id)
     with closing(sign_in(site)) as browser:
         page = browser.get(f"/jobs/{job.id}").text
+        assert f"/jobs/{job.id}" in browser.get("/jobs", params={"id": "order/7"}).text
     assert ("<code>order/7</code>" in page, "&lt;b&gt;" in page) == (True, True)
 
 

@@ -144,7 +144,8 @@ class Runner:
         if failed:
             claim, which = transitions.CLAIM_THIS_ENDING, {"id": failed.job.id}
         for row in self._owner.control.run(claim, **which, **self._owner.lease_values):
-            attempt = self._begin(line, Started.from_row(row))
+            # No worker may serve a task's own queue, so what follows it, such as its chord's end, goes to this one.
+            attempt = self._begin(line, replace(Started.from_row(row), queue=line.queue))
             self.events.received(attempt.job)
             end_with_hook(attempt, row.hook_crashes)
             store_one(attempt)

@@ -44,8 +44,8 @@ class Worker:
     def takes(self, job: Job) -> bool:
         if not job.app:
             return self.taking_work and job.kind in self.kinds
-        has_task = job.kind in self.tasks or job.lane is Lane.ENDING
-        return self.taking_work and job.app == self.app and job.queue in self.queues and has_task
+        can_run_it = job.kind in self.tasks and job.queue in self.queues
+        return self.taking_work and job.app == self.app and (can_run_it or job.lane is Lane.ENDING)
 
 
 def waiting_submissions(session: Session) -> int:

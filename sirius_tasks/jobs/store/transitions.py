@@ -16,11 +16,13 @@ from sirius_tasks.jobs.store.fence import for_this_job, held, owned
 from sirius_tasks.jobs.store.inputs import KEPT_AFTER_FAILURE
 from sirius_tasks.jobs.store.records import JOB_FIELDS
 from sirius_tasks.jobs.store.startable import CLAIM_ORDER, is_open, may_start, next_in_queue, next_to_start, not_paused
+from sirius_tasks.jobs.store.stats import SEEN_LATELY
 from sirius_tasks.jobs.store.wakeups import WAKE_FOR_JOB, wake
 from sirius_tasks.schemas.job_state import JobState
 
 LEASE_EXPIRED = "lease_expires_at <= clock_timestamp()"
 _HOOK_IS_DUE = f"lane = 'ending' AND run_at <= now() AND (worker IS NULL OR {LEASE_EXPIRED})"
+_LINE = "CASE WHEN jobs.app = '' THEN kind ELSE queue END"  # as in the index jobs_ending
 FENCE_SQLSTATE = "ST002"
 
 _SKIP_LOCKED = "FOR NO KEY UPDATE SKIP LOCKED"
@@ -39,12 +41,25 @@ def unlocked(condition: str, rest: str = "") -> str:
 
 
 def next_hook(columns: str, kind: str | None = None, lock: str = "") -> str:
-    """A query for the next job whose on_end hook is due: of `kind`, which is SQL, or else in :queue of :app."""
-    app, name = ("''", kind) if kind else (":app", ":queue")
+    """A query for the next job whose on_end hook is due: of `kind`, which is SQL, or else in :queue of :app.
+
+    Any worker of an app can end a task, so the latter also takes the jobs of the queues that no worker serves.
+    It steps through the index from queue to queue.
+    """
+    jobs = "FROM sirius_tasks.jobs WHERE app = " + ("''" if kind else ":app")
+    first = f"SELECT {columns} {jobs} AND {_LINE} = {kind or 'line'} AND {_HOOK_IS_DUE} ORDER BY run_at LIMIT 1 {lock}"
+    if kind:
+        return first
+    lines = f"SELECT {_LINE} {jobs} AND lane = 'ending'"
     return f"""
-        SELECT {columns} FROM sirius_tasks.jobs
-        WHERE app = {app} AND CASE WHEN jobs.app = '' THEN kind ELSE queue END = {name} AND {_HOOK_IS_DUE}
-        ORDER BY run_at LIMIT 1 {lock}
+        WITH RECURSIVE ending (line) AS (
+            ({lines} ORDER BY 1 LIMIT 1)
+            UNION ALL SELECT ({lines} AND {_LINE} > line ORDER BY 1 LIMIT 1) FROM ending WHERE line IS NOT NULL
+        )
+        SELECT first.* FROM ending, LATERAL ({first}) first WHERE line = :queue OR line IS NOT NULL AND (
+            SELECT true FROM sirius_tasks.job_workers
+            WHERE app = :app AND line = ANY (queues) AND taking_work AND {SEEN_LATELY} LIMIT 1
+        ) IS NULL LIMIT 1
     """
 
 
@@ -309,8 +324,14 @@ def request_cancel(chosen: str, by: str = "NULL") -> str:
 
 
 REQUEST_CANCEL = Statement("request_cancel", request_cancel("id = :id", by=":by"), id="uuid", by="text")
-CANCEL_UNLESS_RUNNING = Statement(
-    "cancel_unless_running", request_cancel("id = :id AND state <> 'running'", by=":by"), id="uuid", by="text"
+# For Celery's revoke. A job may start at any moment, so the statement that cancels it decides whether it is running.
+CANCEL_TASKS = Statement(
+    "cancel_tasks",
+    request_cancel("task_id = ANY (:task_ids) AND app = :app AND (:terminate OR state <> 'running')", by=":by"),
+    app="text",
+    task_ids="text[]",
+    terminate="bool",
+    by="text",
 )
 
 

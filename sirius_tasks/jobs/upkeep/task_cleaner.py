@@ -1,9 +1,13 @@
-"""Deletes what adopted tasks leave behind: expired results, old revocations, and chords that were never opened."""
+"""Deletes what adopted tasks leave behind: expired results, old revocations, and chords that were never opened.
+
+It also cancels a broadcast's jobs once their worker has gone, since their queue was that worker's own.
+"""
 
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from sirius_tasks.jobs.schedules import Batch
+from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.adopted.reading import IS_KEPT
 from sirius_tasks.jobs.upkeep.cleaner import JOBS_KEPT
 
@@ -27,7 +31,32 @@ _DELETES = [
     for table, condition in _NEEDLESS.items()
 ]
 
+# It steps through the index jobs_ready, and reads one job for each task and queue. A worker that is only silent keeps
+# its row for an hour, and the minute is for one that has yet to report its queue.
+_READY = "SELECT kind, app, queue, payload FROM sirius_tasks.jobs WHERE lane = 'ready'"
+_ORPHANS = f"""
+    WITH RECURSIVE lines AS (
+        ({_READY} ORDER BY 1, 2, 3 LIMIT 1)
+        UNION ALL SELECT next.* FROM lines, LATERAL (
+            {_READY} AND (kind, app, queue) > (lines.kind, lines.app, lines.queue) ORDER BY 1, 2, 3 LIMIT 1
+        ) next
+    )
+    SELECT id FROM lines, LATERAL (
+        SELECT id FROM sirius_tasks.jobs
+        WHERE lane = 'ready' AND (kind, app, queue) = (lines.kind, lines.app, lines.queue)
+            AND run_at < now() - interval '1 minute'
+        FOR NO KEY UPDATE SKIP LOCKED
+    ) waiting
+    WHERE CASE WHEN app <> '' THEN payload -> 'broadcast' IS NOT NULL END AND NOT EXISTS (
+        SELECT FROM sirius_tasks.job_workers worker
+        WHERE worker.app = lines.app AND queue = ANY (queues) AND taking_work
+    ) LIMIT {ROWS_PER_BATCH}
+"""
+_CANCEL_ORPHANS = text(transitions.request_cancel(f"id = ANY (ARRAY({_ORPHANS}))", by="'the end of its worker'"))
+
 
 def prune_tasks(session: Session) -> Batch | None:
-    deleted = [session.connection().execute(each, {"kept": JOBS_KEPT}).rowcount for each in _DELETES]
-    return prune_tasks if ROWS_PER_BATCH in deleted else None
+    changed = [
+        session.connection().execute(each, {"kept": JOBS_KEPT}).rowcount for each in (*_DELETES, _CANCEL_ORPHANS)
+    ]
+    return prune_tasks if ROWS_PER_BATCH in changed else None

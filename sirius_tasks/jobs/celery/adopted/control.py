@@ -1,7 +1,6 @@
 """`revoke` and `purge` of an adopted app. They change the database, so they need no worker to be listening."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -9,15 +8,13 @@ from celery import states
 from celery.app.control import Control
 from celery.utils.functional import maybe_list
 
-from sirius_tasks.core.errors import Conflict, NotFound
 from sirius_tasks.jobs.celery.adopted import destination
 from sirius_tasks.jobs.celery.adopted.messages import stamps_of
 from sirius_tasks.jobs.celery.adopted.names import name_of
 from sirius_tasks.jobs.celery.results import own_session
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.adopted import revocations
-from sirius_tasks.jobs.store.control.cancels import cancel_job, cancel_waiting_tasks
-from sirius_tasks.schemas.job_state import JobState
+from sirius_tasks.jobs.store.control.cancels import cancel_waiting_tasks
 
 _NOT_STARTED = (states.PENDING, states.RECEIVED, states.RETRY, states.REJECTED)
 
@@ -39,17 +36,12 @@ class StoringControl(Control):  # type: ignore[misc]
 
 def revoke(app: Any, task_id: Any, terminate: bool = False, **_: Any) -> dict[str, str]:
     """Stores the revocations and cancels the tasks' jobs. As in Celery, only `terminate` stops a running task."""
-    ids, running = [str(each) for each in maybe_list(task_id) or ()], set()
+    ids = [str(each) for each in maybe_list(task_id) or ()]
+    tasks = {"app": name_of(app), "task_ids": ids}
     _remember(app, [{"stamp": "", "value": id} for id in ids])
-    for job in destination.run(revocations.JOBS_OF_TASKS, app=name_of(app), task_ids=ids):
-        # A job may start at any moment, so the statement that cancels it also decides whether it is running.
-        if job.state != JobState.CANCELLING and not destination.run(
-            transitions.CANCEL_UNLESS_RUNNING, id=str(job.id), by=revocations.BY_REVOKE
-        ):
-            running.add(job.task_id)
-            if terminate:
-                with suppress(Conflict, NotFound), own_session() as session:
-                    cancel_job(session, job.id, run_hook=False, by=revocations.BY_REVOKE)
+    destination.run(revocations.AWAIT_NEXT_LINKS, **tasks)
+    destination.run(transitions.CANCEL_TASKS, **tasks, terminate=bool(terminate), by=revocations.BY_REVOKE)
+    running = {job.task_id for job in destination.run(revocations.RUNNING, **tasks)}
     for id in ids:
         if id not in running and app.backend.get_state(id) in _NOT_STARTED:
             app.backend.mark_as_revoked(id, reason="revoked")

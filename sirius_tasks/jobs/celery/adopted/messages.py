@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from celery.utils.time import maybe_iso8601, maybe_make_aware
 from kombu import serialization
+from kombu.common import Broadcast
 from kombu.exceptions import EncodeError
 from kombu.utils import json
 from msgspec import Struct, structs
@@ -88,12 +89,15 @@ class Message(Struct):
         headers = self.headers
         name, task_id = _checked_name(headers["task"], "name"), _checked_name(headers["id"], "id")
         priority = min(max(int(self.properties.get("priority") or 0), 0), _MAX_PRIORITY)
+        shown = self._shown()
+        if isinstance(app.amqp.queues.get(queue), Broadcast):
+            shown["broadcast"] = True
         return Call(
             id=new_ids(1)[0],
             kind=name,
             queue=_checked_name(queue, "queue"),
             task_id=task_id,
-            payload=json_limits.encode(self._shown(), "payload", Refused),
+            payload=json_limits.encode(shown, "payload", Refused),
             message=self.as_text(),
             priority=-priority if low_is_first else priority,
             eta=_time(app, headers.get("eta")),

@@ -1,6 +1,7 @@
 """Celery's revocations. They are stored, since they also hold for a task that is only sent later, as in a chain.
 
-A revocation commits before its jobs are looked for, and a job is checked for one when it is leased. So none is missed.
+A revocation commits before its jobs are looked for, and a job is checked for one when it is leased.
+The next link of a chain is leased before others can see it, so a revoke waits for that commit. So none is missed.
 """
 
 from sirius_tasks.jobs.store.connection import Statement
@@ -32,12 +33,21 @@ MATCHING = Statement(
     revoked="text",
 )
 
-JOBS_OF_TASKS = Statement(
-    "jobs_of_tasks",
+# The function store_calls takes this lock for the link. Each is given back at once, since a server has few of them.
+AWAIT_NEXT_LINKS = Statement(
+    "await_next_links",
     """
-    SELECT id, task_id, state FROM sirius_tasks.jobs
-    WHERE task_id = ANY (:task_ids) AND app = :app AND ended_at IS NULL ORDER BY id
+    SELECT pg_advisory_lock(hashtext(:app), hashtext(id)), pg_advisory_unlock(hashtext(:app), hashtext(id))
+    FROM unnest(:task_ids) id
     """,
+    app="text",
+    task_ids="text[]",
+)
+
+# IS TRUE keeps the planner from reading the whole lane.
+RUNNING = Statement(
+    "running_tasks",
+    "SELECT task_id FROM sirius_tasks.jobs WHERE task_id = ANY (:task_ids) AND app = :app AND (lane = 'owned') IS TRUE",
     app="text",
     task_ids="text[]",
 )

@@ -81,7 +81,8 @@ END
 $$;
 
 -- Stores messages as jobs, and wakes the workers of their queues. A call that joins a chord is stored only if that
--- chord is among the filled ones. Nobody is woken for the job `taken`, which the same commit starts.
+-- chord is among the filled ones. Nobody is woken for the job `taken`, which the same commit starts. Its
+-- task id is locked, so that a revoke, which cannot see that job yet, can wait for the commit.
 -- A function keeps its plan, also behind a pooler, where nothing can be prepared.
 CREATE FUNCTION sirius_tasks.store_calls(of_app text, calls text, filled text[], taken uuid, channel text)
 RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
@@ -100,9 +101,11 @@ BEGIN
             id uuid, kind text, queue text, task_id text, payload text, message text, priority int, eta timestamptz,
             expires timestamptz, limit_key text, digest text, joins text
         ) WHERE joins IS NULL OR joins = ANY (filled)
-        ON CONFLICT (id) DO NOTHING RETURNING id, lane, queue
+        ON CONFLICT (id) DO NOTHING RETURNING id, lane, queue, task_id
     )
-    SELECT count(pg_notify(channel, of_app || '/' || queue)) INTO woken FROM stored
-    WHERE lane = 'ready' AND id IS DISTINCT FROM taken;
+    SELECT count(CASE
+        WHEN id = taken THEN pg_advisory_xact_lock(hashtext(of_app), hashtext(task_id))
+        ELSE pg_notify(channel, of_app || '/' || queue)
+    END) INTO woken FROM stored WHERE lane = 'ready';
 END
 $$;
