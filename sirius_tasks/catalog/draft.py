@@ -57,6 +57,7 @@ class Draft:
         self._infos = dict(infos)
         self._touched: set[str] = set()
         self.attachments: dict[str, bytes] = {}  # by digest: contents to keep in the history, and not in Valkey
+        self.forgotten: Mapping[str, str] = {}  # by key: digests of values that we wrote, and that the history lacks
 
     def get(self, key: str) -> bytes | None:
         return self.values.get(key)

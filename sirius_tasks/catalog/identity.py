@@ -15,6 +15,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from sirius_tasks.catalog import keys, valkey
+from sirius_tasks.catalog.generations import receipts
 from sirius_tasks.catalog.models import Generation, ValkeyName
 from sirius_tasks.core.text import storable
 from sirius_tasks.jobs import Defer
@@ -96,7 +97,11 @@ def _by_marker(session: Session, client: Redis) -> str | None:
     found = valkey.get(client, *map(keys.marker_key, keys.PATTERNS))
     markers = [storable(marker.decode("latin-1")) for marker in found if marker]
     ours = select(Generation.valkey).where(Generation.marker.in_(markers))
-    return session.scalar(ours.order_by(Generation.created_at.desc()).limit(1))
+    if (known := session.scalar(ours.order_by(Generation.created_at.desc()).limit(1))) or not markers:
+        return known
+    # A restored database lacks the markers that are newer than its backup.
+    newer = (receipts.read_if_newer(session, client, catalog) for catalog in keys.PATTERNS)
+    return next((receipt.valkey for receipt in newer if receipt), None)
 
 
 def _last_written(session: Session, candidates: list[str]) -> str | None:

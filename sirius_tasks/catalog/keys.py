@@ -63,6 +63,10 @@ def permit_key(catalog: str) -> str:
     return f"sirius-tasks:{catalog}:permit"
 
 
+def receipt_key(catalog: str, installation: str) -> str:
+    return f"sirius-tasks:{catalog}:receipt:{installation}"
+
+
 def in_contract(key: str) -> bool:
     return key.startswith(_PREFIXES) or key in _MANIFESTS
 

@@ -189,7 +189,8 @@ def _sync(run: Run, layout: Layout) -> Result:
         if not run.payload["dry_run"]:
             run.session.rollback()
             rejected = error.rejected if isinstance(error, NoUsableFile) else None
-            remembered.record_failure(run.session, layout.name, _source_of(run), redact(error.detail), rejected)
+            cause, refused = redact(error.detail), isinstance(error, Refused)
+            remembered.record_failure(run.session, layout.name, _source_of(run), cause, rejected, refused=refused)
             run.commit()
         raise
 

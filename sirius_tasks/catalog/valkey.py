@@ -27,8 +27,8 @@ _NO_WRITES = (redis.ReadOnlyError, redis.exceptions.OutOfMemoryError, redis.exce
 _CLUSTER = (redis.exceptions.ClusterCrossSlotError, redis.exceptions.ClusterDownError, redis.exceptions.AskError)
 _BUSY = re.compile(r"\b(READONLY|OOM|MISCONF|NOREPLICAS|MASTERDOWN|BUSY)\b")
 
-# KEYS: marker, permit, then the guarded keys. ARGV: new marker, old marker, permit, then three for each guarded key:
-# the digest that it must have ("" for none), what to do, and the value. WATCH would take quadratic time.
+# KEYS: marker, permit, then the other keys. ARGV: new marker, old marker, permit, then three for each other key: the
+# digest that it must have ("" for none, "*" for any), what to do, and the value. WATCH would take quadratic time.
 _ACTIVATE = """
 local function read(key) return redis.call('MGET', key)[1] end
 local marker = read(KEYS[1]) or ''
@@ -37,8 +37,10 @@ if permitted then redis.call('UNLINK', KEYS[2]) end
 if marker == ARGV[1] then return 1 end
 if not permitted or marker ~= ARGV[2] then return 0 end
 for i = 3, #KEYS do
-    local value = read(KEYS[i])
-    if (value and redis.sha1hex(value) or '') ~= ARGV[3 * i - 5] then return 0 end
+    if ARGV[3 * i - 5] ~= '*' then
+        local value = read(KEYS[i])
+        if (value and redis.sha1hex(value) or '') ~= ARGV[3 * i - 5] then return 0 end
+    end
 end
 for i = 3, #KEYS do
     local action = ARGV[3 * i - 4]
@@ -137,9 +139,11 @@ def activate(
 ) -> bool:
     """Applies all `writes` if the marker, the permit and the `expected` digests still match, and otherwise none.
 
-    Returns whether the plan is active, also if an earlier call activated it. `expected` must cover `writes`.
+    Returns whether the plan is active, also if an earlier call activated it. A key that is not in `expected` is
+    written whatever it holds.
     """
     arguments: list[Any] = [new_marker, (old_marker or "").encode("latin-1"), permit]
+    expected = {**dict.fromkeys(writes, "*"), **expected}
     for key, digest in expected.items():
         action = "keep" if key not in writes else "delete" if writes[key] is None else "set"
         arguments += (digest or "", action, writes.get(key) or b"")

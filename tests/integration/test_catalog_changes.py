@@ -2,10 +2,12 @@
 
 import json
 import threading
+from contextlib import contextmanager
 from uuid import uuid4
 
 import pytest
 
+from sirius_tasks.catalog.sources.remembered import list_sources
 from sirius_tasks.core.errors import Refused
 from tests.support.catalog import Catalog, counts, kept, script, scripts, template, templates
 from tests.support.waiting import wait_until
@@ -21,6 +23,11 @@ def running(module_site, git_server):
 @pytest.fixture
 def catalog(running):
     return running.reset()
+
+
+def sources(catalog):
+    with catalog.site.transaction() as session:
+        return [source["name"] for source in list_sources(session)]
 
 
 def test_a_sync_writes_every_record_of_the_contract_and_notifies_once(catalog):
@@ -229,6 +236,8 @@ def test_an_id_belongs_to_one_source_even_after_the_ui_dropped_its_label(catalog
     catalog.sync(templates(A="1"), "first")
     catalog.write_as_ui("A", template("A", "1"), kind="standard")
     assert catalog.refusal("templates.sync", templates(A="2"), name="second")["code"] == "source_conflict"
+    assert catalog.refusal("templates.sync", {}, name="a wrong path")["code"] == "no_usable_file"
+    assert sources(catalog) == ["first"]
     report = catalog.sync(templates(A="2", B="2"), "second")
     assert (counts(report), "source first" in report["rejected"][0]["reason"]) == ([1, 0, 0, 0], True)
     catalog.sync(templates(A="2", B="2"), "second", overwrite=True)
@@ -391,19 +400,42 @@ def test_an_old_snapshot_is_brought_forward_and_newer_writes_stay(catalog):
     assert catalog.record("template:manifest")["templates"].keys() == {"A", "NEW", "LATER"}
 
 
-def test_a_database_restored_to_an_earlier_generation_adopts_what_valkey_holds(catalog):
-    tables = [f"catalog_{name}" for name in ("generations", "blobs", "values", "claims")]
-    catalog.sync(templates(A="1"))
+@contextmanager
+def forgotten(catalog):
+    """Afterwards the database is as it was before, as after a restore, while Valkey keeps what was written."""
+    tables = [f"catalog_{name}" for name in ("generations", "blobs", "values", "claims", "sources", "source_states")]
     for table in tables:
         catalog.site.sql(f"CREATE TABLE saved_{table} AS TABLE sirius_tasks.{table}")
-    catalog.sync(templates(A="2", B="2"))
+    yield
     catalog.notifications()
     for table in tables:
         catalog.site.sql(f"DELETE FROM sirius_tasks.{table}")
         catalog.site.sql(f"INSERT INTO sirius_tasks.{table} OVERRIDING SYSTEM VALUE TABLE saved_{table}")
-    assert counts(catalog.sync(templates(A="2", B="2"))) == [0, 0, 0, 2]
-    assert counts(catalog.sync(templates(A="3"))) == [0, 1, 1, 0]
+        catalog.site.sql(f"DROP TABLE saved_{table}")
+
+
+def test_a_restored_database_knows_our_later_syncs_from_others_edits(catalog):
+    catalog.sync(templates(A="1", BACK="1", EDITED="1", DELETED="1"))
+    with forgotten(catalog):
+        catalog.sync(templates(A="2", NEW="2", EDITED="2", DELETED="2"))
+        edited = catalog.write_as_ui("EDITED", kind="standard")
+        catalog.sync(templates(LATER="2"), "later")
+        catalog.valkey.delete("template:standard:DELETED", "template:meta:DELETED")
+    report = catalog.sync(templates(A="3", BACK="3", EDITED="3", DELETED="3"))
+    assert report["changes"] == {"added": ["BACK"], "updated": ["A"], "removed": ["NEW"]}
+    assert (kept(report), catalog.agent_view()["EDITED"]) == (["DELETED", "EDITED"], edited)
     assert catalog.actions("templates") == ["sync", "observed", "sync"]
+    assert sources(catalog) == ["later", "upstream"]
+    assert counts(catalog.sync(templates(LATER="3"), "later")) == [0, 1, 0, 0]
+
+
+def test_a_restored_database_knows_our_first_ingest_and_takes_it_for_no_scanners(catalog, git_server):
+    with forgotten(catalog):
+        url = git_server.publish("forgotten", scripts(a="1"))
+        catalog.run("nse.ingest", url=url)
+    git_server.publish("forgotten", scripts(a="2"))
+    report = catalog.run("nse.ingest", url=url)
+    assert (counts(report), report["notes"]) == ([0, 1, 0, 0], [])
 
 
 def test_a_plan_left_for_another_valkey_is_not_carried_out(catalog):

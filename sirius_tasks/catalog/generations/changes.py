@@ -13,7 +13,7 @@ from sqlalchemy import delete, insert, select, update
 
 from sirius_tasks.catalog import identity, keys, valkey
 from sirius_tasks.catalog.draft import Draft
-from sirius_tasks.catalog.generations import history
+from sirius_tasks.catalog.generations import history, receipts
 from sirius_tasks.catalog.generations.audit import adopt, audit, open_draft
 from sirius_tasks.catalog.generations.history import State
 from sirius_tasks.catalog.generations.plans import AUDIT_ACTIONS, Action, Change, Plan, Version
@@ -108,6 +108,7 @@ class _Steps:
             adopt(self.session, self.layout, self.valkey.id, snapshot),
             open_draft(self.layout, snapshot, known),
         )
+        self._recall(found, draft, history.owners(self.session, self.catalog))
         if self._apply(found, draft, known, snapshot.marker, final=False) is None:
             return False
         self.run.commit()
@@ -124,6 +125,8 @@ class _Steps:
         if found := audit(self.session, self.layout, self.valkey.id, snapshot, known, now.draft):
             if found.action is Action.RESTORED:
                 self._repair(found, now)  # in the same step, so that nothing unusable is put back even for a moment
+            elif snapshot.marker != known.marker:
+                self._recall(found, now.draft, now.owners)
             if not self._advance(found, now):
                 return None
         if now.known.outdated and not self.dry_run:
@@ -149,6 +152,13 @@ class _Steps:
             return None
         self._follow_up(change, now.draft)
         return self._report(change, number, new=True)
+
+    def _recall(self, found: Change, draft: Draft, owners: Mapping[str, Ownership]) -> None:
+        """After a restore of the database, takes from Valkey's receipt what we have written since the backup."""
+        if receipt := receipts.read_if_newer(self.session, self.client, self.catalog):
+            found.owners = {key: None for key in owners if key not in receipt.owners}
+            found.owners |= {key: owner for key, owner in receipt.owners.items() if owner != owners.get(key)}
+            draft.forgotten = receipt.written
 
     def _follow_up(self, change: Change, draft: Draft) -> None:
         if self.layout.follow_up:
@@ -199,7 +209,7 @@ class _Steps:
         moving = draft.values.keys() | known.digests.keys() if change.action in AUDIT_ACTIONS else writes.keys()
         digests = {key: _digest(draft.get(key)) for key in moving | writes.keys()}
         versions = {
-            key: _version(draft, key, new, by_us=key in writes or change.action not in AUDIT_ACTIONS)
+            key: _version(draft, key, new, by_us=key in writes or new == draft.forgotten.get(key))
             for key, new in digests.items()
             if new != known.digests.get(key)
         }
@@ -243,6 +253,7 @@ class _Steps:
     def _activate(
         self, plan: Plan, old_marker: str | None, marker: str, writes: dict[str, bytes | None], protect: bool
     ) -> bool:
+        receipt = receipts.make(self.session, self.catalog, self.valkey.id, plan, marker)
         self.run.commit(protect=protect)
         permit = valkey.issue_permit(self.client, self.catalog)
         # Check that we still own the job after issuing the permit, so that only the current owner holds a valid one.
@@ -255,7 +266,7 @@ class _Steps:
             old_marker=old_marker,
             new_marker=marker,
             expected=plan.expected,
-            writes=writes,
+            writes={**writes, **receipt},
         )
         if not active:
             self._discard_plan(marker)

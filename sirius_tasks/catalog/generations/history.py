@@ -108,10 +108,10 @@ def deleted_by_others(session: Session, catalog: str) -> set[str]:
     return set(session.scalars(select(gone.c.key).where(gone.c.until.in_(observed))))
 
 
-def written_by_us(session: Session, catalog: str, among: Iterable[str]) -> dict[str, str]:
-    """The digests of those keys whose current value we wrote."""
+def written_by_us(session: Session, catalog: str, among: Iterable[str] | None = None) -> dict[str, str]:
+    """The digests of the keys whose current value we wrote."""
     ours = select(KeyValue.key, KeyValue.digest).where(*_at(KeyValue, catalog), KeyValue.by_us)
-    return dict(session.execute(ours.where(_among(KeyValue.key, among))).all())
+    return dict(session.execute(ours if among is None else ours.where(_among(KeyValue.key, among))).all())
 
 
 def past_values(session: Session, catalog: str, key: str) -> Iterator[bytes]:

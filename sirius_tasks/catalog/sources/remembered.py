@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.catalog import keys
 from sirius_tasks.catalog.generations import history
-from sirius_tasks.catalog.generations.plans import Change, Kept, RollbackTarget, SourceState
+from sirius_tasks.catalog.generations.plans import Action, Change, Kept, RollbackTarget, SourceState
 from sirius_tasks.catalog.models import Generation, KeyOwner, PastSource, Source
 from sirius_tasks.catalog.sources.contents import Rejection
 from sirius_tasks.core.text import storable
@@ -30,6 +30,11 @@ def record(session: Session, catalog: str, change: Change, generation: int, clie
     if change.target:
         for source_name, edits in change.rolled_back.items():
             _roll_back(session, catalog, source_name, change.target, edits, generation)
+    if change.action is Action.OBSERVED:
+        # Sources that are newer than a restored backup. Like removed ones, they are listed while they own entries.
+        for name in {owner.source for owner in change.owners.values() if owner}:
+            found = vars(SourceState(name, removed=True)) | _outcome(None, [], [])
+            session.execute(insert(Source).values(catalog=catalog, **found).on_conflict_do_nothing())
     if (source := change.source) is None:
         return
     old = find(session, catalog, source.name) or SourceState(source.name)
@@ -55,16 +60,20 @@ def record(session: Session, catalog: str, change: Change, generation: int, clie
 
 
 def record_failure(
-    session: Session, catalog: str, source: SourceState, cause: str, rejected: list[Rejection] | None
+    session: Session, catalog: str, source: SourceState, cause: str, rejected: list[Rejection] | None, *, refused: bool
 ) -> None:
-    """Stores why a sync failed, also for a new source. `rejected` is None if the sync never got to the files."""
+    """Stores why a sync failed. `rejected` is None if the sync never got to the files.
+
+    A new source is stored too, unless it was refused and has no rejected files to show.
+    """
     failure: dict[str, Any] = {"error": storable(cause[:2000]), "failed_at": func.clock_timestamp()}
     if rejected is not None:
         failure |= {"rejected": len(rejected), "rejected_files": first_files(map(vars, rejected))}
-    new = vars(source) | _outcome(None, [], []) | {"synced_at": None, "rolled_back_to": None} | failure
-    unused = Source.removed | Source.synced_at.is_(None)
-    row = insert(Source).values(catalog=catalog, **new)
-    session.execute(row.on_conflict_do_update(index_elements=["catalog", "name"], set_=new, where=unused))
+    if rejected or not refused:
+        new = vars(source) | _outcome(None, [], []) | {"synced_at": None, "rolled_back_to": None} | failure
+        unused = Source.removed | Source.synced_at.is_(None)
+        row = insert(Source).values(catalog=catalog, **new)
+        session.execute(row.on_conflict_do_update(index_elements=["catalog", "name"], set_=new, where=unused))
     # A sync of another URL or branch under the same name says nothing about the remembered one.
     same = (Source.url.is_not_distinct_from(source.url), Source.branch.is_not_distinct_from(source.branch))
     session.execute(update(Source).where(Source.catalog == catalog, Source.name == source.name, *same).values(failure))
