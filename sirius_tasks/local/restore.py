@@ -7,7 +7,8 @@ from pathlib import Path
 from sirius_tasks.catalog.generations.history import head
 from sirius_tasks.client import Client
 from sirius_tasks.core.errors import Refused, TaskError
-from sirius_tasks.core.settings import PREFIX, Settings, get_settings, read_settings
+from sirius_tasks.core.settings import Settings, get_settings, read_settings
+from sirius_tasks.jobs import list_workers
 from sirius_tasks.local import processes, stack
 from sirius_tasks.local.home import Home
 from sirius_tasks.local.programs import is_store
@@ -26,7 +27,7 @@ def restore_stack(file: Path) -> Restored:
         was_running = processes.find(home, SUPERVISOR) is not None
         key = _read_key(key_file_of(file))
         try:
-            state, unfinished = _load_locally(home, with_settings(state, get_settings(), reconfigure=True), file)
+            state, restored = _load_locally(home, with_settings(state, get_settings(), reconfigure=True), file)
         except BaseException:
             _put_back(home, state, was_running)
             raise
@@ -34,20 +35,29 @@ def restore_stack(file: Path) -> Restored:
             state = replace(state, secrets={**state.secrets, "SECRET_KEY": key})
             save(home, state)
         state = stack.start(home, state, thorough=True)
+    settings = read_settings(state.exports(home))
     if state.workers:
-        _bring_back_catalog(read_settings(state.exports(home)))
-    return Restored(unfinished, state.settings()[PREFIX + "SECRET_KEY"] == key, state.workers)
+        _bring_back_catalog(settings)
+    served = _served_kinds(settings, state)
+    waiting = {kind: count for kind, count in restored.without_worker.items() if kind not in served}
+    return Restored(restored.unfinished_jobs, waiting, settings.secret_key == key, state.workers)
 
 
-def _load_locally(home: Home, state: State, file: Path) -> tuple[State, int]:
+def _served_kinds(settings: Settings, state: State) -> set[str]:
+    """The kinds of this stack's workers. The backup's own workers may still look alive."""
+    names = set(map(state.node_name, state.worker_names))
+    with database_session(settings) as session:
+        return {kind for worker in list_workers(session) if worker.name in names for kind in worker.kinds}
+
+
+def _load_locally(home: Home, state: State, file: Path) -> tuple[State, Restored]:
     if processes.find(home, "postgres") or (state.token and "postgres" not in state.servers):
         # Check before stopping anything, so that a refused restore does not interrupt running jobs.
         with database_session(read_settings(state.exports(home))) as session:
             refuse_if_not_empty(session)
     state, started = stack.run_programs(home, state, list(filter(is_store, state.names)))
     Readiness(home, state, started).wait_for_database()
-    restored = restore_database(read_settings(state.exports(home)), file, ignore=state.node_name(""))
-    return state, restored.unfinished_jobs
+    return state, restore_database(read_settings(state.exports(home)), file, ignore=state.node_name(""))
 
 
 def _bring_back_catalog(settings: Settings) -> None:

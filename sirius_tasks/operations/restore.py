@@ -51,6 +51,7 @@ WHERE refclassid = 'pg_class'::regclass AND ours.relnamespace = to_regnamespace(
 @dataclass(frozen=True)
 class Restored:
     unfinished_jobs: int
+    without_worker: dict[str, int]  # how many of those each kind has that no running worker defines
     key_restored: bool = False
     workers: int = 0  # how many the command has started
 
@@ -87,7 +88,8 @@ def restore_database(settings: Settings, file: Path, ignore: str | None = None) 
     with database_session(settings) as session:
         session.execute(text("ANALYZE"))
         expect_replacement(session)
-        return Restored(sum(kind.counts[state] for kind in kind_stats(session) for state in ACTIVE))
+        counts = {kind.kind: sum(kind.counts[state] for state in ACTIVE) for kind in kind_stats(session)}
+    return Restored(sum(counts.values()), {kind: count for kind, count in counts.items() if count})
 
 
 def _refuse_beside_workers(session: Session, ignore: str | None) -> None:

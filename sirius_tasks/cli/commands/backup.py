@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sirius_tasks.operations.restore import Restored
 
 _STREAM = Path("-")
+_ENCRYPTED = "The files of unfinished jobs and the addresses of webhooks"
 
 
 def register(app: typer.Typer) -> None:
@@ -31,6 +32,7 @@ def backup(file: Annotated[Path, typer.Argument(help="The file to write, or - fo
         if json_mode() or sys.stdout.isatty():
             raise typer.BadParameter("A backup is binary: redirect stdout, without --json, or name a file.")
         write_dump(backup_source(), raw_stdout())
+        note(f"{_ENCRYPTED} open only with SIRIUS_TASKS_SECRET_KEY, which is not in this backup. Keep it too.")
         return
     check_target(file)
     made = back_up(backup_source(), file)
@@ -38,7 +40,7 @@ def backup(file: Annotated[Path, typer.Argument(help="The file to write, or - fo
     def show() -> None:
         say(f"Wrote {made.file} ({made.bytes:,} bytes).")
         key = f"the key in {made.key_file}" if made.key_file else "SIRIUS_TASKS_SECRET_KEY, which is not in it"
-        say(f"The files of unfinished jobs open only with {key}.")
+        say(f"{_ENCRYPTED} open only with {key}.")
 
     emit(asdict(made), show)
 
@@ -59,7 +61,12 @@ def restore(
             restored = _restore(Path(copy.name), "The input")
 
     def show() -> None:
-        say(f"Restored. Unfinished jobs, which carry on: {restored.unfinished_jobs}.")
+        say(f"Restored. Unfinished jobs: {restored.unfinished_jobs}.")
+        if restored.without_worker:
+            kinds = ", ".join(f"{kind} ({count:,})" for kind, count in restored.without_worker.items())
+            start = "sirius-tasks up" if restored.workers else "sirius-tasks worker"
+            note(f"These wait until a worker has their kind: {kinds}. A backup holds no settings or code.")
+            note(f"For kinds of your own, run: PYTHONPATH=FOLDER SIRIUS_TASKS_IMPORTS=MODULES {start}")
         if restored.unfinished_jobs and not restored.key_restored:
             note("Those with files need the old SIRIUS_TASKS_SECRET_KEY, and fail with input_unreadable without it.")
         if not restored.workers:
