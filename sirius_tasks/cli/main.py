@@ -46,6 +46,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # most of a command is imports, which make many objects and no garbage
     # Stop httpx from importing its own command line (Click, Rich, Pygments), which is half of its import time.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     arguments = sys.argv[1:] or ["--help"]

@@ -57,16 +57,16 @@ def migrate(engine: Engine) -> str:
 
 def upgrade(connection: Connection) -> str:
     """Applies what is missing, in the connection's transaction, and returns the revision."""
-    # Imported here, since every worker and server checks the schema, and only this needs Alembic.
-    from alembic import command
-    from alembic.config import Config
-
     connection.execute(_TAKE_TURNS)
     # IF NOT EXISTS would still ask for the right to create schemas, which a shared database may not grant.
     if connection.scalar(text("SELECT to_regnamespace(:name)"), {"name": SCHEMA}) is None:
         connection.execute(text(f"CREATE SCHEMA {SCHEMA}"))
     if is_current(revision := stored_revision(connection)):
         return str(revision)
+    # Imported here, since every worker and server checks the schema, and only this needs Alembic.
+    from alembic import command
+    from alembic.config import Config
+
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")

@@ -15,6 +15,7 @@ from sirius_tasks.core.settings import PREFIX, read_settings
 from sirius_tasks.jobs import list_workers
 from sirius_tasks.local.backup_contents import source_of
 from sirius_tasks.local.home import Home
+from sirius_tasks.local.polling import pause
 from sirius_tasks.local.programs import is_store
 from sirius_tasks.local.state import SERVERS, State
 from sirius_tasks.local.supervision import StartFailed, Supervisor
@@ -25,7 +26,6 @@ from sirius_tasks.operations.services import ask_service
 
 START_SECONDS = 180
 OTHERS_DATABASE_SECONDS = 5
-_POLL_SECONDS = 0.05
 
 
 class Readiness:
@@ -116,5 +116,5 @@ class Readiness:
             for name in Supervisor(self._home, self._state).have_ended():
                 if name in self._started:
                     raise StartFailed.quoting_log(self._home, name, "ended while it was starting")
-            time.sleep(_POLL_SECONDS)
+            pause(self._began)
         return problem

@@ -17,12 +17,12 @@ from xmlrpc.client import Error, Fault, ServerProxy, Transport  # nosec B411  # 
 from sirius_tasks.core.errors import Unavailable
 from sirius_tasks.local import processes
 from sirius_tasks.local.home import Home
+from sirius_tasks.local.polling import pause
 from sirius_tasks.local.programs import PYTHON, Program, inherited_environment, is_store, stop_seconds, stop_signal
 from sirius_tasks.local.state import LOOPBACK, SUPERVISOR, State
 from sirius_tasks.operations.files import write_private
 
 _ANSWER_SECONDS = 15
-_POLL_SECONDS = 0.02
 _LOG_TAIL_LINES = 12
 
 # Paths are relative to run/, so that no character in the home's name can upset this file. Control goes over
@@ -117,8 +117,9 @@ class Supervisor:
             for name in tier:
                 processes.send(self._home, name, signal.SIGCONT)
             # Poll: supervisord restarts a program that has just died before it accepts a request to stop it.
-            while busy := [name for name, info in self._programs().items() if name in tier and not self._drop(info)]:
-                time.sleep(_POLL_SECONDS * len(busy))
+            began = time.monotonic()
+            while [name for name, info in self._programs().items() if name in tier and not self._drop(info)]:
+                pause(began)
             for name in tier:
                 processes.kill_leftovers(self._home, name)
 
@@ -160,10 +161,11 @@ class Supervisor:
                 stderr=log,
                 start_new_session=True,
             )
+        began = time.monotonic()
         while not self.answers():
             if supervisor.poll() is not None:
                 raise StartFailed.quoting_log(self._home, SUPERVISOR, "did not start")
-            time.sleep(_POLL_SECONDS)
+            pause(began)
 
     def _write_files(self, programs: Mapping[str, Program]) -> None:
         state = self._state

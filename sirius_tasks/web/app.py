@@ -2,7 +2,9 @@
 
 import importlib
 import pkgutil
+from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 import flask_smorest
 from flask import Flask, Response, g, jsonify, request
@@ -54,9 +56,6 @@ class _App(Flask):
 class _Api(flask_smorest.Api):  # type: ignore[misc]
     ERROR_SCHEMA = ProblemSchema
 
-    def handle_http_exception(self, error: Exception) -> Response:
-        return _answer_error(error)
-
 
 def create_app() -> Flask:
     get_settings().require("database_url")
@@ -75,16 +74,29 @@ def create_app() -> Flask:
 
 
 def _add_api(app: Flask) -> None:
-    about = {"title": "sirius-tasks", "version": version("sirius-tasks"), "openapi_version": "3.1.0"}
-    routes = _Api(app, spec_kwargs={**about, "security": [{"token": []}]})
-    routes.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
-    for module in pkgutil.iter_modules(api.__path__, f"{api.__name__}."):
-        routes.register_blueprint(importlib.import_module(module.name).blueprint)
+    for blueprint in _api_blueprints():
+        app.register_blueprint(blueprint)
 
     @app.get("/openapi.json")
     @auth.requires(*SCOPES, project_bound=True)
     def openapi() -> Response:
-        return jsonify(routes.spec.to_dict())
+        return jsonify(_describe_api())
+
+
+def _api_blueprints() -> list[flask_smorest.Blueprint]:
+    modules = pkgutil.iter_modules(api.__path__, f"{api.__name__}.")
+    return [importlib.import_module(module.name).blueprint for module in modules]
+
+
+@cache
+def _describe_api() -> dict[str, Any]:
+    """The OpenAPI document. It is slow to make, so that waits for the first request, and needs an app of its own."""
+    about = {"title": "sirius-tasks", "version": version("sirius-tasks"), "openapi_version": "3.1.0"}
+    routes = _Api(Flask(__name__, static_folder=None), spec_kwargs={**about, "security": [{"token": []}]})
+    routes.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
+    for blueprint in _api_blueprints():
+        routes.register_blueprint(blueprint)
+    return dict(routes.spec.to_dict())
 
 
 def _answer_error(error: Exception) -> Response:

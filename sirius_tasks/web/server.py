@@ -78,4 +78,5 @@ def serve(host: str, port: int) -> None:
         check_schema(connection)
     get_engine().dispose()
     gc.freeze()  # keeps memory pages shared after the fork, and avoids a slow garbage collection at exit
+    gc.enable()
     _Server(app, f"[{host}]:{port}" if ":" in host else f"{host}:{port}").run()

@@ -22,7 +22,6 @@ from sirius_tasks.core.network.outgoing import FAILURES, connection_options, des
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.core.text import storable
 
-CALLBACK = "/sign-in/oidc/callback"
 TIMEOUT_SECONDS = 10
 
 _MAX_RETURN_TO = 500  # it waits in the cookie, and browsers drop one of over 4 KiB
@@ -39,13 +38,13 @@ class Identity:
     groups: list[str]
 
 
-def start(return_to: str) -> str:
+def start(callback_path: str, return_to: str) -> str:
     """The provider's address to send the browser to. The state, the nonce and PKCE's verifier go into the cookie."""
     with _provider() as provider:
         offered = provider.server_metadata.get("scopes_supported") or ()
         # Some providers give the groups only for a scope of the claim's name, and others refuse unknown scopes.
         for_groups = [name for name in (get_settings().oidc_groups_claim,) if name in offered]
-        callback = console_link(CALLBACK)
+        callback = console_link(callback_path)
         begun = provider.create_authorization_url(callback, scope=" ".join(["openid", "profile", "email", *for_groups]))
         kept = return_to if len(return_to) <= _MAX_RETURN_TO else ""
         provider.save_authorize_data(redirect_uri=callback, return_to=kept, **begun)

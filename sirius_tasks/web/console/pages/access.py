@@ -10,12 +10,14 @@ from sirius_tasks.core.people import remember_person
 from sirius_tasks.core.settings import PREFIX, BadSetting, get_settings
 from sirius_tasks.core.tokens import Token, verify_token
 from sirius_tasks.web.auth import public, require_schema, requires
-from sirius_tasks.web.console import sign_ins, single_sign_on
+from sirius_tasks.web.console import sign_ins
 from sirius_tasks.web.console.drafts import current_draft, page_to_return_to
 from sirius_tasks.web.console.formatting import STATIC
 from sirius_tasks.web.session import db
 
 _YEAR = 365 * 86400
+
+_CALLBACK = "/sign-in/oidc/callback"
 
 blueprint = Blueprint("access", __name__)
 
@@ -42,13 +44,17 @@ def sign_in() -> ResponseReturnValue:
 @public
 def to_provider() -> ResponseReturnValue:
     _require_provider()
-    return redirect(single_sign_on.start(page_to_return_to()), 303)
+    from sirius_tasks.web.console import single_sign_on  # Authlib is slow to import, and few servers need it
+
+    return redirect(single_sign_on.start(_CALLBACK, page_to_return_to()), 303)
 
 
-@blueprint.get(single_sign_on.CALLBACK)
+@blueprint.get(_CALLBACK)
 @public
 def from_provider() -> ResponseReturnValue:
     _require_provider()
+    from sirius_tasks.web.console import single_sign_on
+
     identity, return_to = single_sign_on.finish()
     require_schema()
     sign_ins.grants_to_enter(db(), identity.groups)
