@@ -1,70 +1,14 @@
-"""Backups, from the local stack and from a database that is shared."""
+"""Backups of a database that is shared. That of a local stack is in test_local_stack.py."""
 
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
-import psycopg2
 import pytest
-import redis
 
 from sirius_tasks.operations import binaries, dumps
 from sirius_tasks.operations.binaries import MissingProgram, postgres_program
-from tests.support.docs import blocks
-from tests.support.evidence import result, sarif
-from tests.support.site import ROOT
-from tests.support.stack import TEMPLATE, TEMPLATE_KEY, Stack, execute, open_stack
-from tests.support.waiting import wait_until
-
-FINDINGS = 300
-CHUNKS = "SELECT digest, md5(content) FROM sirius_tasks.data_chunks ORDER BY number"
-
-
-def test_a_backup_from_the_middle_of_a_publication_restores_whole(tmp_path):
-    report = tmp_path / "report.sarif"
-    report.write_bytes(sarif(*(result(line=line + 1) for line in range(FINDINGS))))
-    with open_stack(tmp_path / "old") as old, open_stack(tmp_path / "new-home") as new:
-        old.json("templates", "upload", TEMPLATE)
-        old.json("advisories", "sync", ROOT / "examples" / "advisories")
-        advisories = old.json("advisories", "status")["parts"], old.sql(CHUNKS)
-        first = old.json("scan", report, exit_code=1)
-        finding = old.json("findings", "list", first["id"])[0]
-        old.json("findings", "set", finding["id"], "--state", "accepted_risk", "--reason", "Agreed")
-        triaged = old.json("findings", "list", first["id"])
-        url = old.settings()["DATABASE_URL"]
-        execute(url, "CREATE TABLE invoices AS SELECT 7 AS number")
-
-        [example] = blocks("recovery.md", "sh")
-        back_up, restore = example.split("sirius-tasks down")
-        with closing(psycopg2.connect(url)) as holder:
-            holder.cursor().execute("LOCK sirius_tasks.findings IN SHARE MODE")
-            job = old.json("scan", report, "--no-wait")["job"]
-            waiting = "SELECT pid FROM pg_locks WHERE relation = 'sirius_tasks.findings'::regclass AND NOT granted"
-            wait_until(lambda: execute(url, waiting))
-            old.shell(back_up, cwd=tmp_path)
-        assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("sirius.dump*")} == {0o600}
-        key = old.settings()["SECRET_KEY"]
-        contents = subprocess.check_output([postgres_program("pg_restore"), "--file=-", tmp_path / "sirius.dump"])
-        assert key.encode() not in contents
-
-        running = old.pids()
-        assert old.json("restore", tmp_path / "sirius.dump", exit_code=2)["code"] == "not_empty"
-        assert old.pids() == running
-        old.json("down")
-
-        new.json("up", "--workers", "1")
-        old.shell(restore, cwd=tmp_path)
-        assert redis.Redis.from_url(new.settings()["VALKEY_URL"]).exists(TEMPLATE_KEY)
-        assert new.json("findings", "list", first["id"]) == triaged
-        assert new.sql("SELECT number FROM invoices") == [(7,)]
-        assert new.json("jobs", "wait", job["id"])["attempt"] == 2
-        assert [(scan["status"], scan["findings"]) for scan in new.json("scans", "list")] == [
-            ("complete", FINDINGS)
-        ] * 2
-        assert new.sql("SELECT count(*) FROM sirius_tasks.findings") == [(2 * FINDINGS,)]
-        assert (new.json("advisories", "status")["parts"], new.sql(CHUNKS)) == advisories
-        assert new.json("scan", ROOT / "examples" / "app", "--tool", "advisories", exit_code=3)["findings"] == 1
+from tests.support.stack import Stack, execute
 
 
 @pytest.fixture

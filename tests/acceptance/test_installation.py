@@ -1,9 +1,12 @@
 """The package as users install it: from a wheel and from a git URL, outside the checkout."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -94,7 +97,18 @@ def install(venv, *requirements, pinned=True):
     run(
         UV, "pip", "install", "--python", venv, *["--constraint", ROOT / "requirements-dev.txt"] * pinned, *requirements
     )
+    borrow_bytecode(venv)
     return venv / "bin" / "sirius-tasks"
+
+
+def borrow_bytecode(venv):
+    """Saves compiling the libraries again. Python uses a copy only for a source of the same size and time."""
+    ours, [theirs] = Path(sysconfig.get_path("purelib")), venv.glob("lib/*/site-packages")
+    for folder, _, _ in os.walk(theirs):
+        compiled = Path(folder, "__pycache__")
+        if (borrowed := ours / compiled.relative_to(theirs)).is_dir() and not compiled.exists():
+            with suppress(OSError):  # another file system
+                shutil.copytree(borrowed, compiled, copy_function=os.link)
 
 
 @pytest.fixture(scope="module")

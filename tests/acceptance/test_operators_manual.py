@@ -1,4 +1,4 @@
-"""The quickstart and the operator's pages do what they say."""
+"""The operator's references are complete."""
 
 import dataclasses
 import re
@@ -7,9 +7,7 @@ import typer
 
 from sirius_tasks.cli.main import build_app
 from sirius_tasks.core.settings import Settings
-from tests.support.docs import blocks
 from tests.support.site import ROOT
-from tests.support.stack import open_stack
 
 
 def first_column(page):
@@ -21,27 +19,6 @@ def commands_in(group):
     for command in getattr(group, "commands", {}).values():
         yield command
         yield from commands_in(command)
-
-
-def test_the_quickstart_and_the_examples_run_on_a_new_stack(tmp_path):
-    with open_stack(tmp_path / "home") as stack:
-        shown = stack.shell("scripts/quickstart", cwd=ROOT).stdout
-        assert re.search(r"Generation 1: \d{3} added", shown)
-        assert '"action": "notify_agents", "template_id": "example-ssh-root-login"' in shown
-        assert "B602" in shown.partition("findings list")[2]
-        assert "EXAMPLE-0001" in shown.partition("findings list")[2].partition("components list")[0]
-        assert "EXAMPLE-0001 (high, fixed in 1.0.1)" in shown.partition("components list")[2]
-        assert "Gate FAILED" in shown
-        assert stack.settings()["URL"] in shown.partition("sirius-tasks console")[2]
-
-        stuck, metrics = blocks("monitoring.md", "sh")
-        assert "Taking work" in stack.shell(stuck).stdout
-        assert 'sirius_tasks_jobs{kind="nse.ingest",state="completed"} 1' in stack.shell(metrics).stdout
-
-        running, changing, _needs_servers_of_yours = blocks("operations.md", "sh")
-        assert '"words": 3' in stack.shell(changing, cwd=ROOT).stdout
-        assert "IMPORTS" not in stack.settings()
-        assert "worker-2" in stack.shell(running).stdout
 
 
 def test_every_setting_is_in_the_reference():

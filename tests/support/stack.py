@@ -81,8 +81,8 @@ class Stack:
         assert done.returncode == exit_code, done.stdout + done.stderr
         return json.loads(done.stdout)
 
-    def settings(self):
-        return {name.removeprefix(PREFIX): value for name, value in self.json("env").items()}
+    def settings(self, **environment):
+        return {name.removeprefix(PREFIX): value for name, value in self.json("env", **environment).items()}
 
     def pids(self):
         return {process["name"]: process["pid"] for process in self.json("status")["processes"]}
