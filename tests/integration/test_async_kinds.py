@@ -41,7 +41,7 @@ def running(site, kind):
 
 
 def cancel_kind(site, kind):
-    site.sql(request_cancel("kind = :kind"), kind=kind)
+    site.sql(request_cancel("kind = :kind", by="NULL"), kind=kind)
     wait_for_all(site)
 
 
@@ -171,7 +171,7 @@ def test_single_process_is_given_up_for_a_plain_job_but_not_for_jobs_that_wait_f
     enqueue_many(site, "async.few", [{"seconds": 0.3 + number % 3 / 10} for number in range(200)])
     assert site.wait(site.enqueue("test.echo")).state == "completed"
     assert count_jobs(site, "kind = 'async.few' AND state = 'queued'") > 0
-    site.sql(request_cancel("true"))
+    site.sql(request_cancel("true", by="NULL"))
     worker.kill()
     site.processes.remove(worker)
     usual.start()

@@ -307,7 +307,7 @@ CHECKPOINT = Statement(
 )
 
 
-def request_cancel(chosen: str, by: str = "NULL") -> str:
+def request_cancel(chosen: str, by: str) -> str:
     """SQL that marks jobs as `cancelling`.
 
     A running job stays with its owner, whose next heartbeat sees the request. Any other waits for a worker.
