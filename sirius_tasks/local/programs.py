@@ -87,7 +87,7 @@ def _program(home: Home, state: State, name: str) -> Program:
     del settings[PREFIX + "FLOWER_AUTH"]
     settings.setdefault(PREFIX + "TOOLS_DIR", str(home.path / "tools"))  # a worker checks rules with Semgrep
     if name.startswith("worker"):
-        command = [*PYTHON, "celery", "--quiet", "-A", "sirius_tasks", "worker", "--hostname", state.node_name(name)]
+        command = [*PYTHON, "sirius_tasks.operations.worker", "--hostname", state.node_name(name)]
         return Program(command, {**settings, **state.python}, inherits=True)
     command = [*PYTHON, f"sirius_tasks.{name}", "--host", LOOPBACK, "--port", str(state.ports[name])]
     if name == "web":

@@ -30,7 +30,7 @@ def worker(context: typer.Context) -> None:
     """Run a worker. Options go to `celery worker`, such as --concurrency 8."""
     from sirius_tasks.local.installation import settings_with
 
-    _become(["celery", "--quiet", "-A", "sirius_tasks", "worker", *context.args], settings_with("database_url").given)
+    _become(["sirius_tasks.operations.worker", *context.args], settings_with("database_url").given)
 
 
 def worker_health(
