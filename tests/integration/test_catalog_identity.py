@@ -1,8 +1,12 @@
 """Telling a wiped Valkey from another one."""
 
+from uuid import uuid4
+
 import pytest
 
 from sirius_tasks.catalog import identity, valkey
+from sirius_tasks.catalog.generations import receipts
+from sirius_tasks.catalog.generations.plans import Action, Change, Plan
 from sirius_tasks.catalog.models import Generation
 from tests.support.catalog import Catalog, counts, scripts, take, template, templates
 from tests.support.proxy import Proxy
@@ -56,6 +60,14 @@ def test_a_valkey_that_moved_with_its_data_or_forbids_info_is_recognised(session
     other.client().execute_command("ACL SETUSER default -info")
     assert identify(session, other.url).id == known
     other.wipe()
+    assert identify(session, other.url).id == known
+
+
+def test_a_valkey_that_moved_and_is_ahead_of_a_restored_database_is_recognised_by_its_receipt(session, servers):
+    ours, other, _ = servers
+    known = write_generation(session, ours.url)
+    later = Plan(uuid4(), Change(Action.INGEST), expected={}, writes={}, versions={})
+    other.client().mset({"sirius-tasks:nse:marker": "later", **receipts.make(session, "nse", known, later, "later")})
     assert identify(session, other.url).id == known
 
 
