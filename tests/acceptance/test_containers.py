@@ -149,6 +149,8 @@ def test_the_services_become_healthy_and_run_the_three_jobs(tmp_path, secrets, p
         running = {name: containers.start(name) for name in ("valkey", "web", "worker", "scanner", "flower")}
         for process in running.values():
             cleanup.callback(process.kill)
+        # Each health check starts a process, so first wait for the slowest in a cheaper way.
+        wait_until(lambda: "Taking work" in running["worker"].log(), 120, running["worker"].log)
         for name, process in running.items():
             wait_until(lambda name=name: containers.healthy(name), 120, process.log, interval=0.5)
 

@@ -24,6 +24,7 @@ from psycopg2.extras import wait_select
 from sirius_tasks import Client
 from sirius_tasks.operations.binaries import postgres_program
 from sirius_tasks.operations.services import ask_service
+from sirius_tasks.operations.worker import claim_name
 from tests.support.catalog import take, templates
 from tests.support.docs import blocks
 from tests.support.evidence import result, sarif
@@ -73,7 +74,9 @@ def test_two_first_commands_start_one_stack_and_say_so_in_one_line(stack):
     assert [(done.returncode, json.loads(done.stdout)) for done in stack.first] == [(0, []), (0, [])]
     [line] = "".join(done.stderr for done in stack.first).splitlines()
     assert str(stack.home) in line
-    assert set(stack.pids()) == NAMES
+    report = stack.json("status")
+    assert {process["name"]: process["pid"] for process in report["processes"]} == stack.pids()
+    assert (set(stack.pids()), report["supervisor"]) == (NAMES, stack.family()[0].pid)
     assert stat.S_IMODE(stack.closed.stat().st_mode) == 0o700
     assert list(stack.home.rglob("pg_control"))
     assert_works(stack)
@@ -117,28 +120,12 @@ def test_stores_are_durable_and_wiping_the_broker_spares_the_catalog(stack):
     assert catalog.exists(TEMPLATE_KEY)
 
 
-def test_the_quickstart_and_the_examples_of_monitoring_run(stack):
-    shown = stack.shell("scripts/quickstart", cwd=ROOT).stdout
-    assert re.search(r"Generation 1: \d{3} added", shown)
-    assert '"action": "notify_agents", "template_id": "example-ssh-root-login"' in shown
-    assert "B602" in shown.partition("findings list")[2]
-    assert "EXAMPLE-0001" in shown.partition("findings list")[2].partition("components list")[0]
-    assert "EXAMPLE-0001 (high, fixed in 1.0.1)" in shown.partition("components list")[2]
-    assert "Gate FAILED" in shown
-    assert stack.settings()["URL"] in shown.partition("sirius-tasks console")[2]
-
-    stuck, metrics = blocks("monitoring.md", "sh")
-    assert "Taking work" in stack.shell(stuck).stdout
-    assert 'sirius_tasks_jobs{kind="nse.ingest",state="completed"} 1' in stack.shell(metrics).stdout
-    stack.json("nse", "rollback", "1", "--undo")  # or each later audit would read all of Nmap's scripts
-
-
 def test_the_supervisor_restarts_what_is_killed(stack):
+    before, old, url = stack.pids(), stack.family()[1:], stack.settings()["URL"]
     # A backend that is busy does not notice that its server has died, and would keep the next one from starting.
     busy = psycopg2.connect(stack.settings()["DATABASE_URL"], async_=True)
     wait_select(busy)
     busy.cursor().execute("SELECT count(*) FROM (SELECT generate_series(1, 3e9::bigint)) AS numbers")
-    before, old, url = stack.pids(), stack.family()[1:], stack.settings()["URL"]
     kill(map(psutil.Process, before.values()))
     wait_until(lambda: not living(old) and is_ready(url), 120, lambda: stack.run("status").stdout, interval=0.5)
     assert stack.json("status")["status"] == "ok"
@@ -179,7 +166,7 @@ def test_data_survives_a_crash_after_which_ports_and_pids_are_taken(stack):
 
 
 def test_settings_that_do_not_work_are_named_and_not_remembered(stack):
-    assert "no_such_module" in stack.json("up", IMPORTS="no_such_module", exit_code=4)["detail"]
+    assert "no_such_module" in stack.json("up", "--workers", "0", IMPORTS="no_such_module", exit_code=4)["detail"]
     assert "NOTIFY_URL" in stack.json("up", VALKEY_URL=f"redis://127.0.0.1:{free_port()}", exit_code=2)["detail"]
     assert stack.settings()["IMPORTS"] == "word_count"
     assert_works(stack)
@@ -199,15 +186,18 @@ def test_commands_and_stock_celery_work_with_the_exported_settings(stack, tmp_pa
     assert stack.pids() == before
 
 
-def test_a_worker_with_other_imports_is_one_more_worker(stack, tmp_path):
+def test_a_worker_with_other_imports_is_one_more_worker_with_a_name_of_its_own(stack, tmp_path):
     before = stack.pids(), stack.settings()
     (tmp_path / "more.py").write_text("from sirius_tasks import job\n\njob('more.answer')(lambda run: {'is': 42})\n")
     script = 'eval "$(sirius-tasks env)"; PYTHONPATH=. SIRIUS_TASKS_IMPORTS=more exec sirius-tasks worker -c 1'
     ready = lambda worker: "Taking work" in worker.log()  # noqa: E731
-    worker = Process(["bash", "-c", script], tmp_path / "log", ready, env=stack.environment(), cwd=tmp_path).start()
+    assert claim_name(tmp_path) == "celery"  # as a first such worker on this host would
+    environment = stack.environment({"TMPDIR": str(tmp_path)})
+    worker = Process(["bash", "-c", script], tmp_path / "log", ready, env=environment, cwd=tmp_path).start()
     try:
         assert stack.json("jobs", "submit", "more.answer")["result"] == {"is": 42}
         assert (stack.pids(), stack.settings()) == before
+        assert stack.sql("SELECT 1 FROM sirius_tasks.job_workers WHERE name ^@ 'celery2@'")
         assert_works(stack)
     finally:
         worker.stop()
@@ -313,6 +303,21 @@ def test_it_attaches_to_a_sirius_that_gets_none_of_its_catalog_and_names_it_when
         assert stack.pids() == {name: pid for name, pid in after.items() if name != "worker-1"}
     report = stack.json("up", "--workers", "1", VALKEY_URL="", NOTIFY_URL="", NSE_FOLDER="")
     assert (report["status"], set(stack.pids())) == ("ok", NAMES)
+
+
+def test_the_quickstart_and_the_examples_of_monitoring_run(stack):
+    shown = stack.shell("scripts/quickstart", cwd=ROOT).stdout
+    assert re.search(r"Generation 1: \d{3} added", shown)
+    assert '"action": "notify_agents", "template_id": "example-ssh-root-login"' in shown
+    assert "B602" in shown.partition("findings list")[2]
+    assert "EXAMPLE-0001" in shown.partition("findings list")[2].partition("components list")[0]
+    assert "EXAMPLE-0001 (high, fixed in 1.0.1)" in shown.partition("components list")[2]
+    assert "Gate FAILED" in shown
+    assert stack.settings()["URL"] in shown.partition("sirius-tasks console")[2]
+
+    stuck, metrics = blocks("monitoring.md", "sh")
+    assert "Taking work" in stack.shell(stuck).stdout
+    assert 'sirius_tasks_jobs{kind="nse.ingest",state="completed"} 1' in stack.shell(metrics).stdout
 
 
 def test_the_examples_of_operations_change_its_settings_add_a_worker_and_stop_it(stack):

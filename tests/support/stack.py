@@ -1,4 +1,4 @@
-"""A local stack, driven through the command line alone."""
+"""A local stack, driven through the command line."""
 
 import json
 import os
@@ -11,6 +11,9 @@ import psutil
 import psycopg2
 
 from sirius_tasks.core.settings import PREFIX
+from sirius_tasks.local.home import Home
+from sirius_tasks.local.processes import find, known_names
+from sirius_tasks.local.state import SUPERVISOR
 from tests.support import forks
 from tests.support.advisories import NO_OSV
 from tests.support.processes import is_running
@@ -85,11 +88,14 @@ class Stack:
         return {name.removeprefix(PREFIX): value for name, value in self.json("env", **environment).items()}
 
     def pids(self):
-        return {process["name"]: process["pid"] for process in self.json("status")["processes"]}
+        """As `status` lists them, but without its probes of every server."""
+        home = Home(self.home)
+        names = set(known_names(home)) - {SUPERVISOR}
+        return {name: found.pid for name in names if (found := find(home, name))}
 
     def family(self):
         """The supervisor, and then all its descendants."""
-        supervisor = psutil.Process(self.json("status")["supervisor"])
+        supervisor = find(Home(self.home), SUPERVISOR)
         return [supervisor, *supervisor.children(recursive=True)]
 
     def sql(self, statement):
