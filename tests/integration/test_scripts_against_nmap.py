@@ -112,6 +112,7 @@ def test_all_of_nmaps_own_scripts_are_accepted():
         source(categories=None, dependencies=None, hostrule="nil"),
         source(categories="{7}") + "categories[1] = 'safe'\n",
         source(categories="{SCRIPT_NAME, n = 7}"),
+        source(categories="{safe}", dependencies="{safe}"),
         source() + "do return end\naction = 7\n",
         source() + "local a = 1 // 2 | 3\nreturn a",
         source() + "author = 'J\udcf6rg' -- \udca9 2009\nlicense = [[\udca7 1]]\n",

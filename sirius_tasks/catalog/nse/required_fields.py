@@ -129,11 +129,12 @@ def _check_items(name: str, table: Node, root: Node) -> None:
     item = next((each for each in items if each.type != "string"), None)
     if item is None or item.type == "nil":
         return
-    names = [each.text for each in _find(_NAMES, root)]
-    if names.count(name.encode()) > 1:
+    names = _find(_NAMES, root)
+    if sum(each.text == name.encode() for each in names) > 1:
         return  # the script may change the list
     text = item.text or b""
-    is_undefined = item.type == "identifier" and names.count(text) == 1 and not text.isupper()
+    only_in_tables = all(each.parent and each.parent.type == "field" for each in names if each.text == text)
+    is_undefined = item.type == "identifier" and only_in_tables and not text.isupper()
     if item.type in _LITERALS or is_undefined:
         raise BadFile(f"{name} holds {text[:40].decode(errors='replace')}, and Nmap needs quoted strings", _line(item))
 
