@@ -40,10 +40,10 @@ def advisories(tmp_path_factory):
     return synced(file.parent, [file])
 
 
-def check(files, advisories, purls=(), **document):
+def check(files, advisories, purls=(), is_matched=False):
     collection = Collection(Fingerprinter("00"))
     result, report = ToolResult(collection, "advisories"), ToolResult(collection, "sbom", source="bom.json")
-    report.sbom = Sbom({"components": [{"purl": purl} for purl in purls], **document}, 1, "")
+    report.sbom = Sbom({"components": [{"purl": purl} for purl in purls]}, 1, "", is_matched)
     declared = read_dependencies(Tree(files, {}, frozenset()), [report] if purls else [])
     AdvisoryCheck(result, advisories, lambda _: False).run(declared, unreadable_is_reported=False)
     return result
@@ -277,7 +277,7 @@ def test_the_trees_that_a_release_got_wrong(tmp_path, name, expected):
 def test_an_sbom_closes_the_gap_of_what_it_has(tmp_path, advisories):
     files = saved(tmp_path, {"pom.xml": pom("org.demo:lib:2.0", "org.demo:b:"), "mix.lock": "x", "Podfile.lock": "x"})
     purls = ["pkg:maven/org.demo/lib@2.0", "pkg:maven/org.demo/b@1", "pkg:hex/a@1", "pkg:cocoapods/a@1"]
-    assert outcome(check(files, advisories, purls, vulnerabilities=[{"id": "A"}])) == ""
+    assert outcome(check(files, advisories, purls, is_matched=True)) == ""
     assert outcome(check(files, advisories, purls)) == "gap:bom.json gap:Podfile.lock"
     assert outcome(check(files, advisories, purls[:1])) == "gap:mix.lock gap:Podfile.lock gap:pom.xml"
     assert outcome(check({}, advisories, ["pkg:npm/lib"])) == "gap:bom.json"

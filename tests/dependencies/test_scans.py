@@ -34,7 +34,7 @@ def scan(project, files, **options):
 
 
 def sbom(*purls, **more):
-    components = [{"type": "library", "name": purl, "purl": purl} for purl in purls]
+    components = [{"type": "library", "name": purl, "purl": purl, "bom-ref": purl} for purl in purls]
     return json.dumps({"bomFormat": "CycloneDX", "specVersion": "1.6", "components": components, **more}).encode()
 
 
@@ -151,6 +151,11 @@ def test_an_sbom_is_checked_unless_it_lists_vulnerabilities_itself(site, osv):
         assert project.publish(sbom(purl))["status"] == "incomplete"
     own = project.publish(sbom("pkg:pypi/left-pad@1.0", "pkg:deb/debian/lib@1.0", vulnerabilities=[{"id": "OWN-1"}]))
     assert (own["status"], [each["rule"] for each in project.findings(own)]) == ("complete", ["OWN-1"])
+
+    harmless, other = "pkg:pypi/left-pad@1.0", "pkg:pypi/left-pad@1.5"
+    statement = {"id": "CVE-2030-0001", "analysis": {"state": "not_affected"}, "affects": [{"ref": harmless}]}
+    with_statement = project.publish(sbom(harmless, other, vulnerabilities=[statement]))
+    assert [(each["rule"], each["package"]["purl"]) for each in project.findings(with_statement)] == [("TEST-1", other)]
 
 
 def test_a_bump_keeps_a_finding_and_its_decision_until_it_passes_the_fix(site, osv):

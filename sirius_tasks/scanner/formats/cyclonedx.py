@@ -105,7 +105,7 @@ def read_cyclonedx(report: Report, begin: Begin) -> None:
     tools = list(_nested(metadata.tools))[1:] if isinstance(metadata.tools, _Component) else metadata.tools
     tool = tools[0] if tools else _Component()
     reading = begin(clip(tool.name or "cyclonedx", MAX_NAME), None if tool.version is None else str(tool.version))
-    reading.sbom = Sbom(msgspec.json.decode(report.data), report.raw_size, report.raw_digest)
+    is_matched, ruled_out = False, set[tuple[str, str | None]]()
     components = _Components(each for top in (bom, metadata.component) if top for each in _nested(top))
     for vulnerability in bom.vulnerabilities or []:
         rule, severity = _rule(vulnerability), _severity(vulnerability)
@@ -123,6 +123,10 @@ def read_cyclonedx(report: Report, begin: Begin) -> None:
             name = _name(component)
             message = rule.id + (f" in {name}" if name else "") + (f": {summary}" if summary else "")
             skip = state if state in _SETTLED else None
+            if skip:
+                ruled_out.update((each, name) for each in (rule.id, *aliases))
+            else:
+                is_matched = True
             if not skip and (ref in absent or _is_unaffected(component, versions)):
                 skip = "unaffected"
             package = _package(component)
@@ -137,6 +141,8 @@ def read_cyclonedx(report: Report, begin: Begin) -> None:
                 aliases=aliases,
                 manifest="",
             )
+    document = msgspec.json.decode(report.data)
+    reading.sbom = Sbom(document, report.raw_size, report.raw_digest, is_matched, frozenset(ruled_out))
 
 
 class _Components:

@@ -65,6 +65,9 @@ class Sbom(NamedTuple):
     document: dict[str, Any]
     raw_size: int
     raw_digest: str
+    # Whether a tool has matched it against advisories. Entries that only rule a vulnerability out don't show that.
+    is_matched: bool = False
+    ruled_out: frozenset[tuple[str, str | None]] = frozenset()  # each a vulnerability's id and a component's purl
 
 
 class Flagged(Struct, gc=False):

@@ -189,7 +189,7 @@ def _write_pages(last_first: list[Finding], write: Write) -> Iterator[PageEntry]
 def _write_artifacts(examined: Examined, write: Write) -> Iterator[Artifact]:
     sboms = [(result, result.sbom) for result in examined.results if result.sbom]
     numbers = count(1)
-    for result, (document, raw_size, raw_digest) in sboms:
+    for result, (document, raw_size, raw_digest, *_) in sboms:
         source = _cut(redact(result.source or "the tree"), MAX_PATH)
         known = examined.collection.secrets.remove_from(_texts(document), names=True)
         redacted = redact_structure(_replaced(document, known) if known else document)

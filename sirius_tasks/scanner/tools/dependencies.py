@@ -78,7 +78,8 @@ class Declared(NamedTuple):
 
     inventory: Inventory
     usage: Usage
-    to_check: dict[str, list[Component] | msgspec.ValidationError]  # the SBOMs without vulnerabilities, by their name
+    to_check: dict[str, list[Component] | msgspec.ValidationError]  # the SBOMs that nothing has matched, by name
+    ruled_out: set[tuple[str, str | None]]  # by those SBOMs
 
 
 def read_dependencies(tree: Tree, sboms: list[ToolResult]) -> Declared:
@@ -96,11 +97,12 @@ def read_dependencies(tree: Tree, sboms: list[ToolResult]) -> Declared:
             components = [it for it in components if it.dependency.ecosystem or it.purl_type in _OTHER_ECOSYSTEMS]
         listed += components
     inventory = take_inventory(tree.files)
-    return Declared(inventory, usage_of(inventory, listed), to_check)
+    ruled_out = {entry for each in sboms if each.sbom for entry in each.sbom.ruled_out}
+    return Declared(inventory, usage_of(inventory, listed), to_check, ruled_out)
 
 
 def make_sbom(result: ToolResult, declared: Declared) -> None:
-    inventory, usage, _ = declared
+    inventory, usage = declared.inventory, declared.usage
     result.version = importlib.metadata.version("sirius-tasks")
     result.files = len(usage.used) + len(inventory.unreadable)
     if not result.files:
@@ -114,11 +116,8 @@ def make_sbom(result: ToolResult, declared: Declared) -> None:
 
 
 def lists_only_components(result: ToolResult) -> bool:
-    """Whether the report is an SBOM without vulnerabilities.
-
-    One that has any comes from a tool that has done the matching.
-    """
-    return result.sbom is not None and not result.sbom.document.get("vulnerabilities")
+    """Whether the report is an SBOM that no tool has matched against advisories."""
+    return result.sbom is not None and not result.sbom.is_matched
 
 
 class AdvisoryCheck:
@@ -128,7 +127,7 @@ class AdvisoryCheck:
         self._result, self._parts, self._excluded = result, parts, excluded
 
     def run(self, declared: Declared, *, unreadable_is_reported: bool) -> None:
-        result, (inventory, usage, sboms) = self._result, declared
+        result, (inventory, usage, sboms, ruled_out) = self._result, declared
         result.files = len({*usage.used, *usage.unread, *inventory.unreadable}) + len(sboms)
         if not result.files:
             result.outcome = "not_applicable"
@@ -140,8 +139,9 @@ class AdvisoryCheck:
         with Matcher((part.name, file) for part, file in self._parts) as matcher:
             for use in self._uses(declared):
                 dependency, assessment = use.dependency, matcher.assess(use.dependency)
-                for vulnerability in assessment.vulnerabilities:
-                    self._add_finding(use, vulnerability)
+                for found in assessment.vulnerabilities:
+                    if not (use.purl and any((id, use.purl) in ruled_out for id in (found.id, *found.aliases))):
+                        self._add_finding(use, found)
                 if why := assessment.unchecked:
                     is_gap = matcher.has_advisories(dependency) if why is Unchecked.ODD_VERSION else why not in _NOTES
                     unchecked.append(_Unchecked(use.path, dependency.name, why, is_gap))
