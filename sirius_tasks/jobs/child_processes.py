@@ -7,6 +7,7 @@ Other systems have no such call, and there a killed pool process leaves its chil
 
 import ctypes
 import os
+import resource
 import signal
 import sys
 from collections.abc import Iterable
@@ -22,6 +23,26 @@ _libc = ctypes.CDLL(None)
 
 def adopt_orphans() -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def mark_descendants() -> None:
+    """Marks this process and all that it starts, so that `marked_children` can tell them from the worker's own.
+
+    The mark is a resource limit that Linux does not enforce. No fork, exec or change of environment loses it.
+    """
+    if sys.platform == "linux":
+        soft, hard = resource.getrlimit(resource.RLIMIT_RSS)
+        resource.setrlimit(resource.RLIMIT_RSS, ((sys.maxsize if soft == resource.RLIM_INFINITY else soft) - 1, hard))
+
+
+def marked_children() -> list[psutil.Process]:
+    """Leaves out what this process has started itself, such as beat or the helper of a signal's receiver."""
+    marked = []
+    for child in psutil.Process().children() if sys.platform == "linux" else ():
+        with suppress(psutil.Error):
+            if child.rlimit(resource.RLIMIT_RSS) != resource.getrlimit(resource.RLIMIT_RSS):
+                marked.append(child)
+    return marked
 
 
 def die_with_parent(at_once: bool) -> None:

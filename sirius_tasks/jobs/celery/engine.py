@@ -36,7 +36,8 @@ FOR_WAKE_UPS = {
 class Engine(bootsteps.StartStopStep):  # type: ignore[misc]
     """The bootstep that runs our threads. They are no Celery timers, since those stop while the broker is down."""
 
-    requires = ("celery.worker.components:Pool",)
+    # Both fork. A copy made after our threads have started could inherit a lock that one of them holds.
+    requires = ("celery.worker.components:Pool", "celery.worker.components:Beat")
 
     def __init__(self, worker: Any, queues: Collection[str], spares: Sequence[Collection[str]], **options: Any) -> None:
         """Celery calls this after it has chosen the pool's size, and before it makes the pool.

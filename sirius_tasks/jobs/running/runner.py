@@ -56,6 +56,7 @@ class Runner:
         self._async_runner: AsyncRunner | None = None
         self._slice_ends_at = 0.0
         child_processes.adopt_orphans()
+        child_processes.mark_descendants()
         keep_log_lines()
 
     def wind_down(self, seconds: float, cold: bool = False) -> None:

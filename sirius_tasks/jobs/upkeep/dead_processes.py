@@ -22,7 +22,6 @@ from sirius_tasks.jobs.store.takeover import take_over
 from sirius_tasks.jobs.upkeep.node import Node
 
 LOOK_SECONDS = 0.2
-_MOMENT_SECONDS = 0.05
 
 _JOBS_OF = Statement(
     "jobs_of",
@@ -42,7 +41,6 @@ class DeadProcesses:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._connection = Connection("sirius-tasks dead processes")
-        self._others = self._children_outside_pool()  # such as `worker --beat` starts
         self._living = self._living_pool()
         self._dead: dict[int, int] = {}  # by pid, for those that may still hold jobs: how many each was running
 
@@ -79,7 +77,7 @@ class DeadProcesses:
 
     def _kill_orphans(self) -> None:
         # The children of each one that dies become ours in turn.
-        while orphans := self._children_outside_pool() - self._others:
+        while orphans := self._orphans():
             child_processes.kill_with_descendants(orphans)
             if not psutil.wait_procs(orphans, timeout=1)[0]:
                 return
@@ -94,12 +92,9 @@ class DeadProcesses:
                     living.add(pid)
         return living
 
-    def _children_outside_pool(self) -> set[psutil.Process]:
-        children = psutil.Process().children()
-        # The pool lists a process as None from just before its fork until just after.
-        while None in (pool := self._node.pool_pids()):
-            time.sleep(_MOMENT_SECONDS)
-        return {child for child in children if child.pid not in pool}
+    def _orphans(self) -> list[psutil.Process]:
+        marked, pool = child_processes.marked_children(), self._node.pool_pids()
+        return [child for child in marked if child.pid not in pool]
 
 
 def _outcome(job: Job, running: int) -> Outcome:
