@@ -169,6 +169,12 @@ def _sensitive_key() -> Any:
     return _compile(rf"(?:{_SENSITIVE}|(?i:authorization|cookie))$")
 
 
+def compile_patterns() -> None:
+    """For a process that is forked many times. Each copy would otherwise take a tenth of a second to compile them."""
+    for code in (False, True):
+        redact("password = 'anything'", code=code)
+
+
 def clip(text: str, limit: int = MAX_TEXT) -> str:
     """Cuts a long text before it is copied or redacted, which would cost time and memory for what is never shown.
 

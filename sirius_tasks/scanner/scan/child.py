@@ -18,7 +18,7 @@ from pathlib import Path
 import msgspec
 
 from sirius_tasks.core.errors import Refused
-from sirius_tasks.core.redaction import redact
+from sirius_tasks.core.redaction import compile_patterns, redact
 from sirius_tasks.scanner.scan.examining import Examination
 from sirius_tasks.scanner.scan.sealing import seal
 from sirius_tasks.scanner.service.forking import serve_forks
@@ -109,4 +109,5 @@ def _exit_with_service() -> None:
 
 
 if __name__ == "__main__":
+    compile_patterns()
     serve_forks(main)
