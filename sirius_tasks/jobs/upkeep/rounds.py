@@ -36,6 +36,7 @@ PAUSE_PER_SECOND_OF_WORK = 2
 TOTALS_SECONDS = 5.0
 REPORT_SECONDS = 2.0
 SCHEMA_CHECK_SECONDS = 10.0
+SWEEP_SECONDS = 10.0  # a sweep lists the whole temporary folder
 
 _REPORT = Statement(
     "report",
@@ -109,9 +110,12 @@ class Upkeep:
 
     def do_chores(self) -> None:
         chores = Chores(self._connection, self._node.stopping)
+        swept_at = float("-inf")
         while self._node.database_ready.wait() and not self._node.stopping.is_set():
             try:
-                remove_abandoned()
+                if time.monotonic() - swept_at >= SWEEP_SECONDS:
+                    swept_at = time.monotonic()
+                    remove_abandoned()
                 chores.run_due()
             except Exception as error:
                 log.warning("Chores are waiting for the database", error=repr(error))
