@@ -17,8 +17,7 @@ def serve(modules):
         package = importlib.import_module(module.removesuffix(".*"))
         for each in pkgutil.iter_modules(package.__path__, module[:-1]) if module.endswith(".*") else ():
             importlib.import_module(each.name)
-    if orm := sys.modules.get("sqlalchemy.orm"):
-        orm.configure_mappers()
+    prepare()
     if settings := sys.modules.get("sirius_tasks.core.settings"):
         assert not settings.get_settings.cache_info().misses, "a preloaded module has read the settings"
     if "celery.bin.celery" in modules:
@@ -31,6 +30,19 @@ def serve(modules):
         if os.fork() == 0:
             return fork_and_report(json.loads(line))
     os._exit(0)
+
+
+def prepare():
+    """Does what each fork would otherwise do on first use."""
+    if orm := sys.modules.get("sqlalchemy.orm"):
+        orm.configure_mappers()
+    if "sirius_tasks.cli.main" not in sys.modules:
+        importlib.import_module("sirius_tasks.core.redaction").compile_patterns()
+    if extras := sys.modules.get("sirius_tasks.core.extras"):
+        extras.missing_packages("async")
+        extras.missing_packages("server")
+    if flask := sys.modules.get("flask"):
+        flask.Flask.jinja_options = {"bytecode_cache": sys.modules["jinja2"].FileSystemBytecodeCache(os.getcwd())}
 
 
 def fork_and_report(request):

@@ -29,20 +29,23 @@ def _ours(*names):
 _CELERY = ("celery.bin.celery", "celery.apps.worker", "celery.concurrency.prefork", "kombu.transport.redis")
 _CELERY += ("celery.worker.consumer", "celery.worker.components", "psycopg2.extras", "cffi", "cffi.cparser")
 _CELERY += _ours("jobs.celery.engine", "jobs.celery.adopted.adoption")
+_DJANGO = ("django.db.models", "django.http", "django.urls", "django.template", "django.core.checks")
 _FAMILIES = ("httpcore", *_ours("catalog.generations.changes", "catalog.sources.fetching", "webhooks.tasks"))
 _FAMILIES += _ours("scanner_data.advisories", "evidence.publishing.step3_commit", "evidence.publishing.submission")
+_ASYNC = ("psycopg", "sqlalchemy.dialects.postgresql.psycopg", *_ours("jobs.running.asynchronous.*"))
 _WEB = _ours("web.server", "web.api.*", "web.console.pages.*", "evidence.tasks", "advisor.tasks")
 
 # By how the command begins: the modules to import ahead, where `.*` means all of a package. None may read a setting,
 # or define a kind that the program would not always have.
 PRELOADED = {
-    ("-m", "celery", "-A", "sirius_tasks"): (*_CELERY, *_FAMILIES, *_ours("jobs.celery.wiring")),
+    ("-m", "celery", "-A", "sirius_tasks"): (*_CELERY, *_FAMILIES, *_ASYNC, *_ours("jobs.celery.wiring")),
     ("-m", "celery"): _CELERY,
     ("-m", "sirius_tasks.web"): (*_FAMILIES, *_WEB),
     ("-m", "sirius_tasks.scanner"): _ours("scanner.service.server"),
     (PROGRAM,): (
         *("httpcore", "pydantic.type_adapter", "pydantic.fields", "rich.table", "alembic.command"),
         *("kombu.transport.redis", *_ours("cli.main", "cli.commands.*", "client", "local.readiness", "local.status")),
+        *_ours("cli.policy_files", "cli.scan_views"),
     ),
 }
 # The interpreter or a library reads these at its start, so other values need another server.
@@ -104,6 +107,9 @@ def fork(command, stdout, stderr, env=None, cwd=None):
         return None
     if arguments[:2] == ["-m", "celery"] and not env.get(PREFIX + "SECRET_KEY"):
         modules = _CELERY  # such a worker must not have the kinds of webhooks
+    # Only for a project on Django's default driver: others hide psycopg, or must find that Django is not in use.
+    if modules == _CELERY and env.get("TEST_DRIVER") == "psycopg":
+        modules += (*_DJANGO, "psycopg")
     common = frozenset((name, env[name]) for name in env.keys() - {"PYTHONPATH"} if name.startswith(_READ_AT_THE_START))
     descriptor, exit_file = tempfile.mkstemp(dir=_folder)
     os.close(descriptor)
@@ -121,7 +127,7 @@ def _start_server(modules, environment):
     command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), *modules]
     with open(_folder / "log", "ab") as log:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
-        return subprocess.Popen(command, env=dict(environment), text=True, **pipes)
+        return subprocess.Popen(command, env=dict(environment), cwd=_folder, text=True, **pipes)
 
 
 def run(command, env, cwd, timeout=240):

@@ -10,8 +10,9 @@ from tests.support.site import ROOT
 
 WITH_ONE_SITE = ("follow_up", "dependencies")
 # First what is long, or mostly waits. Last what is short and never waits, so that no core idles at the end of a run.
-ORDER = ("faults", "follow_up", "RabbitMQ", "scheduling", "test_reuse", "test_analysers", "acceptance")
-ORDER += ("dependencies", "upgrade", "promises", "test_async_kinds", "test_upkeep", "test_workers", "*", "unit")
+ORDER = ("faults", "test_local_stack", "follow_up", "RabbitMQ", "scheduling", "test_reuse", "test_analysers")
+ORDER += ("acceptance", "dependencies", "upgrade", "promises", "test_async_kinds", "test_upkeep", "test_workers")
+ORDER += ("*", "unit")
 
 
 @cache

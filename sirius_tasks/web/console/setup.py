@@ -35,6 +35,7 @@ def add_console(app: Flask) -> None:
 
 def _configure_templates(app: Flask) -> None:
     app.jinja_options = {
+        **app.jinja_options,
         "finalize": formatting.shown,
         "undefined": StrictUndefined,
         "trim_blocks": True,
