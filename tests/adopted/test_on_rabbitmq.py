@@ -1,6 +1,7 @@
 """An adopted app on RabbitMQ, among the tools that its team already has."""
 
 import json
+import socket
 from contextlib import suppress
 
 import pytest
@@ -87,6 +88,17 @@ def test_call_of_another_service_in_a_transaction_makes_its_queue(site, app):
     with app.connection_for_read() as connection:
         channel = connection.channel()
         assert wait_until(lambda: channel.basic_get("watched.billing", no_ack=True)).headers["id"] == sent.id
+
+
+def test_call_of_another_service_is_sent_again_over_a_new_connection(app):
+    app.send_task("billing.charge", queue="watched.invoices")
+    with app.producer_or_acquire() as producer:
+        producer.connection.connection.sock.shutdown(socket.SHUT_RDWR)
+    app.send_task("billing.charge", queue="watched.invoices")
+    with app.connection_for_read() as connection:
+        wait_until(
+            lambda: connection.default_channel.queue_declare("watched.invoices", passive=True).message_count == 2
+        )
 
 
 def test_pydantic_task_takes_and_gives_its_models(app):

@@ -71,12 +71,12 @@ class StoringAMQP(AMQP):  # type: ignore[misc]
 class _Producer:
     """Stands in for kombu's. What is no task for a queue of the app, such as an event, goes to the broker."""
 
-    def __init__(self, amqp: StoringAMQP, real: Any, is_the_apps: bool) -> None:
+    def __init__(self, amqp: StoringAMQP, real: Any, is_the_apps: bool, retry: bool) -> None:
         """Without a real one, it takes one from the app's pool only when it needs the broker.
 
-        `is_the_apps` says whether the app or one of its workers has the task.
+        `is_the_apps` says whether the app or one of its workers has the task. `retry` is for the broker.
         """
-        self._amqp, self._real, self._is_the_apps = amqp, real, is_the_apps
+        self._amqp, self._real, self._is_the_apps, self._retry = amqp, real, is_the_apps, retry
 
     @property
     def connection(self) -> Any:
@@ -91,7 +91,7 @@ class _Producer:
         if needs_broker and not ("task" in headers and destination.waits_for_a_commit(name_of(amqp.app))):
             declare = options.get("declare") or amqp.exchanges_named(options.get("exchange"))
             with amqp.app.producer_or_acquire(self._real) as real:
-                return real.publish(body, **options | {"declare": declare})
+                return real.publish(body, **options | {"declare": declare, "retry": self._retry})
         exchange = getattr(options["exchange"], "name", options["exchange"])
         message = Message.encoding(
             body,
@@ -135,8 +135,8 @@ def storing_calls(app: Any) -> Callable[..., Any]:
         real = options.get("producer") or options.get("publisher")
         if connection := options.pop("connection", None):
             real = app.amqp.Producer(connection, auto_declare=False)
-        # Celery's publish retries are for a broker that refuses a message.
-        options.update(producer=_Producer(app.amqp, real, name_of(app) in owners), retry=False)
+        retry = app.conf.task_publish_retry if options.get("retry") is None else options["retry"]
+        options.update(producer=_Producer(app.amqp, real, name_of(app) in owners, retry), retry=False)
         with destination.joining(options.pop("session", None)):
             return celerys(name, args, kwargs, **options)
 
