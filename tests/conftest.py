@@ -9,7 +9,7 @@ from sirius_tasks.core.database import make_engine
 from sirius_tasks.core.settings import PREFIX, get_settings
 from tests.support import forks
 from tests.support.advisories import NO_OSV
-from tests.support.browser import chromium, visit  # noqa: F401
+from tests.support.browser import _chromium, chromium, visit  # noqa: F401
 from tests.support.evidence import project, scan_site  # noqa: F401
 from tests.support.git import git_server  # noqa: F401
 from tests.support.scheduler import Scheduler, rank

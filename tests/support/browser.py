@@ -1,5 +1,6 @@
 """Chromium on a site's console."""
 
+import asyncio
 import re
 import shutil
 
@@ -42,12 +43,25 @@ PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
-@pytest.fixture(scope="module")
-def chromium():
+@pytest.fixture(scope="session")
+def _chromium():
     program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     assert program, "Chromium is not on PATH. Run scripts/bootstrap."
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET + LIGHT)
+        loop = asyncio.get_running_loop()
+        yield playwright.chromium.launch(executable_path=program, args=QUIET + LIGHT), loop
+        asyncio._set_running_loop(loop)
+
+
+@pytest.fixture(scope="module")
+def chromium(_chromium):
+    """Playwright marks its event loop as running in this thread. Other modules must find none running."""
+    browser, loop = _chromium
+    asyncio._set_running_loop(loop)
+    yield browser
+    for context in browser.contexts:
+        context.close()
+    asyncio._set_running_loop(None)
 
 
 def new_browser(chromium, url, **options):
