@@ -91,6 +91,7 @@ STACKS, PODS = {"CASE/stack.yaml": STACK}, {"CASE/pod.yaml": POD}
 # The files, the text that the pull request replaces once, and what with.
 HOUSEKEEPING = {
     "version": (WORKFLOWS, "checkout@v4", "checkout@v5"),
+    "renamed": (WORKFLOWS, "checkout@v4", "checkout@v5"),  # `tree` also renames its file
     "hash": (WORKFLOWS, f"{'a' * 40} # v4.1", f"{'b' * 40} # v5.0"),
     "step": (WORKFLOWS, "      - uses: shop", "      # Tests first.\n      - run: make test\n      - uses: shop"),
     "base-image": (DOCKER, "3.12", "3.13"),
@@ -122,11 +123,12 @@ DANGEROUS = {
 
 
 def tree(*, changed):
-    return {
+    found = {
         name.replace("CASE", case): (text.replace(old, new, 1) if changed else text).replace("CASE", case)
         for case, (files, old, new, *_) in (HOUSEKEEPING | DANGEROUS).items()
         for name, text in files.items()
     }
+    return {name.replace("renamed.yml", "renamed.yaml") if changed else name: text for name, text in found.items()}
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +139,7 @@ def findings(module_site):
         history = History(session, ["checkov", "zizmor"], installed_tools())
         main = history.decide(history.scan(tree(changed=False)))
         for each in history.findings(history.scan(tree(changed=True), baseline=main, ref="pr/1")):
-            case = each.path.removeprefix(".github/workflows/").removesuffix(".yml").partition("/")[0]
+            case = each.path.removeprefix(".github/workflows/").partition(".")[0].partition("/")[0]
             by_case[case].append(services.get_finding(session, ADMIN, each.id))
         session.rollback()
     return by_case

@@ -126,6 +126,14 @@ class _Matching:
         """Pairs findings whose function or file is gone with those in the same body under another name."""
         gone = [each for each in self._old if each.traits.file and surroundings(each.traits) not in outline]
         arrived = [each for each in self._new if each.traits.file]
+
+        def pair_similar(key: Callable[[Candidate], Hashable]) -> None:
+            for olds, news in _join(self._unpaired(gone), self._unpaired(arrived), key):
+                before, after = ([*_by(side, same_spot).values()] for side in (olds, news))
+                for group in _only_partners(before, after, lambda one, other: _came_along(one[0], other[0], outline)):
+                    self._pair_twins(*group)
+
+        pair_similar(_step_in_any_file)
         keys: list[Callable[[Candidate], Hashable]] = [
             lambda each: (_body(each), each.traits.where),
             lambda each: (_body(each), each.function, _file_sketch(each), (each.path or "").rpartition("/")[2]),
@@ -141,15 +149,8 @@ class _Matching:
                 self._pair_twins(olds, news)
             else:
                 self._guess(olds, news)
-        edited: list[Callable[[Candidate], Hashable]] = [
-            lambda each: (each.traits.what, each.function),
-            lambda each: each.traits.what,
-        ]
-        for key in edited:
-            for olds, news in _join(self._unpaired(gone), self._unpaired(arrived), key):
-                before, after = ([*_by(side, same_spot).values()] for side in (olds, news))
-                for group in _only_partners(before, after, lambda one, other: _came_along(one[0], other[0], outline)):
-                    self._pair_twins(*group)
+        pair_similar(lambda each: (each.traits.what, each.function))
+        pair_similar(lambda each: each.traits.what)
 
     def pair_with_history(self) -> None:
         """Pairs a secret that has left the tree and is still in a commit, or that has come back."""
@@ -267,8 +268,13 @@ def _bare_code(finding: Candidate) -> Hashable:
 
 
 def _step(finding: Candidate) -> Hashable:
+    step = _step_in_any_file(finding)
+    return step and (step, finding.traits.where)
+
+
+def _step_in_any_file(finding: Candidate) -> Hashable:
     grounds = finding.traits.grounds
-    return (_bare_code(finding), grounds.digest) if grounds and grounds.what and grounds.in_job else None
+    return (grounds.what, grounds.digest) if grounds and grounds.what and grounds.in_job else None
 
 
 def _detail(finding: Candidate) -> Hashable:
