@@ -153,9 +153,12 @@ def test_an_sbom_is_checked_unless_it_lists_vulnerabilities_itself(site, osv):
     assert (own["status"], [each["rule"] for each in project.findings(own)]) == ("complete", ["OWN-1"])
 
     harmless, other = "pkg:pypi/left-pad@1.0", "pkg:pypi/left-pad@1.5"
-    statement = {"id": "CVE-2030-0001", "analysis": {"state": "not_affected"}, "affects": [{"ref": harmless}]}
-    with_statement = project.publish(sbom(harmless, other, vulnerabilities=[statement]))
-    assert [(each["rule"], each["package"]["purl"]) for each in project.findings(with_statement)] == [("TEST-1", other)]
+    for statement in (
+        {"analysis": {"state": "not_affected"}, "affects": [{"ref": harmless}]},
+        {"affects": [{"ref": harmless, "versions": [{"version": "1.0", "status": "unaffected"}]}]},
+    ):
+        scanned = project.publish(sbom(harmless, other, vulnerabilities=[{"id": "CVE-2030-0001", **statement}]))
+        assert [(each["rule"], each["package"]["purl"]) for each in project.findings(scanned)] == [("TEST-1", other)]
 
 
 def test_a_bump_keeps_a_finding_and_its_decision_until_it_passes_the_fix(site, osv):

@@ -123,12 +123,12 @@ def read_cyclonedx(report: Report, begin: Begin) -> None:
             name = _name(component)
             message = rule.id + (f" in {name}" if name else "") + (f": {summary}" if summary else "")
             skip = state if state in _SETTLED else None
+            if not skip and (ref in absent or _is_unaffected(component, versions)):
+                skip = "unaffected"
             if skip:
                 ruled_out.update((each, name) for each in (rule.id, *aliases))
             else:
                 is_matched = True
-            if not skip and (ref in absent or _is_unaffected(component, versions)):
-                skip = "unaffected"
             package = _package(component)
             reading.add(
                 rule,
