@@ -66,7 +66,7 @@ def test_each_retry_is_a_job_under_the_same_task_id(site, task):
     assert result.get(SECONDS) == 2
     query = "SELECT result ->> 'state' FROM sirius_tasks.jobs WHERE task_id = :id ORDER BY id"
     assert site.sql(query, id=result.id) == [("RETRY",), ("RETRY",), ("SUCCESS",)]
-    assert site.cli("jobs", "list", "--kind=flaky").stdout.count("Did not succeed.") == 2
+    assert site.cli("jobs", "list", "--kind=flaky").stdout.count("Did not succeed. Retry in 0") == 2
     with pytest.raises(KeyError):
         task.flaky.delay(3).get(SECONDS)
 

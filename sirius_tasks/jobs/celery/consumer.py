@@ -158,6 +158,6 @@ class WakeUp(Request):  # type: ignore[misc]
         self._node.ring()
 
     def on_failure(self, failure: Any, *_: Any, **__: Any) -> None:
-        log.warning("A pool process was lost", kind=self.name, error=str(failure.exception))
+        log.warning("A pool process was lost", kind=self.name, error=repr(failure.exception))
         state.task_ready(self)
         self._node.ring()

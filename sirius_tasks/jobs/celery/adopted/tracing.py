@@ -15,7 +15,7 @@ from celery.exceptions import Reject, SoftTimeLimitExceeded, TaskRevokedError
 from celery.utils.imports import symbol_by_name
 from celery.worker import strategy
 from kombu import serialization
-from kombu.utils.encoding import safe_repr, safe_str
+from kombu.utils.encoding import safe_repr
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -151,7 +151,7 @@ def run_task(task: Any, run: Run) -> Outcome:
 
 def _without_success(task: Any, delivery: Delivery, state: str, error: Any) -> Outcome:
     if state == states.RETRY:
-        note = describe(state, f"Did not succeed. {safe_str(error)}")["detail"]
+        note = describe(state, f"Did not succeed. {error}")["detail"]
         retried = _completed(state, "task-retried", exception=safe_repr(error.exc))
         return replace(retried, result=json_limits.encode({"state": state, "note": note}, "result"))
     if state == states.IGNORED:
