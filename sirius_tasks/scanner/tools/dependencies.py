@@ -136,6 +136,8 @@ class AdvisoryCheck:
             result.add_gap(reason, storable(name), skip=DEPENDENCIES, fix=_REPAIR, blocking=blocking)
         unchecked = [_Unchecked(name, "", reason, True) for name, reason in usage.unread.items()]
         checked: dict[tuple[str, str], None] = {}
+        # What an SBOM has a statement on was looked at, so it is no gap if we lack its ecosystem's advisories.
+        looked_at = {purl for _, purl in ruled_out if purl}
         with Matcher((part.name, file) for part, file in self._parts) as matcher:
             for use in self._uses(declared):
                 dependency, assessment = use.dependency, matcher.assess(use.dependency)
@@ -145,7 +147,7 @@ class AdvisoryCheck:
                 if why := assessment.unchecked:
                     is_gap = matcher.has_advisories(dependency) if why is Unchecked.ODD_VERSION else why not in _NOTES
                     unchecked.append(_Unchecked(use.path, dependency.name, why, is_gap))
-                if dependency.ecosystem and dependency.version:
+                if dependency.ecosystem and dependency.version and use.purl not in looked_at:
                     checked[use.path, dependency.ecosystem.name] = None
                     result.checked += [(storable(use.manifest), use.package())] if use.manifest else []
         for name, exact in usage.unlocked.items():
