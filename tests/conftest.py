@@ -43,6 +43,7 @@ def pytest_xdist_make_scheduler(config, log):
 
 def pytest_collection_finish():
     gc.freeze()  # or each full garbage collection walks through all the tests and their imports
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -24,6 +24,7 @@ def serve(modules):
         defined = [*sys.modules["sirius_tasks.jobs.kinds"].REGISTRY, *sys.modules["sirius_tasks.jobs.schedules"].CHORES]
         assert all(name.startswith("webhooks.") for name in defined), f"preloaded modules have defined {defined}"
     gc.freeze()
+    gc.set_threshold(20_000)  # a fork spends much of its short life on making objects that stay
     gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while line := sys.stdin.readline():

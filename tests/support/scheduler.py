@@ -10,9 +10,10 @@ from tests.support.site import ROOT
 
 WITH_ONE_SITE = ("follow_up", "dependencies")
 # First what is long, or mostly waits. Last what is short and never waits, so that no core idles at the end of a run.
-ORDER = ("faults", "test_local_stack", "follow_up", "RabbitMQ", "scheduling", "test_reuse", "test_analysers")
-ORDER += ("acceptance", "dependencies", "upgrade", "promises", "test_async_kinds", "test_upkeep", "test_workers")
-ORDER += ("*", "unit")
+ORDER = ("faults", "test_local_stack", "follow_up", "RabbitMQ", "test_reuse", "scheduling", "test_analysers")
+ORDER += ("test_slow_clients", "test_long_jobs", "test_on_workers", "acceptance", "test_stops", "test_async_kinds")
+ORDER += ("dependencies", "test_upkeep", "test_workers", "test_api", "upgrade", "test_publication_recovery")
+ORDER += ("promises", "*", "unit")
 
 
 @cache
