@@ -158,6 +158,7 @@ class WakeUp(Request):  # type: ignore[misc]
         self._node.ring()
 
     def on_failure(self, failure: Any, *_: Any, **__: Any) -> None:
-        log.warning("A pool process was lost", kind=self.name, error=repr(failure.exception))
+        error = getattr(failure.exception, "exc", failure.exception)  # billiard may have wrapped it
+        log.warning("A pool process was lost", kind=self.name, error=repr(error))
         state.task_ready(self)
         self._node.ring()
