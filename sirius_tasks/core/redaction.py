@@ -6,6 +6,8 @@ Two rules hold for every pattern:
   would make the search quadratic, and a truncated secret is still caught.
 """
 
+import os
+import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from string import ascii_letters, digits
@@ -140,6 +142,12 @@ _SOURCES = (
 _COMPUTED = rf"{_VARIABLE}{_ASSIGNS}[ \t]{{0,40}}[A-Za-z_$]"
 
 
+# RE2 takes locks of its own while it searches. A process that is forked meanwhile by another thread would inherit them,
+# and hang at its first log line. So a fork waits until no search is under way.
+_SEARCHING = threading.RLock()
+os.register_at_fork(before=_SEARCHING.acquire, after_in_parent=_SEARCHING.release, after_in_child=_SEARCHING.release)
+
+
 def _compile(source: str, *, capture: bool = True) -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
@@ -167,6 +175,11 @@ def _computed() -> Any:
 @cache
 def _sensitive_key() -> Any:
     return _compile(rf"(?:{_SENSITIVE}|(?i:authorization|cookie))$")
+
+
+def _search(data: bytes, code: bool, position: int = 0) -> Any:
+    with _SEARCHING:
+        return _any_pattern(code).search(data, position)
 
 
 def compile_patterns() -> None:
@@ -197,7 +210,7 @@ def redact(text: str, *, code: bool = False) -> str:
     """
     text = storable(text)
     data = text.encode()
-    return _settled([data], code)[0] if _any_pattern(code).search(data) else text
+    return _settled([data], code)[0] if _search(data, code) else text
 
 
 def redaction_notice(reason: str | None) -> str | None:
@@ -221,7 +234,7 @@ def redact_all(texts: Iterable[str], *, code: bool = False) -> dict[str, str]:
     if data is None or data.count(b"\0") >= len(distinct):
         return {text: clean for text in distinct if (clean := redact(text, code=code)) != text}
     suspects, index, position = [], 0, 0
-    while position <= len(data) and (match := _any_pattern(code).search(data, position)):
+    while position <= len(data) and (match := _search(data, code, position)):
         index += data.count(b"\0", position, start := match.start())
         suspects.append(distinct[index])
         index, position = index + 1, data.find(b"\0", start) + 1 or len(data) + 1
@@ -270,7 +283,9 @@ def _secret_spans(data: bytes, code: bool) -> Iterator[tuple[int, int]]:
 
 def _replace_secrets(data: bytes, code: bool) -> bytes:
     kept, position = [], 0
-    for start, end in sorted(_secret_spans(data, code)):
+    with _SEARCHING:
+        spans = sorted(_secret_spans(data, code))
+    for start, end in spans:
         if end > start:
             if start >= position:
                 kept += [data[position:start], _MARK]
@@ -280,7 +295,8 @@ def _replace_secrets(data: bytes, code: bool) -> bytes:
 
 @lru_cache(maxsize=4096)
 def is_sensitive_key(key: str) -> bool:
-    return _sensitive_key().search(storable(key).encode()) is not None
+    with _SEARCHING:
+        return _sensitive_key().search(storable(key).encode()) is not None
 
 
 def redact_structure(value: Any) -> Any:

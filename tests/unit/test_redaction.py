@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -221,3 +224,31 @@ def test_a_word_without_quotes_is_a_value_in_other_files():
 @pytest.mark.parametrize("text", ["password: write", "api_token=write", "token: write", "--password write"])
 def test_write_is_kept_only_as_the_permission_id_token(text):
     assert "write" not in redact(text)
+
+
+FORK_BESIDE_A_SEARCH = """
+import os, random, signal, threading
+from sirius_tasks.core.redaction import redact
+
+def search():
+    redact(f"{random.randbytes(300).decode('latin-1')} password={random.random()}")
+
+def search_forever():
+    while True:
+        search()
+
+search()
+threading.Thread(target=search_forever, daemon=True).start()
+for _ in range(10):
+    if not (pid := os.fork()):
+        signal.alarm(30)
+        search()
+        os._exit(0)
+    if os.waitpid(pid, 0)[1]:
+        os._exit(1)
+os._exit(0)
+"""
+
+
+def test_a_process_that_is_forked_while_another_thread_redacts_can_redact():
+    assert subprocess.run([sys.executable, "-c", FORK_BESIDE_A_SEARCH]).returncode == 0
