@@ -1,14 +1,15 @@
 """The secrets that wait for a decision."""
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from marshmallow import EXCLUDE
 
-from sirius_tasks.core.redaction import redaction_notice
 from sirius_tasks.evidence import services as evidence
 from sirius_tasks.schemas.leaks import SecretDecisionSchema, SecretQuerySchema
 from sirius_tasks.web.auth import principal, requires
+from sirius_tasks.web.console.formatting import words
 from sirius_tasks.web.console.parameters import PAGE, parameters
+from sirius_tasks.web.console.triage_form import confirm
 from sirius_tasks.web.session import db
 
 blueprint = Blueprint("secrets", __name__, url_prefix="/secrets")
@@ -26,7 +27,5 @@ def index() -> str:
 def decide(name: str) -> ResponseReturnValue:
     choice = SecretDecisionSchema(unknown=EXCLUDE).load(request.form.to_dict())
     decided = evidence.decide_secret(db(), principal(), name, **choice, only_if_listed=True)
-    flash(f"The secret {decided.id} of {decided.project} is set to {decided.state}.")
-    if notice := redaction_notice(choice.get("reason")):
-        flash(notice, "warn")
+    confirm(f"The secret {decided.id} of {decided.project} is set to {words(decided.state)}.")
     return redirect(url_for(".index", project=request.args.get("project")), 303)
