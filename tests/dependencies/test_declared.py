@@ -44,7 +44,9 @@ def check(files, advisories, purls=(), is_matched=False):
     collection = Collection(Fingerprinter("00"))
     result, report = ToolResult(collection, "advisories"), ToolResult(collection, "sbom", source="bom.json")
     report.sbom = Sbom({"components": [{"purl": purl} for purl in purls]}, 1, "", is_matched)
-    declared = read_dependencies(Tree(files, {}, frozenset()), [report] if purls else [])
+    declared = read_dependencies(
+        Tree(files, {}, frozenset()), [report] if purls else [], has_advisories=bool(advisories)
+    )
     AdvisoryCheck(result, advisories, lambda _: False).run(declared, unreadable_is_reported=False)
     return result
 

@@ -142,23 +142,41 @@ def test_only_fresh_and_complete_advisories_cover_an_ecosystem(site, osv):
     assert [scan(project, f"left-pad=={each}")["gate"]["status"] for each in ("2.0", "1.0")] == ["passed", "failed"]
 
 
-def test_an_sbom_is_checked_unless_it_lists_vulnerabilities_itself(site, osv):
+def test_an_sbom_is_checked_apart_from_what_it_says_itself(site, osv):
     sync(site, osv, FLAW)
     project = Project(site)
     checked = project.publish(sbom("pkg:pypi/left-pad@1.0", "pkg:generic/thing@1"))
     assert (checked["status"], [each["rule"] for each in project.findings(checked)]) == ("complete", ["TEST-1"])
     for purl in ("pkg:maven/org.example/lib@1.0", "pkg:deb/debian/lib@1.0"):
         assert project.publish(sbom(purl))["status"] == "incomplete"
-    own = project.publish(sbom("pkg:pypi/left-pad@1.0", "pkg:deb/debian/lib@1.0", vulnerabilities=[{"id": "OWN-1"}]))
-    assert (own["status"], [each["rule"] for each in project.findings(own)]) == ("complete", ["OWN-1"])
 
     harmless, other = "pkg:pypi/left-pad@1.0", "pkg:pypi/left-pad@1.5"
+    uncovered = ("pkg:deb/debian/lib@1.0", "pkg:maven/org.example/lib@1.0", "pkg:pypi/unversioned")
+    for own, rules in (("OWN-1", ["OWN-1", "TEST-1"]), ("CVE-2030-0001", ["CVE-2030-0001"])):
+        matched = project.publish(
+            sbom(harmless, *uncovered, vulnerabilities=[{"id": own, "affects": [{"ref": harmless}]}])
+        )
+        assert (matched["status"], sorted(each["rule"] for each in project.findings(matched))) == ("complete", rules)
+
     for statement in (
         {"analysis": {"state": "not_affected"}, "affects": [{"ref": harmless}]},
         {"affects": [{"ref": harmless, "versions": [{"version": "1.0", "status": "unaffected"}]}]},
     ):
         scanned = project.publish(sbom(harmless, other, vulnerabilities=[{"id": "CVE-2030-0001", **statement}]))
         assert [(each["rule"], each["package"]["purl"]) for each in project.findings(scanned)] == [("TEST-1", other)]
+
+
+def test_what_an_sbom_rules_out_holds_for_that_sbom_alone(site, osv):
+    def cleared(purl):
+        statement = {"id": "CVE-2030-0001", "analysis": {"state": "not_affected"}, "affects": [{"ref": purl}]}
+        return sbom(purl, vulnerabilities=[statement])
+
+    sync(site, osv, FLAW)
+    project, flawed, uncovered = Project(site), "pkg:pypi/left-pad@1.0", "pkg:maven/org.example/lib@1.0"
+    for reports in ([cleared(flawed), sbom(flawed), sbom(flawed)], [sbom(flawed), cleared(flawed)]):
+        assert [each["rule"] for each in project.findings(project.publish(*reports))] == ["TEST-1"]
+    assert project.publish(cleared(uncovered))["status"] == "complete"
+    assert project.publish(cleared(uncovered), sbom(uncovered))["status"] == "incomplete"
 
 
 def test_a_bump_keeps_a_finding_and_its_decision_until_it_passes_the_fix(site, osv):

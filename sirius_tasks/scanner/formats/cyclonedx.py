@@ -105,7 +105,7 @@ def read_cyclonedx(report: Report, begin: Begin) -> None:
     tools = list(_nested(metadata.tools))[1:] if isinstance(metadata.tools, _Component) else metadata.tools
     tool = tools[0] if tools else _Component()
     reading = begin(clip(tool.name or "cyclonedx", MAX_NAME), None if tool.version is None else str(tool.version))
-    is_matched, ruled_out = False, set[tuple[str, str | None]]()
+    is_matched, stated = False, dict[str, set[str]]()
     components = _Components(each for top in (bom, metadata.component) if top for each in _nested(top))
     for vulnerability in bom.vulnerabilities or []:
         rule, severity = _rule(vulnerability), _severity(vulnerability)
@@ -125,10 +125,9 @@ def read_cyclonedx(report: Report, begin: Begin) -> None:
             skip = state if state in _SETTLED else None
             if not skip and (ref in absent or _is_unaffected(component, versions)):
                 skip = "unaffected"
-            if skip:
-                ruled_out.update((each, name) for each in (rule.id, *aliases))
-            else:
-                is_matched = True
+            is_matched |= not skip
+            if name:
+                stated.setdefault(name.partition("#")[0], set()).update((rule.id, *aliases))
             package = _package(component)
             reading.add(
                 rule,
@@ -142,7 +141,7 @@ def read_cyclonedx(report: Report, begin: Begin) -> None:
                 manifest="",
             )
     document = msgspec.json.decode(report.data)
-    reading.sbom = Sbom(document, report.raw_size, report.raw_digest, is_matched, frozenset(ruled_out))
+    reading.sbom = Sbom(document, report.raw_size, report.raw_digest, is_matched, stated)
 
 
 class _Components:

@@ -157,15 +157,15 @@ class Examination:
         if not any(tool.in_process for tool in tools):
             return
         self._note("Checking dependencies")
-        sboms = [result for result in self._results.values() if result.sbom]
-        declared = read_dependencies(tree, sboms)
+        advisories = parts_of(self._request, self._config, DataKind.ADVISORIES) if ADVISORIES_TOOL in tools else []
+        declared = read_dependencies(tree, self._results.values(), has_advisories=bool(advisories))
         if SBOM_TOOL in tools:
             make_sbom(self._begin(SBOM_TOOL.name), declared)
         asked_for = ADVISORIES_TOOL.name in map(str.casefold, (*self._request.required_tools, *self._request.tools))
         if ADVISORIES_TOOL in tools and (tree.files or declared.to_check or asked_for):
             generation = generation_of(self._request, DataKind.ADVISORIES)
             result = self._begin(ADVISORIES_TOOL.name, f"generation {generation.number}" if generation else None)
-            check = AdvisoryCheck(result, parts_of(self._request, self._config, DataKind.ADVISORIES), self._excluded)
+            check = AdvisoryCheck(result, advisories, self._excluded)
             check.run(declared, unreadable_is_reported=SBOM_TOOL in tools)
 
     def _source_gaps(self, sources: list[Path], tree: Tree) -> list[str]:

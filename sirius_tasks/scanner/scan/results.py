@@ -1,7 +1,7 @@
 """What the readers of one scan collect, whatever the format."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -67,7 +67,7 @@ class Sbom(NamedTuple):
     raw_digest: str
     # Whether a tool has matched it against advisories. Entries that only rule a vulnerability out don't show that.
     is_matched: bool = False
-    ruled_out: frozenset[tuple[str, str | None]] = frozenset()  # each a vulnerability's id and a component's purl
+    stated: Mapping[str, set[str]] = {}  # by a component's purl, the vulnerabilities that it reports or rules out
 
 
 class Flagged(Struct, gc=False):

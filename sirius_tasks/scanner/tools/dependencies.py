@@ -1,7 +1,7 @@
 """Two tools that run inside the scan's process: `cyclonedx-bom` makes a tree's SBOM, and `advisories` checks it."""
 
 import importlib.metadata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,11 +55,18 @@ SBOM_TOOL = Tool("cyclonedx-bom", ToolConfig(), _lock_files, in_process=True)
 ADVISORIES_TOOL = Tool("advisories", ToolConfig(), _lock_files, in_process=True)
 
 
+class _Listing(NamedTuple):
+    sbom: Sbom
+    components: list[Component] | msgspec.ValidationError
+
+
 class _Use(NamedTuple):
     dependency: Dependency
     path: str
     manifest: str  # what identifies the finding. Empty for an SBOM, whose name often changes from build to build
     purl: str | None = None
+    stated: frozenset[str] = frozenset()  # the vulnerabilities that its SBOM reports or rules out for it
+    is_matched: bool = False  # by the tool that made its SBOM. What we can't check of it is then no gap
 
     def package(self, fixed: str | None = None) -> Package:
         it = self.dependency
@@ -78,27 +85,26 @@ class Declared(NamedTuple):
 
     inventory: Inventory
     usage: Usage
-    to_check: dict[str, list[Component] | msgspec.ValidationError]  # the SBOMs that nothing has matched, by name
-    ruled_out: set[tuple[str, str | None]]  # by those SBOMs
+    to_check: dict[str, _Listing]  # SBOMs, by name
 
 
-def read_dependencies(tree: Tree, sboms: list[ToolResult]) -> Declared:
+def read_dependencies(tree: Tree, reports: Iterable[ToolResult], *, has_advisories: bool) -> Declared:
+    """An SBOM that another tool has matched is checked too, if we have advisories: it may be old, or list only some."""
     listed: list[Component] = []
-    to_check: dict[str, list[Component] | msgspec.ValidationError] = {}
-    for sbom in sboms:
+    to_check: dict[str, _Listing] = {}
+    for name, sbom in ((each.source or each.tool, each.sbom) for each in reports if each.sbom):
+        components: list[Component] | msgspec.ValidationError
         try:
-            components = list(components_of(msgspec.convert(sbom.sbom and sbom.sbom.document, Bom)))
+            components = list(components_of(msgspec.convert(sbom.document, Bom)))
+            # What is neither checked nor a gap can't stand in for a file of the tree.
+            known = (it for it in components if it.dependency.ecosystem or it.purl_type in _OTHER_ECOSYSTEMS)
+            listed += components if sbom.is_matched else known
         except msgspec.ValidationError as error:
-            to_check |= {sbom.source or sbom.tool: error} if lists_only_components(sbom) else {}
-            continue
-        if lists_only_components(sbom):
-            to_check[sbom.source or sbom.tool] = components
-            # What is neither checked nor a gap there can't stand in for a file of the tree.
-            components = [it for it in components if it.dependency.ecosystem or it.purl_type in _OTHER_ECOSYSTEMS]
-        listed += components
+            components = error
+        if has_advisories or not sbom.is_matched:
+            to_check[name] = _Listing(sbom, components)
     inventory = take_inventory(tree.files)
-    ruled_out = {entry for each in sboms if each.sbom for entry in each.sbom.ruled_out}
-    return Declared(inventory, usage_of(inventory, listed), to_check, ruled_out)
+    return Declared(inventory, usage_of(inventory, listed), to_check)
 
 
 def make_sbom(result: ToolResult, declared: Declared) -> None:
@@ -127,7 +133,7 @@ class AdvisoryCheck:
         self._result, self._parts, self._excluded = result, parts, excluded
 
     def run(self, declared: Declared, *, unreadable_is_reported: bool) -> None:
-        result, (inventory, usage, sboms, ruled_out) = self._result, declared
+        result, (inventory, usage, sboms) = self._result, declared
         result.files = len({*usage.used, *usage.unread, *inventory.unreadable}) + len(sboms)
         if not result.files:
             result.outcome = "not_applicable"
@@ -135,56 +141,58 @@ class AdvisoryCheck:
             blocking = not unreadable_is_reported and not inventory.is_aside(name)
             result.add_gap(reason, storable(name), skip=DEPENDENCIES, fix=_REPAIR, blocking=blocking)
         unchecked = [_Unchecked(name, "", reason, True) for name, reason in usage.unread.items()]
-        checked: dict[tuple[str, str], None] = {}
-        # What an SBOM has a statement on was looked at, so it is no gap if we lack its ecosystem's advisories.
-        looked_at = {purl for _, purl in ruled_out if purl}
+        checked: dict[tuple[str, str, bool], None] = {}
+        reported: set[tuple[object, str]] = set()  # a release that several SBOMs list gives one finding
         with Matcher((part.name, file) for part, file in self._parts) as matcher:
             for use in self._uses(declared):
                 dependency, assessment = use.dependency, matcher.assess(use.dependency)
                 for found in assessment.vulnerabilities:
-                    if not (use.purl and any((id, use.purl) in ruled_out for id in (found.id, *found.aliases))):
+                    key = _release(dependency), found.id
+                    if use.manifest or (key not in reported and use.stated.isdisjoint((found.id, *found.aliases))):
+                        reported.add(key)
                         self._add_finding(use, found)
-                if why := assessment.unchecked:
+                if (why := assessment.unchecked) and not use.is_matched:
                     is_gap = matcher.has_advisories(dependency) if why is Unchecked.ODD_VERSION else why not in _NOTES
                     unchecked.append(_Unchecked(use.path, dependency.name, why, is_gap))
-                if dependency.ecosystem and dependency.version and use.purl not in looked_at:
-                    checked[use.path, dependency.ecosystem.name] = None
+                # What its SBOM has a statement on was looked at, so it is no gap if we lack its ecosystem's advisories.
+                if dependency.ecosystem and dependency.version and not use.stated:
+                    checked[use.path, dependency.ecosystem.name, use.is_matched] = None
                     result.checked += [(storable(use.manifest), use.package())] if use.manifest else []
         for name, exact in usage.unlocked.items():
             subjects = (f"what gets installed with {each.name} {each.version}" for each in exact)
             unchecked += [_Unchecked(name, subject, Unchecked.NOT_LOCKED, True) for subject in subjects]
-        for path, ecosystem in checked:
+        for path, ecosystem, is_matched in checked:
             if uncovered := self._why_not_covered(ecosystem):
-                blocking = path not in inventory.manifests or not inventory.is_aside(path)
+                blocking = not is_matched and (path not in inventory.manifests or not inventory.is_aside(path))
                 result.add_gap(uncovered, storable(path), skip=DEPENDENCIES, fix=_SYNC, blocking=blocking)
         self._list_unchecked(unchecked, inventory)
 
     def _uses(self, declared: Declared) -> Iterator[_Use]:
         in_tree = [_Use(each, name, name) for name, listed in declared.usage.used.items() for each in listed]
         yield from in_tree
-        listed = [use for source, components in declared.to_check.items() for use in self._in_sbom(source, components)]
+        listed = [use for source, listing in declared.to_check.items() for use in self._in_sbom(source, listing)]
         if not listed:
             return
         known = {_release(use.dependency) for use in in_tree}
         # A package without a version is settled where another entry has one.
         known |= {(*_release(use.dependency)[:2], None) for use in (*in_tree, *listed) if use.dependency.version}
-        for use in listed:
-            if _release(use.dependency) not in known:
-                known.add(_release(use.dependency))
-                yield use
+        yield from (use for use in dict.fromkeys(listed) if _release(use.dependency) not in known)
 
-    def _in_sbom(self, source: str, components: list[Component] | msgspec.ValidationError) -> Iterator[_Use]:
+    def _in_sbom(self, source: str, listing: _Listing) -> Iterator[_Use]:
+        sbom, components = listing
         if isinstance(components, msgspec.ValidationError):
-            self._result.add_gap(f"has components that can't be read: {components}", source)
+            reason = f"has components that can't be read: {components}"
+            self._result.add_gap(reason, source, blocking=not sbom.is_matched)
             return
-        for component in components:
-            if component.purl_type in _OTHER_ECOSYSTEMS:
-                reason = f"no advisories cover its {component.purl_type} packages"
+        for it in components:
+            if it.purl_type not in _OTHER_ECOSYSTEMS:
+                stated = frozenset(sbom.stated.get(it.purl or "", ()))
+                yield _Use(it.dependency, source, "", it.purl, stated, sbom.is_matched)
+            elif not sbom.is_matched:
+                reason = f"no advisories cover its {it.purl_type} packages"
                 self._result.add_gap(
                     reason, source, skip=DEPENDENCIES, fix="Give an SBOM that lists its vulnerabilities"
                 )
-            else:
-                yield _Use(component.dependency, source, "", component.purl)
 
     def _why_not_covered(self, ecosystem: str) -> str | None:
         ages = [part.age_days for part, _ in self._parts if ecosystem in part.covers]
