@@ -125,3 +125,26 @@ def test_a_token_for_pull_requests_is_told_that_it_may_not_see_main(project, vis
     page.goto(f"/projects/{project.name}")
     expect(page.get_by_text("You may not see its main ref, main")).to_be_visible()
     expect(page.get_by_text("has not been scanned")).to_have_count(0)
+
+
+def test_a_narrower_scan_of_the_same_commit_does_not_turn_the_project_green(project):
+    def scan(*reports, commit="a" * 40, **payload):
+        project.publish(*reports, ref="main", commit=commit, **payload)
+        [gate] = gate_in_metrics(project)
+        assert summary(project)["latest"]["gate"]["status"] == gate
+        [(passed,)] = project.site.sql(
+            "SELECT passed FROM sirius_tasks.main_gates WHERE project = :it", it=project.name
+        )
+        assert passed == (gate == "passed")
+        return gate, len(project.api.get("/v1/findings", project=project.name)["items"])
+
+    red, green, other = sarif(result(), tool="wide"), sarif(tool="wide"), sarif(tool="narrow")
+    assert scan(red, other) == ("failed", 1)
+    assert scan(other) == ("failed", 1)
+    assert scan(green, other, roots={"": "backend/"}) == ("failed", 1)
+    assert scan(green, other) == ("passed", 0)
+    assert scan(sarif(tool="wide", ok=False), roots={"": "backend/"}) == ("incomplete", 0)
+    assert scan(green, roots={"": "frontend/"}) == ("incomplete", 0)
+    assert scan(green, roots={"": "backend/"}) == ("passed", 0)
+    assert scan(red) == ("failed", 1)
+    assert scan(other, commit="b" * 40) == ("passed", 0)

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.links import console_link
 from sirius_tasks.evidence.findings.counts import by_severity, counts_of
 from sirius_tasks.evidence.models import MainGate, Scan
-from sirius_tasks.evidence.policy.main_refs import main_ref
-from sirius_tasks.evidence.policy.refs import scans_of
+from sirius_tasks.evidence.policy.main_refs import newest_on_main
 from sirius_tasks.schemas.evidence_enums import GateStatus
 from sirius_tasks.webhooks import EventType, emit
 
@@ -25,8 +24,9 @@ def announce_gate(session: Session, project: str) -> None:
     row = insert(MainGate).values(project=project, passed=True)
     locked = row.on_conflict_do_update(index_elements=[MainGate.project], set_={"passed": MainGate.passed})
     had_passed = session.scalar(locked.returning(MainGate.passed))
-    finished = scans_of(project, main_ref(session, project)).where(Scan.gate != GateStatus.PENDING)
-    scan = session.scalar(finished.limit(1).execution_options(populate_existing=True))
+    finished = newest_on_main([project], Scan.gate != GateStatus.PENDING).subquery()
+    standing = select(Scan).join(finished, finished.c.number == Scan.number)
+    scan = session.scalar(standing.execution_options(populate_existing=True))
     if scan is None or (passed := scan.gate == GateStatus.PASSED) == had_passed:
         return
     session.execute(update(MainGate).where(MainGate.project == project).values(passed=passed))

@@ -4,9 +4,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, ScalarSelect, Select, Uuid, case, cast, exists, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from sirius_tasks.evidence.models import Project, Scan
+from sirius_tasks.evidence.policy.narrower_scans import standing_scan
 from sirius_tasks.evidence.policy.refs import NEWEST_FIRST
 from sirius_tasks.evidence.scan_settings import settings_of
 from sirius_tasks.schemas.evidence_enums import MainRefSource
@@ -77,7 +78,10 @@ def _source(ref: str | None, by_policy: bool, default_branch: str | None) -> Mai
 def newest_on_main(
     projects: Collection[str] | None, *conditions: ColumnElement[bool]
 ) -> Select[str, str | None, int | None]:
-    """Selects these projects, or all, each with its main ref and the number of its newest scan that qualifies."""
+    """Selects these projects, or all, each with its main ref and the number of its newest scan that qualifies.
+
+    If that scan passed, but is narrower than one of the same commit that did not, the number is of the latter.
+    """
     main = (MAIN_REFS if projects is None else MAIN_REFS.where(Project.name.in_(projects))).subquery()
 
     def newest(of_ref: ColumnElement[bool]) -> ScalarSelect[int]:
@@ -85,4 +89,6 @@ def newest_on_main(
         return query.order_by(*NEWEST_FIRST).limit(1).correlate(main).scalar_subquery()
 
     number = case((main.c.ref.is_(None), newest(Scan.ref.is_(None))), else_=newest(Scan.ref == main.c.ref))
-    return select(main.c.project, main.c.ref, number.label("number")).offset(0)
+    found, scan = select(main.c.project, main.c.ref, number.label("number")).offset(0).subquery(), aliased(Scan)
+    query = select(found.c.project, found.c.ref, standing_scan(scan, *conditions).label("number"))
+    return query.select_from(found).outerjoin(scan, scan.number == found.c.number).offset(0)
