@@ -42,6 +42,12 @@ class Assessment(NamedTuple):
     unchecked: Unchecked | None  # why there may be more
 
 
+class IndexFile(NamedTuple):
+    ecosystem: str
+    file: Path
+    is_complete: bool  # whether its source covers the ecosystem. Any other only adds findings
+
+
 class _Judged(NamedTuple):
     advisory: Advisory
     entries: list[Affected]
@@ -51,13 +57,16 @@ class _Judged(NamedTuple):
 class Matcher:
     """Matches against one generation of advisories. Close it, or use it in a `with` block."""
 
-    def __init__(self, files: Iterable[tuple[str, Path]]) -> None:
-        """Takes each index with the name of its ecosystem, the most recently synced first."""
+    def __init__(self, files: Iterable[IndexFile]) -> None:
+        """The most recently synced comes first."""
         self._indexes: dict[str, list[Index]] = {}
+        self._complete: set[Index] = set()
         self._known: dict[tuple[Ecosystem, str, str], Assessment] = {}
         self.files = tuple(files)
-        for ecosystem, file in self.files:
-            self._indexes.setdefault(ecosystem, []).append(Index(file))
+        for ecosystem, file, is_complete in self.files:
+            self._indexes.setdefault(ecosystem, []).append(index := Index(file))
+            if is_complete:
+                self._complete.add(index)
 
     def __enter__(self) -> Self:
         return self
@@ -101,7 +110,7 @@ class Matcher:
             _Judged(advisory, entries, judge(ecosystem, version, entries))
             for index in indexes
             for advisory, entries in index.of_package(name)
-            if not advisory.withdrawn and (len(indexes) == 1 or _newest(indexes, advisory.id)[0] is index)
+            if not advisory.withdrawn and (len(indexes) == 1 or self._counts(index, advisory.id, indexes))
         ]
         found, unchecked = [], None
         for group in _alias_groups(records) if any(each.verdict is not Verdict.CLEAN for each in records) else ():
@@ -112,6 +121,11 @@ class Matcher:
                 unchecked = Unchecked.ODD_ADVISORY
         found.sort(key=lambda each: (RANK[each.severity], each.id))
         return Assessment(found, unchecked if ecosystem.can_compare(version) else Unchecked.ODD_VERSION)
+
+    def _counts(self, index: Index, advisory_id: str, indexes: Sequence[Index]) -> bool:
+        """Whether no newer copy replaces this one. Only a complete source replaces the record of a complete source."""
+        rivals = [each for each in indexes if each in self._complete or index not in self._complete]
+        return _newest(rivals, advisory_id)[0] is index
 
 
 def _newest(indexes: Sequence[Index], advisory_id: str) -> tuple[Index | None, Advisory | None]:

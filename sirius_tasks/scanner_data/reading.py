@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.core.data_files import DataFiles, default_cache, writable_cache
 from sirius_tasks.core.database import database_time
-from sirius_tasks.dependencies.matching import Matcher
+from sirius_tasks.dependencies.matching import IndexFile, Matcher
 from sirius_tasks.scanner_data.files import read_file
 from sirius_tasks.scanner_data.generations import active_generation
 from sirius_tasks.scanner_data.models import Generation, Part
@@ -89,7 +89,7 @@ def _matcher(session: Session, parts: list[Part]) -> Matcher:
     for part in parts:
         if not files.has(part.digest):
             files.add(part.digest, read_file(session, DataKind.ADVISORIES, part.digest))
-    return Matcher((part.name, files.folder / part.digest) for part in parts)
+    return Matcher(IndexFile(part.name, files.folder / part.digest, bool(part.covers)) for part in parts)
 
 
 @cache

@@ -10,7 +10,7 @@ import pytest
 from sirius_tasks.core import archive_guards
 from sirius_tasks.core.errors import Refused
 from sirius_tasks.dependencies.ecosystems import CRATES, GO, NPM, PYPI
-from sirius_tasks.dependencies.matching import Matcher
+from sirius_tasks.dependencies.matching import IndexFile, Matcher
 from sirius_tasks.dependencies.packages import Dependency, Unchecked
 from sirius_tasks.dependencies.sboms import Bom, components_of
 from sirius_tasks.scanner_data import osv_files
@@ -20,8 +20,8 @@ from tests.support.advisories import record, zipped
 CRITICAL = [{"type": "CVSS_V3", "score": "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"}]
 
 
-def read(folder, files):
-    with SourceReader("source", folder, lambda *_: None, complete=False) as reader:
+def read(folder, files, complete=False):
+    with SourceReader("source", folder, lambda *_: None, complete=complete) as reader:
         for name, content in files.items():
             (folder / "file").write_bytes(content)
             reader.read(name, folder / "file")
@@ -30,12 +30,12 @@ def read(folder, files):
 
 @pytest.fixture
 def matcher(tmp_path):
-    """Each argument is one source: a list of records, or a zip."""
+    """Each argument is one source: a list of records, or a zip. The first `complete` ones cover their ecosystems."""
 
-    def make(*sources):
+    def make(*sources, complete=0):
         zips = (zipped(*each) if isinstance(each, list) else each.read_bytes() for each in sources)
-        parts = [part for data in zips for part in read(tmp_path, {"records.zip": data})]
-        return stack.enter_context(Matcher((part.name, part.file) for part in parts))
+        parts = [part for at, data in enumerate(zips) for part in read(tmp_path, {"records.zip": data}, at < complete)]
+        return stack.enter_context(Matcher(IndexFile(part.name, part.file, bool(part.covers)) for part in parts))
 
     with ExitStack() as stack:
         yield make
@@ -137,7 +137,18 @@ def test_the_latest_revision_of_a_record_counts_whichever_source_has_it(matcher)
     old = [record("A-1", "a"), record("B-1", "a")]
     new = [record("A-1", "a", withdrawn="2031-01-01T00:00:00Z", modified="2031-01-01T00:00:00Z"), record("B-1", "a")]
     for sources in ((old, new), (new, old)):
-        assert [each.id for each in found(matcher(*sources), "1")] == ["B-1"]
+        for complete in (0, 2):
+            assert [each.id for each in found(matcher(*sources, complete=complete), "1")] == ["B-1"]
+
+
+@pytest.mark.parametrize(
+    ("package", "change"),
+    [("fork", {}), ("a", {"withdrawn": "2031-01-01T00:00:00Z"}), ("a", {"database_specific": {"severity": "LOW"}})],
+)
+def test_a_source_that_is_not_complete_takes_nothing_away(matcher, package, change):
+    public = [record("A-1", "a", severity=CRITICAL)]
+    own = [record("A-1", package, modified="2031-01-01T00:00:00Z", **change)]
+    assert [(each.id, each.severity) for each in found(matcher(public, own, complete=1), "1")] == [("A-1", "critical")]
 
 
 def test_what_can_not_be_compared_is_unchecked_and_never_clean(matcher):
@@ -197,7 +208,7 @@ def test_an_export_s_invalid_record_gives_what_is_valid_and_leaves_no_package_cl
     assert part.covers == ["PyPI"]
     assert all(text in reader.notes()[-1] for text in ("7 invalid records", "B-1.json"))
 
-    with Matcher([("PyPI", part.file)]) as advisories:
+    with Matcher([IndexFile("PyPI", part.file, False)]) as advisories:
         answers = {name: [advisories.assess(Dependency(PYPI, name, it)) for it in ("0.6", "3")] for name in "abcdeh"}
     assert {
         name: ["affected" if it.vulnerabilities else "unchecked" if it.unchecked else "clean" for it in pair]

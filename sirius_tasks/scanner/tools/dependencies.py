@@ -11,7 +11,7 @@ from sirius_tasks.core.ratings import cves_in
 from sirius_tasks.core.text import storable
 from sirius_tasks.dependencies.inventory import Inventory, declaring_files, take_inventory
 from sirius_tasks.dependencies.locking import Usage, usage_of
-from sirius_tasks.dependencies.matching import Matcher, Vulnerability
+from sirius_tasks.dependencies.matching import IndexFile, Matcher, Vulnerability
 from sirius_tasks.dependencies.packages import Dependency, Unchecked
 from sirius_tasks.dependencies.sboms import Bom, Component, components_of, write_bom
 from sirius_tasks.scanner.config import ToolConfig
@@ -143,7 +143,7 @@ class AdvisoryCheck:
         unchecked = [_Unchecked(name, "", reason, True) for name, reason in usage.unread.items()]
         checked: dict[tuple[str, str, bool], None] = {}
         reported: set[tuple[object, str]] = set()  # a release that several SBOMs list gives one finding
-        with Matcher((part.name, file) for part, file in self._parts) as matcher:
+        with Matcher(IndexFile(part.name, file, bool(part.covers)) for part, file in self._parts) as matcher:
             for use in self._uses(declared):
                 dependency, assessment = use.dependency, matcher.assess(use.dependency)
                 for found in assessment.vulnerabilities:
