@@ -207,7 +207,7 @@ def _rule(vulnerability: _Vulnerability) -> Rule:
 
 def _severity(vulnerability: _Vulnerability) -> tuple[Severity, str]:
     highest = ratings.highest(map(_rated, vulnerability.ratings or []))
-    return (highest, "highest rating") if highest else (Severity.MEDIUM, "no rating")
+    return (highest, "highest rating") if highest else (Severity.HIGH, "no rating")
 
 
 def _rated(rating: _Rating) -> Severity | None:
