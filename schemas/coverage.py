@@ -14,13 +14,16 @@ from sirius_tasks.schemas.scanner_manifest import GapStatus
 DEPENDENCIES = "dependencies"
 SUBMODULES = "submodules"
 HISTORY = "history"
+LINKS = "links"
+LFS = "lfs"
+WHOLE_SKIPS = (DEPENDENCIES, SUBMODULES, HISTORY, LINKS, LFS)
 MAX_SKIPS = 200
 
 
 class Skip(Struct, frozen=True, kw_only=True):
     """Waives a gap in coverage. Unlike an exclusion, it leaves every finding counting."""
 
-    name: str  # a language, "dependencies", "submodules", "history", "TOOL:PATTERN" or "nmap:SCRIPT"
+    name: str  # a language, one of WHOLE_SKIPS, "TOOL:PATTERN" or "nmap:SCRIPT"
     reason: str
 
 
@@ -38,9 +41,9 @@ def _check_skip_name(text: str) -> None:
         raise ValidationError(f'"{text}" should read like bandit:legacy/ or nmap:http-csrf.')
     if pattern.startswith("!"):
         raise ValidationError("A pattern can't be negated with !. Name the skipped files more narrowly.")
-    if not colon and subject not in (DEPENDENCIES, SUBMODULES, HISTORY, *LANGUAGES):
+    if not colon and subject not in (*WHOLE_SKIPS, *LANGUAGES):
         raise ValidationError(
-            f'"{text}" is not {DEPENDENCIES}, {SUBMODULES}, {HISTORY}, TOOL:PATTERN, nmap:SCRIPT or one of these '
+            f'"{text}" is not {", ".join(WHOLE_SKIPS)}, TOOL:PATTERN, nmap:SCRIPT or one of these '
             f"languages: {', '.join(LANGUAGES)}."
         )
 

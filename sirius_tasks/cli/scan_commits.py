@@ -1,6 +1,5 @@
 """Adds to a scan's input what its checkouts' commits added, so that it is searched for secrets too."""
 
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -32,6 +31,6 @@ def add_commits(sources: Sources, payload: dict[str, Any], key: str | None, *, h
         tree = {
             inner.removeprefix(f"{name}/"): file
             for inner, file in sources.files.items()
-            if inner.startswith(f"{name}/") and isinstance(file, Path)
+            if inner.startswith(f"{name}/")
         }
         sources.files |= history_files(name, repository, searched, repository.gone(plan.leaks), tree, room)

@@ -155,7 +155,7 @@ def _show_coverage(scan: Document) -> None:
     ran = {tool["name"] for tool in scan["tools"] if tool["outcome"] != "not_applicable"}
     for used in (each for each in scan["data"] if _TOOL_OF_DATA[each["kind"]] in ran):
         age = some(used["age_seconds"] // 86400, "day")
-        say(f"  Generation {used['generation']} of the {used['kind']}, {age} old at the time", "dim")
+        say(f"  Generation {used['generation']} of the {used['kind']}, synced {age} before the scan", "dim")
     for each in scan["exclusions"]:
         matched = [some(each["files"], "file")] * (not each["rule"] and scan["files"] > 0)
         matched.append(some(each["findings"], "finding"))

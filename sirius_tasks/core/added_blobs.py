@@ -75,7 +75,12 @@ class _Excerpts:
 
 
 def history_files(
-    source: str, repository: Repository, searched: CommitRange, gone: list[str], tree: Mapping[str, Path], room: Room
+    source: str,
+    repository: Repository,
+    searched: CommitRange,
+    gone: list[str],
+    tree: Mapping[str, Path | bytes],
+    room: Room,
 ) -> dict[str, bytes]:
     """The files to add to the input, by name. `tree` has the source's own files. What does not fit is a gap."""
     room.files, room.size = room.files - 1, room.size - _INDEX_BYTES * (len(searched.commits) + len(gone) + 100)
@@ -97,9 +102,9 @@ def history_files(
 
 
 class _Packer:
-    def __init__(self, repository: Repository, tree: Mapping[str, Path], room: Room) -> None:
+    def __init__(self, repository: Repository, tree: Mapping[str, Path | bytes], room: Room) -> None:
         self._repository, self._room = repository, room
-        self._tree = {storable(name): file for name, file in tree.items()}
+        self._tree = {storable(name): file for name, file in tree.items() if isinstance(file, Path)}
         self.whole: list[tuple[HistoryFile, bytes]] = []
         self.excerpts: dict[str, _Excerpts] = {}
         self.lacks: set[Lack] = set()

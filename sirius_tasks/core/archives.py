@@ -48,14 +48,15 @@ class ChunkReader(io.RawIOBase):
         return size
 
 
-def walk(folder: Path) -> dict[str, Path]:
-    """A folder's regular files by relative name. Links are not followed, and an unreadable folder is an error."""
+def walk(folder: Path, *, links: bool = False) -> dict[str, Path]:
+    """A folder's regular files by relative name, and with `links` those too. An unreadable folder is an error."""
 
     def refuse(error: OSError) -> None:
         raise Refused(f"{error.filename}: {error.strerror}.")
 
-    paths = (Path(parent, name) for parent, _, names in os.walk(folder, onerror=refuse) for name in names)
-    return {path.relative_to(folder).as_posix(): path for path in paths if path.is_file() and not path.is_symlink()}
+    listings = os.walk(folder, onerror=refuse)
+    paths = (Path(parent, name) for parent, folders, files in listings for name in (*files, *folders))
+    return {it.relative_to(folder).as_posix(): it for it in paths if (links if it.is_symlink() else it.is_file())}
 
 
 def collect(files: Files) -> Mapping[str, Path | bytes]:

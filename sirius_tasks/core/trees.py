@@ -5,7 +5,7 @@ import re
 import shutil
 import stat
 import subprocess
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -19,14 +19,38 @@ ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 MAX_REPORT_BYTES = 512 << 20
 REPORT_SUFFIXES = (".sarif", ".json", ".xml")
+# What is sent in place of a link. The first is followed by the target's name, if the tree has that file.
+LINK_TO_FILE = b"\0link to a file\0"
+LINK_TO_FOLDER = b"\0link to a folder\0"
 
 _REPORT_START = re.compile(rb'[^{<]{0,64}[{<].*?(?:"runs"\s*:\s*[\[n]|nmaprun|"bomFormat")', re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
-def tree_files(folder: Path) -> dict[str, Path]:
-    """By relative name: what git tracks or does not ignore, or outside a checkout everything. No links."""
+def tree_files(folder: Path) -> dict[str, Path | bytes]:
+    """By relative name: what git tracks or does not ignore, or outside a checkout everything.
+
+    A link is never followed, since it could lead to any file of this machine. A few bytes stand in for it where its
+    target may go unexamined.
+    """
     folder = folder.resolve()
+    entries = _files_and_links(folder)
+    files = {name: path for name, path in entries.items() if not path.is_symlink()}
+    links = {name: _stand_in(path, folder, files) for name, path in entries.items() if name not in files}
+    return files | {name: content for name, content in links.items() if content}
+
+
+def _stand_in(link: Path, folder: Path, files: Container[str]) -> bytes | None:
+    target = Path(os.path.realpath(link))
+    name = target.relative_to(folder).as_posix() if target.is_relative_to(folder) else None
+    if name in files:
+        return None if target.name == link.name else LINK_TO_FILE + os.fsencode(name or "")
+    if os.path.isdir(target):
+        return None if name else LINK_TO_FOLDER
+    return LINK_TO_FILE if os.path.isfile(target) else None
+
+
+def _files_and_links(folder: Path) -> dict[str, Path]:
     if not is_checked_out(folder):
         return _plain_files(folder)
     listing = run_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
@@ -35,19 +59,19 @@ def tree_files(folder: Path) -> dict[str, Path]:
     files = {}
     for name in map(os.fsdecode, filter(None, listing.stdout.split(b"\0"))):
         path = folder / name
-        if os.path.islink(path) or Path(os.path.realpath(path)) != path:
-            continue
+        if Path(os.path.realpath(path.parent)) != path.parent:
+            continue  # tracked, but its folder has become a link
         try:
-            mode = path.stat().st_mode
+            mode = path.lstat().st_mode
         except (FileNotFoundError, NotADirectoryError):
             continue  # tracked, but deleted
         except OSError as error:
             raise Refused(f"{path}: {error.strerror}.") from None
-        if stat.S_ISREG(mode):
+        if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
             files[name] = path
         elif stat.S_ISDIR(mode):
             # git lists a submodule or a nested checkout as one entry.
-            inner = tree_files(path) if path != folder and (path / ".git").exists() else _plain_files(path)
+            inner = _files_and_links(path) if path != folder and (path / ".git").exists() else _plain_files(path)
             files |= {file.relative_to(folder).as_posix(): file for file in inner.values()}
     return files
 
@@ -105,7 +129,7 @@ def is_checked_out(folder: Path) -> bool:
 
 
 def _plain_files(folder: Path) -> dict[str, Path]:
-    return {name: path for name, path in walk(folder).items() if ".git" not in name.split("/")}
+    return {name: path for name, path in walk(folder, links=True).items() if ".git" not in name.split("/")}
 
 
 def run_git(

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from sirius_tasks.core.trees import path_matcher, tree_files
+from sirius_tasks.core.trees import LINK_TO_FILE, LINK_TO_FOLDER, path_matcher, tree_files
 
 
 def write(folder, files):
@@ -24,7 +24,7 @@ def test_a_checkout_gives_tracked_and_unignored_files(tmp_path):
     (tmp_path / "deleted.py").unlink()
     (tmp_path / "link.py").symlink_to("new.py")
     expected = {".gitignore", "tracked.log", "new.py", "é \n.py", "inner/a.py", "inner/.gitignore"}
-    assert tree_files(tmp_path) == {name: tmp_path / name for name in expected}
+    assert tree_files(tmp_path) == {name: tmp_path / name for name in expected} | {"link.py": LINK_TO_FILE + b"new.py"}
     assert set(tree_files(tmp_path / "env" / "x")) == {"c.py"}
 
 
@@ -40,7 +40,7 @@ def test_a_tracked_folder_that_became_a_link_is_not_followed(tmp_path):
     git(tmp_path / "repo", "add", ".")
     (tmp_path / "repo/src").rename(tmp_path / "outside")
     (tmp_path / "repo/src").symlink_to(tmp_path / "outside")
-    assert tree_files(tmp_path / "repo") == {}
+    assert tree_files(tmp_path / "repo") == {"src": LINK_TO_FOLDER}
 
 
 def test_a_checkout_cannot_make_git_run_a_program(tmp_path):

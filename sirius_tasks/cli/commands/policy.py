@@ -44,9 +44,7 @@ def set_policy(
     exclude_rule: Annotated[str | None, typer.Option(help="Exclude this rule, in those paths or everywhere.")] = None,
     skip: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME", help="Waive a gap: a language, dependencies, submodules, TOOL:PATTERN or nmap:SCRIPT."
-        ),
+        typer.Option(metavar="NAME", help="Waive a gap: a language, or the name that the gate gives for it."),
     ] = None,
     drop_skip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="No longer waive this gap.")] = None,
     severity: Annotated[

@@ -95,7 +95,9 @@ def _input_members(run: Run, prefix: str) -> Iterator[Member]:
             yield prefix + name, size, content
 
 
-def _history_members(run: Run, checkout: Checkout, name: str, tree: Mapping[str, Path], room: Room) -> list[Member]:
+def _history_members(
+    run: Run, checkout: Checkout, name: str, tree: Mapping[str, Path | bytes], room: Room
+) -> list[Member]:
     """Fetches more commits, in two steps, until the clone has all that must be searched."""
     with transaction() as session:
         scan = session.get_one(Scan, run.run_id)
@@ -114,10 +116,13 @@ def _history_members(run: Run, checkout: Checkout, name: str, tree: Mapping[str,
     return [(inner, len(content), io.BytesIO(content)) for inner, content in files.items()]
 
 
-def _tree_members(files: Mapping[str, Path], prefix: str) -> Iterator[Member]:
-    for name, path in sorted(files.items()):
-        with open(path, "rb") as content:
-            yield prefix + name, path.stat().st_size, content
+def _tree_members(files: Mapping[str, Path | bytes], prefix: str) -> Iterator[Member]:
+    for name, file in sorted(files.items()):
+        if isinstance(file, bytes):
+            yield prefix + name, len(file), io.BytesIO(file)
+            continue
+        with open(file, "rb") as content:
+            yield prefix + name, file.stat().st_size, content
 
 
 def _packed(members: Iterable[Member]) -> Iterator[bytes]:

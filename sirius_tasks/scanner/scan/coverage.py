@@ -14,7 +14,6 @@ from sirius_tasks.scanner.scan.results import Gap, ToolResult
 from sirius_tasks.scanner.scan.submodules import absent_submodules
 from sirius_tasks.scanner.scan.trees import Tree
 from sirius_tasks.scanner.scan.waivers import Waivers
-from sirius_tasks.schemas.coverage import SUBMODULES
 from sirius_tasks.schemas.languages import GLUE
 from sirius_tasks.schemas.scanner_manifest import Coverage, GapStatus, Unexamined, lacking_tools
 from sirius_tasks.schemas.scanner_request import Request
@@ -121,12 +120,15 @@ class CoverageRecord:
         if noted:
             self.notes.append(f"Not examined by a code analyser: {'; '.join(noted)}.")
 
-    def check_submodules(self, folders: Sequence[Path]) -> None:
+    def check_absent_content(self, folders: Sequence[Path]) -> None:
+        """Records what the tree only points at: submodules, links and files in Git LFS."""
         roots = [f"{folder.name}/" for folder in folders] if len(folders) > 1 else [""]
-        absent = list(absent_submodules(self._tree, roots))
-        if gaps := self._record(None, absent):
-            fix = "Run `git submodule update --init --recursive` in a checkout, and scan that folder"
-            self._add_gap(gap_texts.listed(gaps), fix, [SUBMODULES])
+        absent = [*absent_submodules(self._tree, roots), *self._tree.absent]
+        by_fix: dict[str, list[Gap]] = {}
+        for gap in self._record(None, absent):
+            by_fix.setdefault(gap.fix or "", []).append(gap)
+        for fix, gaps in by_fix.items():
+            self._add_gap(gap_texts.listed(gaps), fix, gap_texts.skips_for(None, gaps))
         if noted := [gap for gap in absent if not gap.blocking and not self._waivers.excluded(gap.path or "")]:
             self.notes.append(f"Not examined: {gap_texts.listed(noted)}")
 

@@ -101,7 +101,7 @@ class Examination:
         coverage.check_tools(results)
         coverage.check_required_tools(lambda name: self._toolbox.fix_for_tool(name) or "Run it, or add its report")
         coverage.check_languages(results, partial(self._toolbox.fix_for_files, request=self._request))
-        coverage.check_submodules(folders)
+        coverage.check_absent_content(folders)
         if self._request.tools:
             others = {tool.name: list(tool.select(tree).values()) for tool in self._tools.values() if tool not in ran}
             if ADVISORIES_TOOL.name in others:

@@ -15,6 +15,7 @@ from sirius_tasks.schemas.coverage import SUBMODULES
 _PATH = re.compile(r'^(?:[ \t]*\[.*\])?[ \t]*path[ \t]*=((?:"(?:\\.|[^"\\\n])*"|\\.|[^"\\#;\n])*)', re.I | re.M)
 _QUOTING = re.compile(r'\\(.)|"')
 _MAX_BYTES = 1 << 20
+_FIX = "Run `git submodule update --init --recursive` in a checkout, and scan that folder"
 
 
 def absent_submodules(tree: Tree, roots: Iterable[str]) -> Iterator[Gap]:
@@ -31,7 +32,7 @@ def absent_submodules(tree: Tree, roots: Iterable[str]) -> Iterator[Gap]:
         for folder in dict.fromkeys(f"{prefix}{path}/" for path in _paths_in(tree.files[name])):
             if folder not in filled:
                 path = storable(folder)
-                yield Gap("the submodule is not checked out", path, skip=SUBMODULES, blocking=prefix in checkouts)
+                yield Gap("the submodule is not checked out", path, SUBMODULES, _FIX, blocking=prefix in checkouts)
             elif prefix in checkouts:
                 checkouts.add(folder)
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from sirius_tasks.core.archives import walk
 from sirius_tasks.scanner.formats.documents import transcode
 from sirius_tasks.scanner.scan.languages import DATA_SUFFIXES, is_minified, language_of
+from sirius_tasks.scanner.scan.results import Gap
+from sirius_tasks.scanner.scan.stand_ins import find_stand_ins
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -20,6 +22,7 @@ class Tree:
     minified: frozenset[str]
     # For a member of an archive or an older version of a file: the path that it came from, as a policy would name it.
     origins: dict[str, str] = field(default_factory=dict)
+    absent: list[Gap] = field(default_factory=list)  # for the links and LFS pointers, which are not among the files
 
     def origin(self, name: str) -> str:
         return self.origins.get(name, name)
@@ -27,11 +30,12 @@ class Tree:
 
 def gather(folders: Sequence[Path]) -> Tree:
     """Lists the folders' files and their languages. Paths begin with the folder's name only where there are several."""
-    files = {
-        f"{folder.name}/{name}" if len(folders) > 1 else name: file
-        for folder in folders
-        for name, file in sorted(walk(folder).items())
-    }
+    files, absent = dict[str, Path](), list[Gap]()
+    for folder in folders:
+        own, prefix = dict(sorted(walk(folder).items())), f"{folder.name}/" if len(folders) > 1 else ""
+        stand_ins = find_stand_ins(own, prefix)
+        files |= {prefix + name: file for name, file in own.items() if name not in stand_ins.names}
+        absent += stand_ins.gaps
     languages = {}
     for name, file in files.items():
         # A language may be known only by the content, so the mark must go first.
@@ -41,7 +45,8 @@ def gather(folders: Sequence[Path]) -> Tree:
             languages[name] = language
             drop_byte_order_mark(file)
     scripts = (name for name, language in languages.items() if language == "javascript")
-    return Tree(files, languages, frozenset(name for name in scripts if is_minified(name, files[name])))
+    minified = frozenset(name for name in scripts if is_minified(name, files[name]))
+    return Tree(files, languages, minified, absent=absent)
 
 
 def drop_byte_order_mark(file: Path) -> None:
