@@ -6,8 +6,6 @@ Two rules hold for every pattern:
   would make the search quadratic, and a truncated secret is still caught.
 """
 
-import os
-import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from string import ascii_letters, digits
@@ -15,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import re2
 
+from sirius_tasks.core.linear_patterns import LinearPattern
 from sirius_tasks.core.source_text import SourceText
 from sirius_tasks.core.struct_texts import change_texts, texts_in
 from sirius_tasks.core.text import storable
@@ -142,44 +141,33 @@ _SOURCES = (
 _COMPUTED = rf"{_VARIABLE}{_ASSIGNS}[ \t]{{0,40}}[A-Za-z_$]"
 
 
-# RE2 takes locks of its own while it searches. A process that is forked meanwhile by another thread would inherit them,
-# and hang at its first log line. So a fork waits until no search is under way.
-_SEARCHING = threading.RLock()
-os.register_at_fork(before=_SEARCHING.acquire, after_in_parent=_SEARCHING.release, after_in_child=_SEARCHING.release)
-
-
-def _compile(source: str, *, capture: bool = True) -> Any:
+def _compile(source: str, *, capture: bool = True) -> LinearPattern:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.never_capture = not capture
     options.max_mem = 64 << 20
-    return re2.compile(source.encode(), options)
+    return LinearPattern(source, options)
 
 
 # Each is compiled on first use: most processes import this module, and few ever see a secret.
 @cache
-def _patterns() -> list[Any]:
+def _patterns() -> list[LinearPattern]:
     return [_compile(source) for source in _SOURCES]
 
 
 @cache
-def _any_pattern(code: bool = False) -> Any:
+def _any_pattern(code: bool) -> LinearPattern:
     return _compile("|".join([*_SOURCES, *[_COMPUTED] * code]), capture=False)
 
 
 @cache
-def _computed() -> Any:
+def _computed() -> LinearPattern:
     return _compile(_COMPUTED, capture=False)
 
 
 @cache
-def _sensitive_key() -> Any:
+def _sensitive_key() -> LinearPattern:
     return _compile(rf"(?:{_SENSITIVE}|(?i:authorization|cookie))$")
-
-
-def _search(data: bytes, code: bool, position: int = 0) -> Any:
-    with _SEARCHING:
-        return _any_pattern(code).search(data, position)
 
 
 def compile_patterns() -> None:
@@ -210,7 +198,7 @@ def redact(text: str, *, code: bool = False) -> str:
     """
     text = storable(text)
     data = text.encode()
-    return _settled([data], code)[0] if _search(data, code) else text
+    return _settled([data], code)[0] if _any_pattern(code).search(data) else text
 
 
 def redaction_notice(reason: str | None) -> str | None:
@@ -234,7 +222,7 @@ def redact_all(texts: Iterable[str], *, code: bool = False) -> dict[str, str]:
     if data is None or data.count(b"\0") >= len(distinct):
         return {text: clean for text in distinct if (clean := redact(text, code=code)) != text}
     suspects, index, position = [], 0, 0
-    while position <= len(data) and (match := _search(data, code, position)):
+    while position <= len(data) and (match := _any_pattern(code).search(data, position)):
         index += data.count(b"\0", position, start := match.start())
         suspects.append(distinct[index])
         index, position = index + 1, data.find(b"\0", start) + 1 or len(data) + 1
@@ -271,21 +259,19 @@ def _settled(texts: list[bytes], code: bool) -> list[str]:
 def _secret_spans(data: bytes, code: bool) -> Iterator[tuple[int, int]]:
     source = SourceText(data.decode("latin-1")) if code else None  # one character for each byte
     for pattern, written in zip(_patterns(), _SOURCES, strict=True):
-        spans = (match.span(group) for match in pattern.finditer(data) if (group := match.lastindex))
+        spans = (match.span(group) for match in pattern.find_all(data) if (group := match.lastindex))
         if source and written in _UNQUOTED:
             spans = (part for span in spans for part in source.hidden_parts(*span))
         yield from spans
     if source:
-        for match in _computed().finditer(data):
+        for match in _computed().find_all(data):
             if source.is_code(start := match.end() - 1):
                 yield from source.literals(start)
 
 
 def _replace_secrets(data: bytes, code: bool) -> bytes:
     kept, position = [], 0
-    with _SEARCHING:
-        spans = sorted(_secret_spans(data, code))
-    for start, end in spans:
+    for start, end in sorted(_secret_spans(data, code)):
         if end > start:
             if start >= position:
                 kept += [data[position:start], _MARK]
@@ -295,8 +281,7 @@ def _replace_secrets(data: bytes, code: bool) -> bytes:
 
 @lru_cache(maxsize=4096)
 def is_sensitive_key(key: str) -> bool:
-    with _SEARCHING:
-        return _sensitive_key().search(storable(key).encode()) is not None
+    return _sensitive_key().search(storable(key).encode()) is not None
 
 
 def redact_structure(value: Any) -> Any:

@@ -13,6 +13,7 @@ import re2
 
 from sirius_tasks.core.archives import walk
 from sirius_tasks.core.errors import Refused
+from sirius_tasks.core.linear_patterns import LinearPattern
 from sirius_tasks.core.text import storable
 
 ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
@@ -98,10 +99,10 @@ def path_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     if not patterns:
         return lambda _path: False
     relative, absolute = (
-        re2.compile(f"(?s){'|'.join(_expression(pattern, rooted) for pattern in patterns)}".encode())
+        LinearPattern(f"(?s){'|'.join(_expression(pattern, rooted) for pattern in patterns)}")
         for rooted in (False, True)
     )
-    return lambda path: bool((absolute if ABSOLUTE.match(path) else relative).fullmatch(storable(path).encode()))
+    return lambda path: (absolute if ABSOLUTE.match(path) else relative).matches_all_of(storable(path).encode())
 
 
 def _expression(pattern: str, absolute: bool) -> str:

@@ -116,7 +116,7 @@ def _matching_groups(session: Session, scan: Scan, where: FindingFilter, expecte
 
 def _describe(members: Sequence[FindingView], size: int, counting: int, blocking: bool) -> FixGroup:
     worst = members[0]
-    place = place_of(worst)
+    place, in_tree = place_of(worst), placed_in_tree(worst)
     remedy: str | None
     if worst.package:
         subject = " ".join(filter(None, (worst.package.name, worst.package.version)))
@@ -127,7 +127,9 @@ def _describe(members: Sequence[FindingView], size: int, counting: int, blocking
     else:
         name, remedy = place or worst.rule, SECRET.remedy if worst.secret else _advice(members)
     return FixGroup(
-        **{field: getattr(placed_in_tree(worst), field) for field in ("path", "line", "end_line")},
+        path=in_tree.path,
+        line=in_tree.line,
+        end_line=in_tree.end_line,
         fix=worst.id,
         name=name,
         severity=worst.severity,

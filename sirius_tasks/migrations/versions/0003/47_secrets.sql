@@ -13,7 +13,7 @@ CREATE TABLE sirius_tasks.leaks (
     found_at timestamptz NOT NULL,
     -- The commit of the scan that first found it.
     found_in text,
-    -- The rest describes its newest occurrence.
+    -- The rest describes its newest occurrence, but severity, tool, rule and message stay those of the first.
     scan_id uuid NOT NULL,
     finding_id bigint NOT NULL,
     fingerprint text NOT NULL,
