@@ -25,7 +25,7 @@ class Sources:
 
 
 def collect(arguments: list[str]) -> Sources:
-    sources = Sources()
+    sources, folders = Sources(), [Path(each).resolve() for each in arguments if os.path.isdir(each)]
     for argument in dict.fromkeys(arguments):
         if git.is_git_url(argument):
             sources.urls.append(argument)
@@ -35,7 +35,7 @@ def collect(arguments: list[str]) -> Sources:
             name = _unused_name(path, sources.paths)
             sources.paths[name] = path
             if path.is_dir():
-                sources.files |= {f"{name}/{inner}": file for inner, file in tree_files(path).items()}
+                sources.files |= {f"{name}/{inner}": file for inner, file in tree_files(path, folders).items()}
                 if submodules := _submodules_named_above(path):
                     sources.files.setdefault(f"{name}/.gitmodules", submodules)
             else:

@@ -5,7 +5,7 @@ import re
 import shutil
 import stat
 import subprocess
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -28,7 +28,7 @@ _REPORT_START = re.compile(rb'[^{<]{0,64}[{<].*?(?:"runs"\s*:\s*[\[n]|nmaprun|"b
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
-def tree_files(folder: Path) -> dict[str, Path | bytes]:
+def tree_files(folder: Path, scanned_too: Sequence[Path] = ()) -> dict[str, Path | bytes]:
     """By relative name: what git tracks or does not ignore, or outside a checkout everything.
 
     A link is never followed, since it could lead to any file of this machine. A few bytes stand in for it where its
@@ -37,18 +37,18 @@ def tree_files(folder: Path) -> dict[str, Path | bytes]:
     folder = folder.resolve()
     entries = _files_and_links(folder)
     files = {name: path for name, path in entries.items() if not path.is_symlink()}
-    links = {name: _stand_in(path, folder, files) for name, path in entries.items() if name not in files}
+    links = {name: _stand_in(path, folder, files, scanned_too) for name, path in entries.items() if name not in files}
     return files | {name: content for name, content in links.items() if content}
 
 
-def _stand_in(link: Path, folder: Path, files: Container[str]) -> bytes | None:
+def _stand_in(link: Path, folder: Path, files: Container[str], scanned_too: Sequence[Path]) -> bytes | None:
     target = Path(os.path.realpath(link))
-    name = target.relative_to(folder).as_posix() if target.is_relative_to(folder) else None
-    if name in files:
-        return None if target.name == link.name else LINK_TO_FILE + os.fsencode(name or "")
+    if target.is_relative_to(folder) and (name := target.relative_to(folder).as_posix()) in files:
+        return LINK_TO_FILE + os.fsencode(name)
+    is_beside = any(target.is_relative_to(other) for other in scanned_too if other != folder)
     if os.path.isdir(target):
-        return None if name else LINK_TO_FOLDER
-    return LINK_TO_FILE if os.path.isfile(target) else None
+        return None if is_beside or target.is_relative_to(folder) else LINK_TO_FOLDER
+    return LINK_TO_FILE if os.path.isfile(target) and not (is_beside and target.name == link.name) else None
 
 
 def _files_and_links(folder: Path) -> dict[str, Path]:

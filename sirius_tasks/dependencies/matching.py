@@ -1,7 +1,7 @@
 """Finds the vulnerabilities of a release: one for each group of advisories that are aliases of each other."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -52,6 +52,7 @@ class _Judged(NamedTuple):
     advisory: Advisory
     entries: list[Affected]
     verdict: Verdict
+    source: Index
 
 
 class Matcher:
@@ -107,7 +108,7 @@ class Matcher:
     def _assess(self, ecosystem: Ecosystem, name: str, version: str) -> Assessment:
         indexes = self._indexes.get(ecosystem.name, [])
         records = [
-            _Judged(advisory, entries, judge(ecosystem, version, entries))
+            _Judged(advisory, entries, judge(ecosystem, version, entries), index)
             for index in indexes
             for advisory, entries in index.of_package(name)
             if not advisory.withdrawn and (len(indexes) == 1 or self._counts(index, advisory.id, indexes))
@@ -116,11 +117,24 @@ class Matcher:
         for group in _alias_groups(records) if any(each.verdict is not Verdict.CLEAN for each in records) else ():
             verdicts = {each.verdict for each in group}
             if Verdict.AFFECTED in verdicts:
-                found.append(_vulnerability(ecosystem, version, group, indexes))
+                found.append(self._never_lowered(ecosystem, version, group, indexes))
             elif Verdict.UNKNOWN in verdicts:
                 unchecked = Unchecked.ODD_ADVISORY
         found.sort(key=lambda each: (RANK[each.severity], each.id))
         return Assessment(found, unchecked if ecosystem.can_compare(version) else Unchecked.ODD_VERSION)
+
+    def _never_lowered(
+        self, ecosystem: Ecosystem, version: str, group: list[_Judged], indexes: Sequence[Index]
+    ) -> Vulnerability:
+        """The group's vulnerability, at least as severe as the complete sources alone make it."""
+        found = _vulnerability(ecosystem, version, group, indexes)
+        complete = [each for each in indexes if each in self._complete]
+        records = [each for each in group if each.source in complete]
+        if len(complete) < len(indexes) and any(each.verdict is Verdict.AFFECTED for each in records):
+            least = _vulnerability(ecosystem, version, records, complete)
+            if RANK[least.severity] < RANK[found.severity]:
+                return replace(found, severity=least.severity, severity_source=least.severity_source)
+        return found
 
     def _counts(self, index: Index, advisory_id: str, indexes: Sequence[Index]) -> bool:
         """Whether no newer copy replaces this one. Only a complete source replaces the record of a complete source."""

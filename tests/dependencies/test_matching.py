@@ -145,10 +145,11 @@ def test_the_latest_revision_of_a_record_counts_whichever_source_has_it(matcher)
     ("package", "change"),
     [("fork", {}), ("a", {"withdrawn": "2031-01-01T00:00:00Z"}), ("a", {"database_specific": {"severity": "LOW"}})],
 )
-def test_a_source_that_is_not_complete_takes_nothing_away(matcher, package, change):
-    public = [record("A-1", "a", severity=CRITICAL)]
+@pytest.mark.parametrize(("rating", "severity"), [({"severity": CRITICAL}, "critical"), ({}, "high")])
+def test_a_source_that_is_not_complete_takes_nothing_away(matcher, package, change, rating, severity):
+    public = [record("A-1", "a", **rating)]
     own = [record("A-1", package, modified="2031-01-01T00:00:00Z", **change)]
-    assert [(each.id, each.severity) for each in found(matcher(public, own, complete=1), "1")] == [("A-1", "critical")]
+    assert [(each.id, each.severity) for each in found(matcher(public, own, complete=1), "1")] == [("A-1", severity)]
 
 
 def test_what_can_not_be_compared_is_unchecked_and_never_clean(matcher):

@@ -128,23 +128,30 @@ def test_a_token_for_pull_requests_is_told_that_it_may_not_see_main(project, vis
 
 
 def test_a_narrower_scan_of_the_same_commit_does_not_turn_the_project_green(project):
-    def scan(*reports, commit="a" * 40, **payload):
-        project.publish(*reports, ref="main", commit=commit, **payload)
+    def scan(*reports, folder=None, commit="a" * 40, **payload):
+        files = {f"{number}.sarif": report for number, report in enumerate(reports)}
+        payload |= {"project": project.name, "ref": "main", "commit": commit, "sources": list(files)}
+        if folder is not None:
+            files["app/README"] = b"text"
+            payload["sources"].append("app")
+            payload["roots"] = {"": folder} if folder else {}
+        project.api.submit("evidence.publish", payload, input=files).wait(120)
         [gate] = gate_in_metrics(project)
         assert summary(project)["latest"]["gate"]["status"] == gate
-        [(passed,)] = project.site.sql(
-            "SELECT passed FROM sirius_tasks.main_gates WHERE project = :it", it=project.name
-        )
-        assert passed == (gate == "passed")
+        announced = project.site.sql("SELECT passed FROM sirius_tasks.main_gates WHERE project = :it", it=project.name)
+        assert announced == [(gate == "passed",)]
         return gate, len(project.api.get("/v1/findings", project=project.name)["items"])
 
     red, green, other = sarif(result(), tool="wide"), sarif(tool="wide"), sarif(tool="narrow")
     assert scan(red, other) == ("failed", 1)
     assert scan(other) == ("failed", 1)
-    assert scan(green, other, roots={"": "backend/"}) == ("failed", 1)
-    assert scan(green, other) == ("passed", 0)
-    assert scan(sarif(tool="wide", ok=False), roots={"": "backend/"}) == ("incomplete", 0)
-    assert scan(green, roots={"": "frontend/"}) == ("incomplete", 0)
-    assert scan(green, roots={"": "backend/"}) == ("passed", 0)
+    assert scan(green, other, modified=True, provisional=True) == ("failed", 1)
+    assert scan(green, other, folder="backend/") == ("passed", 0)
+    assert scan(sarif(tool="wide", ok=False), folder="") == ("incomplete", 0)
+    assert scan(green, folder="frontend/") == ("incomplete", 0)
+    assert scan(green, folder="") == ("passed", 0)
+    assert scan(red, folder="backend/") == ("failed", 1)
+    assert scan(green, folder="frontend/") == ("failed", 1)
+    assert scan(green, folder="backend/") == ("passed", 0)
     assert scan(red) == ("failed", 1)
     assert scan(other, commit="b" * 40) == ("passed", 0)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sirius_tasks.cli import scan_sources
 from sirius_tasks.core.trees import LINK_TO_FILE, tree_files
 from sirius_tasks.scanner.scan.trees import gather
 from sirius_tasks.schemas.coverage import SkipSchema
@@ -11,6 +12,7 @@ from tests.unit.test_submodules import examine
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 12345\n"
 FILES = ("shared/u.py", "shared/LICENSE", "app/main.py", "app/deps.prod", "app/requirements/prod.txt", "app/tool")
+FILES += ("app/examples/requirements.txt", "app/node_modules/z/requirements.txt")
 
 
 def statuses(coverage, word):
@@ -25,6 +27,8 @@ def statuses(coverage, word):
         ("requirements.txt", "../shared/LICENSE", {"requirements.txt": "gap"}),
         ("lib", "../shared", {"lib/": "gap"}),
         ("requirements.txt", "deps.prod", {"requirements.txt": "gap"}),
+        ("requirements.txt", "examples/requirements.txt", {"requirements.txt": "gap"}),
+        ("requirements.txt", "node_modules/z/requirements.txt", {"requirements.txt": "gap"}),
         ("tool.py", "tool", {"tool.py": "gap"}),
         ("LICENSE", "../shared/LICENSE", {"LICENSE": "noted"}),
         ("other.py", "main.py", {}),
@@ -49,6 +53,14 @@ def test_a_link_is_a_gap_if_its_target_is_not_examined_in_its_place(tmp_path, is
     assert statuses(coverage, "link") == expected
     assert [gap.endswith("--skip links --reason WHY") for gap in coverage.gaps] == [True] * ("gap" in expected.values())
     assert {f"app/{name}" for name in gather([tmp_path / "sources/app"]).files} == files.keys()
+
+
+def test_a_link_into_another_scanned_folder_is_no_gap(tmp_path):
+    write_files(tmp_path, {"app/main.py": "", "shared/u.py": "", "shared/v": ""})
+    for link, target in (("lib", "../shared"), ("u.py", "../shared/u.py"), ("v.py", "../shared/v")):
+        (tmp_path / "app" / link).symlink_to(target)
+    sent = scan_sources.collect([str(tmp_path / "app"), str(tmp_path / "shared")]).files
+    assert [name for name, each in sent.items() if isinstance(each, bytes)] == ["app/v.py"]
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

@@ -24,11 +24,13 @@ def _not_made_good(newest: type[Scan], *conditions: ColumnElement[bool]) -> Scal
     """The worst scan of the same commit that did not pass, and whose tools and folders no later one has."""
     later = aliased(Scan)
     own_folders, later_folders = (_values(each.settings, _FOLDERS) for each in (Scan, later))
+    has_no_tree = Scan.report["files"].as_integer() == 0
     is_repeated = exists().where(
         _same_commit(later, Scan),
         later.number > Scan.number,
+        ~later.provisional,
         _values(later.report, _TOOLS).contains(_values(Scan.report, _TOOLS_THAT_RAN)),
-        or_(later_folders == [], and_(own_folders != [], later_folders.contains(own_folders))),
+        or_(has_no_tree, later_folders == [], and_(own_folders != [], later_folders.contains(own_folders))),
     )
     query = select(Scan.number).where(
         _same_commit(Scan, newest),

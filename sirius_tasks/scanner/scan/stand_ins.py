@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sirius_tasks.core.text import storable
 from sirius_tasks.core.trees import LINK_TO_FILE, LINK_TO_FOLDER
-from sirius_tasks.dependencies.inventory import declaring_files
+from sirius_tasks.dependencies.inventory import Inventory, declaring_files
 from sirius_tasks.scanner.scan.languages import language_by_name
 from sirius_tasks.scanner.scan.results import Gap
 from sirius_tasks.schemas.coverage import LFS, LINKS
@@ -16,9 +16,9 @@ from sirius_tasks.schemas.languages import CODE
 
 _MAX_BYTES = 4096
 _LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\s+oid sha256:[0-9a-f]{64}\s+size \d+\s*")
-_MEDIA = re.compile(r"(?i)\.(?:png|jpe?g|gif|webp|ico|psd|tiff?|bmp|mp[34]|mov|wav|ogg|webm|[ot]tf|woff2?)$")
+_MEDIA = re.compile(r"(?i)\.(?:png|jpe?g|gif|svg|pdf|webp|ico|psd|tiff?|bmp|mp[34]|mov|wav|ogg|webm|[ot]tf|woff2?)$")
 _FETCH = "Run `git lfs pull` in a checkout, or set `lfs: true` in GitHub Actions, and scan that folder"
-_INCLUDE = "Scan a folder that has the target too, under a name of its kind"
+_INCLUDE = "Scan the target too, under the same name, or replace the link with a copy"
 
 
 class StandIns(NamedTuple):
@@ -41,7 +41,9 @@ def find_stand_ins(files: Mapping[str, Path], prefix: str) -> StandIns:
             found.gaps.append(Gap("it is a link to a file outside the scan", path, LINKS, _INCLUDE, _needs_more(name)))
         elif content.startswith(LINK_TO_FILE) and target in files:
             if _needs_more(name, than=target):
-                found.gaps.append(Gap("it is a link to a file that is named as another kind", path, LINKS, _INCLUDE))
+                found.gaps.append(
+                    Gap("it is a link to a file that is not examined as this one would be", path, LINKS, _INCLUDE)
+                )
         else:
             continue
         found.names.add(name)
@@ -56,4 +58,9 @@ def _needs_more(name: str, than: str = "") -> bool:
     """Whether a file of this name is examined as code or for dependencies, and one of the other name is not."""
     language = language_by_name(name)
     is_other_code = language in CODE and language != language_by_name(than)
-    return is_other_code or bool(declaring_files([name]) and not declaring_files([than]))
+    return is_other_code or _weight_as_dependency_file(name) > _weight_as_dependency_file(than)
+
+
+def _weight_as_dependency_file(name: str) -> int:
+    """0 if it is none. 1 among examples, docs and tests, where what can't be checked is only a note. Otherwise 2."""
+    return 0 if not declaring_files([name]) else 1 if Inventory().is_aside(name) else 2
