@@ -6,7 +6,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import event
+from sqlalchemy import event, text
+from sqlalchemy.orm import Session
 
 from sirius_tasks import Backoff, Defer, Limit, PermanentError, enqueue, job
 from tests.support import async_kinds, kinds
@@ -101,6 +102,18 @@ async def work(way, run):
             await way.with_session(lambda session: enqueue(session, "plain.single", client=str(run.id)))
             raise RuntimeError("broken")
     return {"attempt": run.attempt}
+
+
+@both("hosting", attempts=1)
+async def hosting(way, run):
+    def beside_its_own_session(session):
+        with Session(session.connection()) as own:
+            own.execute(text("SELECT 1"))
+            kinds.write(session, run, "meanwhile")
+            if run.payload["writes"]:
+                kinds.write(own, run, "never committed")
+
+    await way.with_session(beside_its_own_session)
 
 
 @both("saving", attempts=2)

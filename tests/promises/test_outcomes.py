@@ -13,6 +13,12 @@ def test_writes_commit_with_the_completion(any_way):
     assert any_way.attempts(job) == [(1, "completed")]
 
 
+@pytest.mark.parametrize(("writes", "state", "stored"), [(False, "completed", ["meanwhile"]), (True, "failed", [])])
+def test_closing_a_handlers_own_session_loses_no_other_write_unseen(any_way, writes, state, stored):
+    job = any_way.run("hosting", {"writes": writes})
+    assert (job.state, any_way.effects(job)) == (state, stored)
+
+
 def test_only_the_attempt_that_completes_takes_effect(way):
     job = way.run("twice", {"then": "stumble"})
     assert (job.result, way.effects(job)) == ({"attempt": 2}, ["done"])

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import DATABASE_USER
 from sirius_tasks.jobs.commit_listeners import HeldBack
+from sirius_tasks.jobs.running.guest_sessions import note_use
 
 
 class HandlerSession(Session):
@@ -15,11 +16,16 @@ class HandlerSession(Session):
 
     # What the handler's own commit() stands for. It raises where the kind does not say.
     choose_commit: Callable[[], Callable[[], None]] | None = None
+    may_be_a_guest = False
 
     def __init__(self, connection: Connection | None = None) -> None:
         info = {"principal": DATABASE_USER}
         super().__init__(connection, join_transaction_mode="create_savepoint", expire_on_commit=False, info=info)
         self._after_commit = HeldBack(self)
+
+    def get_bind(self, *arguments: Any, **options: Any) -> Any:
+        note_use(bind := super().get_bind(*arguments, **options), self)
+        return bind
 
     def keep_writes(self) -> None:
         """Flushes, and keeps the writes so far out of a later rollback(). It stores nothing."""
