@@ -46,12 +46,20 @@ def wait(job: "RemoteJob", timeout: float | None = None) -> "RemoteJob":
     return job
 
 
+def was_handed_on(job: "RemoteJob") -> bool:
+    """Whether it is a Celery task's job that completed without a success: it was retried, replaced or ignored."""
+    return bool(job.get("task_id")) and job.state == JobState.COMPLETED and job.result["state"] != "SUCCESS"
+
+
 def fail(job: "RemoteJob", document: Mapping[str, Any] | None = None) -> NoReturn:
     """Ends the command for a job that did not complete: exit code 2 for bad input, 3 while it is pending, else 4."""
     error = job.error or {}
     if not job.ended:
         code, detail = "pending", f"The job is still {job.state}. Follow it with: sirius-tasks jobs wait {job.id}"
         exit_code = ExitCode.INCOMPLETE
+    elif was_handed_on(job):
+        code, exit_code = "pending", ExitCode.INCOMPLETE
+        detail = "The task was ignored, or replaced by a workflow whose last step has no job yet. It has no result."
     elif job.state == JobState.CANCELLED:
         code, detail, exit_code = "cancelled", f"The job {job.id} was cancelled.", ExitCode.FAILED
         detail += f" {job.irreversible}" if job.irreversible else ""

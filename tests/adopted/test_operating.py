@@ -171,6 +171,16 @@ def test_inspect_metrics_and_purge_speak_of_tasks_and_the_apps_queues(site, app,
     assert running.get(SECONDS) == "let go"
 
 
+def test_waiting_for_a_task_follows_its_retries_and_no_kind_depends_on_one_of_them(site, task):
+    first = {}
+    for name, call in (("mends", task.flaky.s(2)), ("fails", task.flaky.s(9)), ("ignores", task.refusing.s("ignore"))):
+        call.apply_async(task_id=name)
+        [(first[name],)] = site.sql("SELECT id FROM sirius_tasks.jobs WHERE task_id = :it ORDER BY id LIMIT 1", it=name)
+    assert [site.cli("jobs", "wait", id).returncode for id in first.values()] == [0, 4, 3]
+    with pytest.raises(Refused, match="use a chain"):
+        site.enqueue("adopted.kind", {}, after=[first["fails"]])
+
+
 def test_console_and_command_line_show_a_task_under_celerys_id(site, task):
     result = task.echo.apply_async(["<b>"], task_id="order/7")
     job = site.wait(result.id)

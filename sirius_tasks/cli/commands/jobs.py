@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -140,9 +141,12 @@ def wait(
     job_id: JobId,
     timeout: Annotated[float | None, typer.Option(min=0, help="Exit with 3 after this many seconds.")] = None,
 ) -> None:
-    """Wait for a job's end."""
+    """Wait for a job's end. A Celery task is followed through its retries."""
+    began = time.monotonic()
     job = waiting.wait(connect().job(job_id), timeout)
-    if job.state != JobState.COMPLETED:
+    while waiting.was_handed_on(job) and (later := connect().job(job["task_id"])).id != job.id:
+        job = waiting.wait(later, timeout and max(0, timeout - (time.monotonic() - began)))
+    if job.state != JobState.COMPLETED or waiting.was_handed_on(job):
         waiting.fail(job, document=job)
     emit(job, lambda: _describe(job))
 

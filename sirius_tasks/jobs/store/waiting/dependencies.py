@@ -50,6 +50,7 @@ def _uuids(parameter: str) -> str:
 
 _VISIBLE_RUNS = text(f"""
 SELECT CAST(id AS text), CAST(run_id AS text) FROM sirius_tasks.jobs WHERE id = ANY ({_uuids(":ids")})
+    AND app = ''  -- an adopted task's job completes with each retry, whatever becomes of the task
     AND client = coalesce(CAST(:client AS text), client)
     AND (CAST(:projects AS text[]) IS NULL OR project = ANY (CAST(:projects AS text[])))
 """)
@@ -133,7 +134,8 @@ def add(session: Session, job_ids: Sequence[UUID], after: After, deadline: float
     sight = {"client": client, "projects": caller.projects(*scopes)}
     runs = {id: run for id, run in session.execute(_VISIBLE_RUNS, {"ids": ",".join(after.ids), **sight})}  # noqa: C416
     if unknown := next((id for id in after.ids if id not in runs), None):
-        raise Refused(f"after: there is no job {unknown} that you may see.", code="unknown_dependency")
+        detail = f"after: there is no job {unknown} that you may see. To follow a Celery task, use a chain."
+        raise Refused(detail, code="unknown_dependency")
     in_order = dict.fromkeys(runs[id] for id in after.ids)
     values = {"ids": ",".join(map(str, job_ids)), "runs": ",".join(in_order), "deadline": deadline}
     session.execute(_ADD, {**values, "on_failure": after.on_failure.value})
