@@ -177,6 +177,24 @@ def add_tasks(app):
             raise self.retry()
         if then == "break a constraint":
             run.session.execute(text("INSERT INTO deferred VALUES (1), (1)"))
+        if then == "replace":
+            return self.replace(receipt.si(f"replacement of {what}"))
+        return object() if then == "return an object" else None
+
+    @task(atomic=True)
+    def paying_inside(what, ending):
+        """Calls and writes while its own session has a savepoint open."""
+        run = current_run()
+        with sessionmaker()(bind=run.session.connection()) as own:
+            write(own, f"{what} by its own session")
+            own.commit()
+            own.execute(text("SELECT 1"))
+            receipt.delay(what)
+            write(run.session, what)
+            if ending != "close":
+                write(own, f"{what} and more")
+            if ending in ("commit", "rollback"):
+                getattr(own, ending)()
 
     @task(atomic=True)
     def receipt(what):

@@ -6,6 +6,7 @@ import signal
 import pytest
 from celery import chord
 from celery.exceptions import ChordError, WorkerLostError
+from kombu.exceptions import EncodeError
 
 from tests.adopted.conftest import start_worker
 from tests.support.engine import LEASE, Gate, attempts, count_jobs, wait_for_all
@@ -88,6 +89,35 @@ def test_exception_rolls_back_an_atomic_tasks_writes_and_calls_but_not_its_outco
 def test_retry_of_an_atomic_task_survives_its_rollback(site, task):
     task.paying.delay("retried", "retry").get(SECONDS)
     assert written(site, "retried") == once("retried")
+
+
+def test_an_atomic_task_that_replaces_itself_keeps_its_writes(site, task):
+    task.paying.delay("replaced", "replace").get(SECONDS)
+    assert written(site, "replaced") == sorted([*once("replaced"), "receipt for replacement of replaced"])
+
+
+def test_nothing_follows_an_atomic_task_whose_result_cannot_be_stored(site, task, log):
+    paying = task.paying.si("unstored", "return an object").on_error(task.noting.si(log, "errback"))
+    paying.link(task.noting.si(log, "callback"))
+    result = (paying | task.receipt.si("chain of unstored"))()
+    assert isinstance(result.get(SECONDS, propagate=False), EncodeError)
+    assert (written(site, "unstored"), log.lines()) == ([], ["errback"])
+
+
+@pytest.mark.parametrize(
+    ("ending", "state", "expected"),
+    [
+        ("close", "SUCCESS", once("inside, close")),
+        ("commit", "SUCCESS", [*once("inside, commit"), "inside, commit and more"]),
+        ("rollback", "SUCCESS", ["inside, rollback by its own session"]),
+        ("forget", "FAILURE", []),
+    ],
+)
+def test_closing_a_teams_own_session_loses_no_call_unseen(site, task, ending, state, expected):
+    result = task.paying_inside.delay(f"inside, {ending}", ending)
+    answer = result.get(SECONDS, propagate=False)
+    assert (result.state, written(site, f"inside, {ending}")) == (state, sorted(expected))
+    assert ("commit() or rollback()" in str(answer)) == (ending == "forget")
 
 
 def test_sigterm_lets_tasks_finish_however_long_they_take(site, task):

@@ -29,6 +29,10 @@ class Backend(PollingBackend):
 
     # Results
 
+    def mark_as_failure(self, task_id: Any, *arguments: Any, **options: Any) -> None:
+        destination.take_back_success(str(task_id))
+        super().mark_as_failure(task_id, *arguments, **options)
+
     def _store_result(
         self, task_id: Any, result: Any, state: str, traceback: str | None = None, request: Any = None, **_: Any
     ) -> None:

@@ -11,7 +11,7 @@ from billiard.einfo import ExceptionInfo
 from celery import _state, signals, states
 from celery.app import trace
 from celery.app.task import Context
-from celery.exceptions import Reject, SoftTimeLimitExceeded, TaskRevokedError
+from celery.exceptions import Ignore, Reject, SoftTimeLimitExceeded, TaskRevokedError
 from celery.utils.imports import symbol_by_name
 from celery.worker import strategy
 from kombu import serialization
@@ -54,6 +54,7 @@ class Running(Traced, kw_only=True):
     attempt: ActiveAttempt
     task: Any
     has_entered: bool = False
+    is_replaced: bool = False
     _before: tuple[Token[Traced | None], Any] | None = None
 
     def __enter__(self) -> Self:
@@ -143,7 +144,8 @@ def run_task(task: Any, run: Run) -> Outcome:
         if state == states.SUCCESS:
             outcome = _completed(state, "task-succeeded", result=shown or "", runtime=seconds)
         else:
-            attempt.close_transaction()
+            if not (state == states.IGNORED and running.is_replaced):
+                attempt.close_transaction()
             outcome = _without_success(task, delivery, state, error)
     followers = running.followers
     return replace(outcome, writes=followers.statements(), calls=followers.calls) if outcome.state.ended else outcome
@@ -251,6 +253,9 @@ def _sending_followers(method: Callable[..., Any]) -> Callable[..., Any]:
         running.is_following = True
         try:
             return method(self, *args, **kwargs)
+        except Ignore:  # which is how `replace` ends the task
+            running.is_replaced = True
+            raise
         finally:
             running.is_following = False
 
@@ -258,17 +263,27 @@ def _sending_followers(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _run_own_code(running: Running, code: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    """Calls the task's body. Any exception rolls its transaction back, before Celery calls hooks and callbacks."""
-    attempt = running.attempt
+    """Calls the task's body. An exception rolls its transaction back, before Celery calls hooks and callbacks.
+
+    The one with which `replace` ends the task does not, since the task has done its part.
+    """
+    attempt, replaced = running.attempt, None
     try:
         if attempt.kind.atomic:
             attempt.open_transaction()
-        returned = code(*args, **kwargs)
+        try:
+            returned = code(*args, **kwargs)
+        except Ignore as error:
+            if not running.is_replaced:
+                raise
+            returned, replaced = None, error
+        if attempt.transaction or replaced:
+            # If it fails from here on, neither its replacement nor what follows its success is sent.
+            running.calls_before_success = [] if replaced else list(running.followers.calls)
         if attempt.mistake:
             raise attempt.mistake
         if attempt.transaction:
             attempt.transaction.check()  # so that what the commit would refuse fails the task, and not only its job
-        return returned
     except Exception as error:
         is_lost = attempt.kind.atomic and attempt.transaction and attempt.transaction.is_lost
         attempt.close_transaction()
@@ -283,3 +298,6 @@ def _run_own_code(running: Running, code: Callable[..., Any], args: Any, kwargs:
         attempt.end_soft_limit()
         if inside := current.INSIDE.get():
             inside.atomic = attempt.transaction is not None and inside.atomic  # for what its hooks call
+    if replaced:
+        raise replaced
+    return returned
