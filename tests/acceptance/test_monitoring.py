@@ -16,8 +16,15 @@ from tests.support.waiting import wait_until
 from tests.support.web import sign_in
 
 KINDS = """
-import logging, time
+import logging, os, time
+from celery.signals import heartbeat_sent
 from sirius_tasks import job
+
+@heartbeat_sent.connect
+def hold_heartbeat(**_):
+    while os.path.exists("hold-heartbeat"):
+        open("heartbeat-held", "w").close()
+        time.sleep(0.05)
 
 @job("watched.quick")
 def quick(run):
@@ -108,7 +115,11 @@ def test_a_worker_that_lives_but_takes_no_work_is_unhealthy(watched):
         watched.client().job(job["id"]).cancel()
     assert httpx.get(f"{watched.url}/readyz").json()["down"] == ["notify"]
 
+    # Celery's heartbeat is the first to notice, and by itself would wait for the broker in silence.
+    (watched.folder / "hold-heartbeat").touch()
+    wait_until((watched.folder / "heartbeat-held").exists)
     watched.broker.kill()
+    (watched.folder / "hold-heartbeat").unlink()
     assert health() == (False, ["broker", "notify"])
     wait_until(lambda: httpx.get(f"{watched.url}/readyz").json()["down"] == ["broker", "notify", "workers"])
     assert httpx.get(f"{watched.url}/readyz").status_code == 200

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -22,6 +23,8 @@ _CLUSTER_MODE = (
     "The broker is a Redis in cluster mode, where Celery's commands fail with CROSSSLOT. "
     "Give the worker a single Redis or Valkey, or RabbitMQ."
 )
+# Celery would send a heartbeat again until the broker is back. Meanwhile the worker would seem to be taking work.
+_ONE_MORE_TRY = {"max_retries": 1, "interval_start": 0, "interval_step": 0}
 
 log = get_logger(__name__)
 
@@ -44,6 +47,8 @@ class Consumer(CeleryConsumer):  # type: ignore[misc]
 
     def create_task_handler(self, *_: Any) -> Callable[[Any], None]:
         """Handles only wake-ups and submissions. Celery's handler would run any registered task, even another app's."""
+        if events := self.event_dispatcher:  # each connection has a new one
+            events.send = partial(type(events).send, events, retry_policy=_ONE_MORE_TRY)
 
         def on_message(message: Any) -> None:
             headers = message.headers or {}

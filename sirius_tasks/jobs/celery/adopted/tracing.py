@@ -248,7 +248,7 @@ def _sending_followers(method: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(method)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
         running = TRACED.get()
-        if running is None or running.is_following or self.request.id != running.job.task_id:
+        if not isinstance(running, Running) or running.is_following or self.request.id != running.job.task_id:
             return method(self, *args, **kwargs)
         running.is_following = True
         try:
