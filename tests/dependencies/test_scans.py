@@ -152,10 +152,13 @@ def test_an_sbom_is_checked_apart_from_what_it_says_itself(site, osv):
 
     harmless, other = "pkg:pypi/left-pad@1.0", "pkg:pypi/left-pad@1.5"
     uncovered = ("pkg:deb/debian/lib@1.0", "pkg:maven/org.example/lib@1.0", "pkg:pypi/unversioned")
-    for own, rules in (("OWN-1", ["OWN-1", "TEST-1"]), ("CVE-2030-0001", ["CVE-2030-0001"])):
-        matched = project.publish(
-            sbom(harmless, *uncovered, vulnerabilities=[{"id": own, "affects": [{"ref": harmless}]}])
-        )
+    for own, rating, rules in (
+        ("OWN-1", "low", ["OWN-1", "TEST-1"]),
+        ("CVE-2030-0001", "low", ["CVE-2030-0001"]),
+        ("CVE-2030-0001", "unknown", ["CVE-2030-0001", "TEST-1"]),
+    ):
+        entry = {"id": own, "ratings": [{"severity": rating}], "affects": [{"ref": harmless}]}
+        matched = project.publish(sbom(harmless, *uncovered, vulnerabilities=[entry]))
         assert (matched["status"], sorted(each["rule"] for each in project.findings(matched))) == ("complete", rules)
 
     for statement in (

@@ -37,7 +37,7 @@ def test_each_vulnerability_is_a_finding_per_component_at_its_highest_rating():
     assert [(each.tool, each.rule, each.severity, each.path, each.cwe) for each in sealed.findings] == [
         ("grype", "CVE-2020-0001", "critical", "inner@2.0", ["CWE-79"]),
         ("grype", "CVE-2020-0001", "critical", "pkg:npm/outer@1.0", ["CWE-79"]),
-        ("grype", "GHSA-1", "high", None, []),
+        ("grype", "GHSA-1", "medium", None, []),
     ]
     assert sealed.manifest.summary.skipped == dict.fromkeys(states, 2)
 
@@ -76,9 +76,9 @@ def test_an_unfit_sbom_is_refused(document, told):
         ([{"method": "CVSSv2", "vector": "(AV:N/AC:L/Au:N/C:P/I:P/A:P)", "severity": "unknown"}], "high"),
         ([{"vector": "CVSS:4.0/AV:L/AC:H/AT:P/PR:H/UI:A/VC:L/VI:N/VA:N/SC:N/SI:N/SA:N"}], "low"),
         ([{"method": "other", "score": 9.3}, None], "critical"),
-        ([{"method": "CVSSv31", "vector": "CVSS:3.1/AV:N/nonsense"}], "high"),
-        ([{"score": 0.97}, {"method": "OWASP", "score": 3}], "high"),
-        ([{"source": {"name": "EPSS"}, "severity": "low", "score": 2.5}], "high"),
+        ([{"method": "CVSSv31", "vector": "CVSS:3.1/AV:N/nonsense"}], "medium"),
+        ([{"score": 0.97}, {"method": "OWASP", "score": 3}], "medium"),
+        ([{"source": {"name": "EPSS"}, "severity": "low", "score": 2.5}], "medium"),
     ],
 )
 def test_ratings_are_read_by_their_method(ratings, severity):

@@ -22,6 +22,7 @@ from sirius_tasks.schemas.scanner_manifest import MAX_ARTIFACT_BYTES
 _SETTLED = frozenset({"not_affected", "resolved", "resolved_with_pedigree", "false_positive"})
 # These rate how likely or how urgent an attack is, not how severe.
 _NO_SEVERITY = re.compile(r"(?i)epss|\bkev\b|known exploited|ssvc")
+_NO_RATING = "no rating"
 _SHORTEST_DESCRIPTION = 200
 _DECODER = TolerantDecoder(decisive=frozenset({"vulnerabilities", "ratings", "severity", "score", "affects"}))
 
@@ -126,7 +127,7 @@ def read_cyclonedx(report: Report, begin: Begin) -> None:
             if not skip and (ref in absent or _is_unaffected(component, versions)):
                 skip = "unaffected"
             is_matched |= not skip
-            if name:
+            if name and (skip or severity[1] != _NO_RATING):  # our advisories may have the rating that it lacks
                 stated.setdefault(name.partition("#")[0], set()).update((rule.id, *aliases))
             package = _package(component)
             reading.add(
@@ -207,7 +208,7 @@ def _rule(vulnerability: _Vulnerability) -> Rule:
 
 def _severity(vulnerability: _Vulnerability) -> tuple[Severity, str]:
     highest = ratings.highest(map(_rated, vulnerability.ratings or []))
-    return (highest, "highest rating") if highest else (Severity.HIGH, "no rating")
+    return (highest, "highest rating") if highest else (Severity.MEDIUM, _NO_RATING)
 
 
 def _rated(rating: _Rating) -> Severity | None:

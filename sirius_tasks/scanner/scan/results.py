@@ -67,7 +67,7 @@ class Sbom(NamedTuple):
     raw_digest: str
     # Whether a tool has matched it against advisories. Entries that only rule a vulnerability out don't show that.
     is_matched: bool = False
-    stated: Mapping[str, set[str]] = {}  # by a component's purl, the vulnerabilities that it reports or rules out
+    stated: Mapping[str, set[str]] = {}  # by a component's purl, the vulnerabilities that it rates or rules out
 
 
 class Flagged(Struct, gc=False):

@@ -65,7 +65,7 @@ class _Use(NamedTuple):
     path: str
     manifest: str  # what identifies the finding. Empty for an SBOM, whose name often changes from build to build
     purl: str | None = None
-    stated: frozenset[str] = frozenset()  # the vulnerabilities that its SBOM reports or rules out for it
+    stated: frozenset[str] = frozenset()  # the vulnerabilities that its SBOM rates or rules out for it
     is_matched: bool = False  # by the tool that made its SBOM. What we can't check of it is then no gap
 
     def package(self, fixed: str | None = None) -> Package:
