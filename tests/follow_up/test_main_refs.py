@@ -132,7 +132,7 @@ def test_a_narrower_scan_of_the_same_commit_does_not_turn_the_project_green(proj
         files = {f"{number}.sarif": report for number, report in enumerate(reports)}
         payload |= {"project": project.name, "ref": "main", "commit": commit, "sources": list(files)}
         if folder is not None:
-            files["app/README"] = b"text"
+            files["app/README"], payload["tools"] = b"text", ["advisories"]
             payload["sources"].append("app")
             payload["roots"] = {"": folder} if folder else {}
         project.api.submit("evidence.publish", payload, input=files).wait(120)

@@ -145,6 +145,7 @@ class Redis(Server):
         super().__init__()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         command = [valkey_server(), "--bind", "127.0.0.1", "--port", self.port, "--save", "", "--dir", self.folder]
+        command += ["--hz", "4"]  # its housekeeping is most of what an idle one costs
         Process.__init__(self, command, self.folder / "log", lambda server: listening(server.port))
 
     def client(self, **options):
