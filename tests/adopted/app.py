@@ -89,6 +89,10 @@ def add_tasks(app):
     def errback(request, error, traceback, log):
         note(log, f"errback {type(error).__name__}")
 
+    @task(atomic=True)
+    def recording(request, error, traceback):
+        write(current_run().session, f"failure of {request.args[0]}")
+
     @task()
     def alerting(log):
         noting.delay(log, "alert")

@@ -91,6 +91,14 @@ def test_retry_of_an_atomic_task_survives_its_rollback(site, task):
     assert written(site, "retried") == once("retried")
 
 
+@pytest.mark.parametrize("then", ["raise", "return an object"])
+def test_an_error_callbacks_writes_commit_with_the_failure(site, task, then):
+    what = f"recorded {then[:3]}"
+    result = task.paying.apply_async([what, then], link_error=task.recording.s())
+    assert isinstance(result.get(SECONDS, propagate=False), KeyError | EncodeError)
+    assert (written(site, what), site.job(result.id).state) == ([f"failure of {what}"], "failed")
+
+
 def test_an_atomic_task_that_replaces_itself_keeps_its_writes(site, task):
     task.paying.delay("replaced", "replace").get(SECONDS)
     assert written(site, "replaced") == sorted([*once("replaced"), "receipt for replacement of replaced"])

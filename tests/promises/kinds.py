@@ -107,11 +107,21 @@ async def work(way, run):
 @both("hosting", attempts=1)
 async def hosting(way, run):
     def beside_its_own_session(session):
-        with Session(session.connection()) as own:
-            own.execute(text("SELECT 1"))
-            kinds.write(session, run, "meanwhile")
-            if run.payload["writes"]:
-                kinds.write(own, run, "never committed")
+        held = session.connection()
+        with Session(held) as own:
+            own.execute(text("SET LOCAL work_mem = '2MB'"))
+            for step in run.payload["steps"]:
+                match step:
+                    case "write":
+                        kinds.write(session, run, "meanwhile")
+                    case "call":
+                        enqueue(session, "plain.single", client=str(run.id), delay=3600)
+                    case "read":
+                        session.execute(text("SELECT 1"))
+                    case "own write":
+                        kinds.write(own, run, "never committed")
+                    case "bare write":
+                        kinds.write(held, run, "never committed")
 
     await way.with_session(beside_its_own_session)
 

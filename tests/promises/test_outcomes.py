@@ -13,10 +13,18 @@ def test_writes_commit_with_the_completion(any_way):
     assert any_way.attempts(job) == [(1, "completed")]
 
 
-@pytest.mark.parametrize(("writes", "state", "stored"), [(False, "completed", ["meanwhile"]), (True, "failed", [])])
-def test_closing_a_handlers_own_session_loses_no_other_write_unseen(any_way, writes, state, stored):
-    job = any_way.run("hosting", {"writes": writes})
-    assert (job.state, any_way.effects(job)) == (state, stored)
+@pytest.mark.parametrize(
+    ("steps", "state", "kept"),
+    [
+        (["write", "call"], "completed", 1),
+        (["write", "own write"], "failed", 0),
+        (["own write", "read", "bare write"], "completed", 0),
+    ],
+)
+def test_closing_a_handlers_own_session_loses_no_other_write_unseen(any_way, steps, state, kept):
+    job = any_way.run("hosting", {"steps": steps})
+    calls = any_way.values("SELECT id FROM sirius_tasks.jobs WHERE client = :id", id=str(job.id))
+    assert (job.state, any_way.effects(job), len(calls)) == (state, ["meanwhile"] * kept, kept)
 
 
 def test_only_the_attempt_that_completes_takes_effect(way):

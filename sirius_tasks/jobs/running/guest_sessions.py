@@ -1,24 +1,26 @@
 """A team's own session on a handler's connection, as in `SessionLocal(bind=run.session.connection())`.
 
-Such a *guest* opens a savepoint with its first statement, and its `close()` rolls that back. The calls and writes that
-others made meanwhile are inside that savepoint, and must not be lost with it.
+Such a *guest* opens a savepoint with its first statement, and its `close()` rolls that back. What `run.session` has
+done meanwhile, calls included, is inside that savepoint, and must not be lost with it.
+
+A statement counts as the guest's unless it is known to be of `run.session`, so no write of a guest is kept by mistake.
 """
 
 import re
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, NestedTransaction, event, exc
 from sqlalchemy.orm import Session, SessionTransaction
 
 from sirius_tasks.core.errors import PermanentError
-from sirius_tasks.jobs import current
 
-_USERS = "_sirius_tasks_users"
-_READ = re.compile(r"(?i)[\s(]*(?:SELECT|SHOW)\b(?! sirius_tasks\.)")  # our own functions store jobs
-_SAVEPOINT = re.compile(r"(?:RELEASE |ROLLBACK TO )?SAVEPOINT ")
+_GUESTS = "_sirius_tasks_guests"
+# Our own functions store jobs, so a SELECT of one is a write.
+_NO_WRITE = re.compile(r"(?i)[\s(]*(?:SELECT(?! sirius_tasks\.)|SHOW|SET|SAVEPOINT|RELEASE|ROLLBACK TO)\b")
 _MODES_WITH_A_SAVEPOINT = ("conditional_savepoint", "create_savepoint")
 
 
@@ -28,74 +30,74 @@ class _Visit:
 
     savepoint: NestedTransaction
     handling: BaseException | None  # if it was opened in an `except` block
-    has_written: bool = False
-    holds_others: bool = False
+    guest_has_written: bool = False
+    host_was_used: bool = False
+    host_has_written: bool = False
 
 
-class _Users:
-    """The sessions on one connection, by their `id()`."""
+class Guests:
+    """Those of one `run.session`, which is their *host*."""
 
-    def __init__(self) -> None:
-        self.visits: dict[int, _Visit] = {}
-        self.latest = 0  # it asked for the connection last, so the next statement is its own
+    host_is_flushing = False
+    have_undone_work = False  # of the host, which must then not commit
+    _host_asked_for: str | None = None  # a part of the SQL of the host's next statement
+    _visits: tuple[_Visit, ...] = ()
 
-    def note_statement(self, _connection: Any, _cursor: Any, sql: str, _values: Any, context: Any, _many: bool) -> None:
-        if _SAVEPOINT.match(sql):
-            return
-        is_read = _READ.match(sql) or getattr(getattr(context, "invoked_statement", None), "is_select", False)
-        for guest, visit in self.visits.items():
-            if guest != self.latest:
-                visit.holds_others = True
-            elif not is_read:
-                visit.has_written = True
+    def expect_host(self, connection: Any, is_for_a_statement: bool) -> None:
+        """Call it whenever the host asks for its connection. If it only hands that out, we know just our own SQL."""
+        vars(connection)[_GUESTS] = self
+        self._host_asked_for = "" if is_for_a_statement else "sirius_tasks."
 
+    def refuse_if_work_was_undone(self) -> None:
+        if self.have_undone_work:
+            raise PermanentError(
+                "A session on run.session's connection was closed with changes that it had not committed, which also "
+                "undid the calls and writes made meanwhile. Call its commit() or rollback() first.",
+                code="handler_error",
+            )
 
-def note_use(connection: Any, session: Session) -> None:
-    """Call it whenever a session asks for a connection that may have guests."""
-    if _USERS not in vars(connection):
-        vars(connection)[_USERS] = _Users()
-    vars(connection)[_USERS].latest = id(session)
+    def admit(self, guest: Session, savepoint: NestedTransaction) -> None:
+        visit = _Visit(savepoint, sys.exception())
+        self._visits = (*(each for each in self._visits if each.savepoint.is_active), visit)
+        self._host_asked_for = None
+        event.listen(savepoint.connection, "before_cursor_execute", self._note_statement)
+        vars(guest)["close"] = partial(self._close, guest, visit)
 
+    def _note_statement(self, _connection: Any, _cursor: Any, sql: str, _values: Any, context: Any, _many: Any) -> None:
+        asked_for, self._host_asked_for = self._host_asked_for, None
+        is_of_host = self.host_is_flushing or (asked_for is not None and asked_for in sql)
+        is_select = getattr(getattr(context, "invoked_statement", None), "is_select", False)
+        writes = not (is_select or _NO_WRITE.match(sql))
+        for visit in self._visits:
+            visit.host_was_used |= is_of_host
+            visit.host_has_written |= writes and is_of_host
+            visit.guest_has_written |= writes and not is_of_host
 
-@event.listens_for(Session, "after_begin")
-def _admit(session: Session, transaction: SessionTransaction, connection: Connection) -> None:
-    users: _Users | None = vars(connection).get(_USERS)
-    if users is None or transaction.parent or not getattr(session, "may_be_a_guest", True):
-        return
-    if not current.INSIDE.get():  # the session of a test, which has drained jobs on this connection
-        return
-    savepoint = connection.get_nested_transaction()
-    if savepoint is None or session.join_transaction_mode not in _MODES_WITH_A_SAVEPOINT:
-        return
-    event.listen(connection, "before_cursor_execute", users.note_statement)
-    users.visits = {guest: visit for guest, visit in users.visits.items() if visit.savepoint.is_active}
-    users.visits[id(session)], users.latest = _Visit(savepoint, sys.exception()), id(session)
-
-    def get_bind(*arguments: Any, **options: Any) -> Any:
-        users.latest = id(session)
-        return type(session).get_bind(session, *arguments, **options)
-
-    def close() -> None:
+    def _close(self, guest: Session, visit: _Visit) -> None:
         try:
-            _keep_others_work(users.visits.get(id(session)))
+            if visit.savepoint.is_active and visit.host_was_used and not _release(visit):
+                # A block that raises is meant to be rolled back whole, like any savepoint.
+                self.have_undone_work |= visit.host_has_written and sys.exception() is visit.handling
         finally:
-            type(session).close(session)
-
-    vars(session).update(get_bind=get_bind, close=close)
+            type(guest).close(guest)
 
 
-def _keep_others_work(visit: _Visit | None) -> None:
-    """Releases the savepoint of a guest that has only read. A block that raises is rolled back whole, as is usual."""
-    if not (visit and visit.holds_others and visit.savepoint.is_active) or sys.exception() is not visit.handling:
-        return
+def _release(visit: _Visit) -> bool:
+    """Keeps all that is in the savepoint, if nothing of that is the guest's."""
     connection = visit.savepoint.connection
-    if not visit.has_written and connection.get_nested_transaction() is visit.savepoint:
+    if not visit.guest_has_written and connection.get_nested_transaction() is visit.savepoint:
         with suppress(exc.DBAPIError):
             connection.exec_driver_sql("SELECT 1")  # fails after a failed statement, which only a rollback mends
             visit.savepoint.commit()
-            return
-    raise PermanentError(
-        "A session on run.session's connection was closed with changes that it had not committed, which also undid "
-        "the calls and writes made meanwhile. Call its commit() or rollback() first.",
-        code="handler_error",
-    )
+            return True
+    return False
+
+
+@event.listens_for(Session, "after_begin")
+def _notice_guest(session: Session, transaction: SessionTransaction, connection: Connection) -> None:
+    guests: Guests | None = vars(connection).get(_GUESTS)
+    if guests is None or transaction.parent or isinstance(getattr(session, "guests", None), Guests):
+        return
+    savepoint = connection.get_nested_transaction()
+    if savepoint and session.join_transaction_mode in _MODES_WITH_A_SAVEPOINT:
+        guests.admit(session, savepoint)

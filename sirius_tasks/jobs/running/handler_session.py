@@ -1,14 +1,14 @@
 """The session that a handler gets. It lives inside the attempt's transaction, which only the engine commits."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from sqlalchemy import Connection
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.access import DATABASE_USER
 from sirius_tasks.jobs.commit_listeners import HeldBack
-from sirius_tasks.jobs.running.guest_sessions import note_use
+from sirius_tasks.jobs.running.guest_sessions import Guests
 
 
 class HandlerSession(Session):
@@ -16,19 +16,34 @@ class HandlerSession(Session):
 
     # What the handler's own commit() stands for. It raises where the kind does not say.
     choose_commit: Callable[[], Callable[[], None]] | None = None
-    may_be_a_guest = False
 
     def __init__(self, connection: Connection | None = None) -> None:
         info = {"principal": DATABASE_USER}
         super().__init__(connection, join_transaction_mode="create_savepoint", expire_on_commit=False, info=info)
         self._after_commit = HeldBack(self)
+        self.guests = Guests()
 
-    def get_bind(self, *arguments: Any, **options: Any) -> Any:
-        note_use(bind := super().get_bind(*arguments, **options), self)
-        return bind
+    def get_bind(self, mapper: Any = None, *, clause: Any = None, **_: Any) -> Connection:
+        self.guests.expect_host(connection := self._connection(), is_for_a_statement=clause is not None)
+        return connection
+
+    def _connection(self) -> Connection:
+        return cast(Connection, self.bind)
+
+    def flush(self, objects: Any = None) -> None:
+        was_flushing, self.guests.host_is_flushing = self.guests.host_is_flushing, True
+        try:
+            super().flush(objects)
+        finally:
+            self.guests.host_is_flushing = was_flushing
+
+    def rollback(self) -> None:
+        super().rollback()
+        self.guests.have_undone_work = False
 
     def keep_writes(self) -> None:
         """Flushes, and keeps the writes so far out of a later rollback(). It stores nothing."""
+        self.guests.refuse_if_work_was_undone()
         super().commit()
 
     @property

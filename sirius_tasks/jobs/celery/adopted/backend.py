@@ -30,7 +30,8 @@ class Backend(PollingBackend):
     # Results
 
     def mark_as_failure(self, task_id: Any, *arguments: Any, **options: Any) -> None:
-        destination.take_back_success(str(task_id))
+        if (traced := destination.TRACED.get()) and traced.job.task_id == str(task_id):
+            traced.take_back_success()
         super().mark_as_failure(task_id, *arguments, **options)
 
     def _store_result(

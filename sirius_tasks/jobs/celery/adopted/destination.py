@@ -22,7 +22,7 @@ from sirius_tasks.jobs.celery.adopted.batches import Batch
 from sirius_tasks.jobs.job_record import Started
 from sirius_tasks.jobs.outcomes import NotTheJobsFault
 from sirius_tasks.jobs.store.adopted import reading
-from sirius_tasks.jobs.store.adopted.writes import Call, Writes
+from sirius_tasks.jobs.store.adopted.writes import Writes
 from sirius_tasks.jobs.store.connection import Row, Statement, Statements, execute
 from sirius_tasks.jobs.store.senders import run_at_once
 
@@ -36,8 +36,9 @@ class Traced(Struct):
     serializer: str  # of its message
     followers: Writes
     is_following: bool = False  # its own code has ended, or it is sending its retry or its replacement
-    # Set once a task with a transaction has returned. If it still fails, only these calls are sent.
-    calls_before_success: list[Call] | None = None
+
+    def take_back_success(self) -> None:
+        """Called when the task is marked as failed, which may be after it has returned."""
 
 
 TRACED: ContextVar[Traced | None] = ContextVar("sirius_tasks_traced", default=None)
@@ -88,16 +89,6 @@ def in_batches(app: str) -> Iterator[None]:
 def followers(app: str) -> Writes | None:
     traced = TRACED.get()
     return traced.followers if traced and traced.is_following and traced.followers.app == app else None
-
-
-def take_back_success(task_id: str) -> None:
-    """For a task that fails after it has returned, as when its result can't be encoded.
-
-    Its transaction is rolled back, so its result, its callbacks and the next link of its chain must go too.
-    """
-    traced = TRACED.get()
-    if traced and traced.job.task_id == task_id and traced.calls_before_success is not None:
-        traced.followers, traced.calls_before_success = Writes(traced.followers.app, traced.calls_before_success), None
 
 
 def waits_for_a_commit(app: str) -> bool:

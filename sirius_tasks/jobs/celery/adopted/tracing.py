@@ -40,7 +40,7 @@ from sirius_tasks.jobs.running.attempt import ActiveAttempt
 from sirius_tasks.jobs.running.run import Run
 from sirius_tasks.jobs.store import transitions
 from sirius_tasks.jobs.store.adopted.revocations import BY_REVOKE
-from sirius_tasks.jobs.store.adopted.writes import Writes
+from sirius_tasks.jobs.store.adopted.writes import Call, Writes
 from sirius_tasks.schemas.job_state import JobState
 from sirius_tasks.schemas.jobs import MAX_SECONDS
 
@@ -55,6 +55,8 @@ class Running(Traced, kw_only=True):
     task: Any
     has_entered: bool = False
     is_replaced: bool = False
+    is_rolled_back: bool = False  # a transaction that it has after that is one of its hooks or error callbacks
+    calls_before_success: list[Call] | None = None  # set once it has returned with a transaction
     _before: tuple[Token[Traced | None], Any] | None = None
 
     def __enter__(self) -> Self:
@@ -66,6 +68,22 @@ class Running(Traced, kw_only=True):
         if self._before:
             token, _state._tls.current_app = self._before
             TRACED.reset(token)
+
+    def take_back_success(self) -> None:
+        """As when its result can't be encoded. Its callbacks and its next link must go with its writes."""
+        if self.calls_before_success is not None:
+            self.followers, self.calls_before_success = Writes(self.followers.app, self.calls_before_success), None
+            self.roll_back()
+
+    def roll_back(self) -> None:
+        self.attempt.close_transaction()
+        self.is_rolled_back = True
+
+    def keeps_writes(self, state: str) -> bool:
+        """Whether its transaction commits with an end in this state, which is no success."""
+        if state == states.IGNORED:
+            return self.is_replaced
+        return self.is_rolled_back and state in (states.FAILURE, states.RETRY)
 
 
 class Delivery(Struct):
@@ -144,7 +162,7 @@ def run_task(task: Any, run: Run) -> Outcome:
         if state == states.SUCCESS:
             outcome = _completed(state, "task-succeeded", result=shown or "", runtime=seconds)
         else:
-            if not (state == states.IGNORED and running.is_replaced):
+            if not running.keeps_writes(state):
                 attempt.close_transaction()
             outcome = _without_success(task, delivery, state, error)
     followers = running.followers
@@ -283,10 +301,11 @@ def _run_own_code(running: Running, code: Callable[..., Any], args: Any, kwargs:
         if attempt.mistake:
             raise attempt.mistake
         if attempt.transaction:
+            attempt.transaction.session.guests.refuse_if_work_was_undone()
             attempt.transaction.check()  # so that what the commit would refuse fails the task, and not only its job
     except Exception as error:
         is_lost = attempt.kind.atomic and attempt.transaction and attempt.transaction.is_lost
-        attempt.close_transaction()
+        running.roll_back()
         if is_lost:  # the error is only what that looks like to the task, which has had no effect and runs again
             attempt.abort(WORKER_LOST)
         # It has had no effect, so it can wait for the database.

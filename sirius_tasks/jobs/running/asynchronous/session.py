@@ -12,7 +12,6 @@ from sqlalchemy.orm import Session
 from sirius_tasks.core.database import ENGINE_OPTIONS, driver_url, follow_failovers
 from sirius_tasks.core.settings import get_settings
 from sirius_tasks.jobs.outcomes import UnfencedCommit
-from sirius_tasks.jobs.running.guest_sessions import note_use
 from sirius_tasks.jobs.running.handler_connection import (
     CLOSE_GUARD,
     FORGET_LAST_ATTEMPT,
@@ -147,6 +146,5 @@ class _LazySession(HandlerSession):
         super().__init__()
         self._owner = transaction
 
-    def get_bind(self, *_: Any, **__: Any) -> Connection:
-        note_use(connection := self._owner.connection(), self)
-        return connection
+    def _connection(self) -> Connection:
+        return self._owner.connection()
