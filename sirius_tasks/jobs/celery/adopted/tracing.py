@@ -56,7 +56,7 @@ class Running(Traced, kw_only=True):
     has_entered: bool = False
     is_replaced: bool = False
     is_rolled_back: bool = False  # a transaction that it has after that is one of its hooks or error callbacks
-    calls_before_success: list[Call] | None = None  # set once it has returned with a transaction
+    _before_success: tuple[list[Call], list[Any], list[Any]] | None = None  # its calls, its chain, and a copy of that
     _before: tuple[Token[Traced | None], Any] | None = None
 
     def __enter__(self) -> Self:
@@ -69,10 +69,17 @@ class Running(Traced, kw_only=True):
             token, _state._tls.current_app = self._before
             TRACED.reset(token)
 
+    def expect_success(self) -> None:
+        """Notes what to go back to, should the task fail although it has returned or sent its replacement."""
+        chain = self.task.request.chain or []
+        self._before_success = [] if self.is_replaced else list(self.followers.calls), chain, list(chain)
+
     def take_back_success(self) -> None:
         """As when its result can't be encoded. Its callbacks and its next link must go with its writes."""
-        if self.calls_before_success is not None:
-            self.followers, self.calls_before_success = Writes(self.followers.app, self.calls_before_success), None
+        if self._before_success is not None:
+            (calls, chain, whole_chain), self._before_success = self._before_success, None
+            self.followers = Writes(self.followers.app, calls)
+            chain[:] = whole_chain  # Celery 5.6 has taken the next link out, which must now hear of the failure
             self.roll_back()
 
     def roll_back(self) -> None:
@@ -296,8 +303,7 @@ def _run_own_code(running: Running, code: Callable[..., Any], args: Any, kwargs:
                 raise
             returned, replaced = None, error
         if attempt.transaction or replaced:
-            # If it fails from here on, neither its replacement nor what follows its success is sent.
-            running.calls_before_success = [] if replaced else list(running.followers.calls)
+            running.expect_success()
         if attempt.mistake:
             raise attempt.mistake
         if attempt.transaction:
