@@ -65,10 +65,12 @@ class Proxy:
                 if self.refusing or server.connect_ex(("127.0.0.1", self._port)):
                     self._close(client, server)
                     continue
-                sprung = threading.Event()
-                for end, pump in ((client, self._requests), (server, self._answers)):
+                # Once a pump runs or `cut` knows the ends, either may close them, and an error here would end the loop.
+                for end in (client, server):
                     end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    self._sockets.add(end)
+                self._sockets |= {client, server}
+                sprung = threading.Event()
+                for pump in (self._requests, self._answers):
                     threading.Thread(target=pump, args=(client, server, sprung), daemon=True).start()
 
     def _requests(self, client, server, sprung):
