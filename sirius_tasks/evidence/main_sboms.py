@@ -75,8 +75,7 @@ def main_sboms(session: Session, projects: Collection[str]) -> dict[str, MainSbo
 def _adds_to(tree: Scan | None, report: Scan | None) -> bool:
     if tree is None or report is None:
         return tree is None
-    same_commit = report.commit is not None and report.commit == tree.commit
-    return report is not tree and (same_commit or (report.history_at, report.number) > (tree.history_at, tree.number))
+    return report is not tree and report.history_at >= tree.history_at  # the scans of one commit have the same
 
 
 def _newest(session: Session, projects: Collection[str], condition: ColumnElement[bool]) -> dict[str, Scan]:

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, ScalarSelect, Select, Uuid, case, cast, exists, func, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session
 
 from sirius_tasks.evidence.models import Project, Scan
-from sirius_tasks.evidence.policy.narrower_scans import standing_scan
+from sirius_tasks.evidence.policy.narrower_scans import NEWEST, standing_scan
 from sirius_tasks.evidence.policy.refs import NEWEST_FIRST
 from sirius_tasks.evidence.scan_settings import settings_of
 from sirius_tasks.schemas.evidence_enums import MainRefSource
@@ -89,6 +89,6 @@ def newest_on_main(
         return query.order_by(*NEWEST_FIRST).limit(1).correlate(main).scalar_subquery()
 
     number = case((main.c.ref.is_(None), newest(Scan.ref.is_(None))), else_=newest(Scan.ref == main.c.ref))
-    found, scan = select(main.c.project, main.c.ref, number.label("number")).offset(0).subquery(), aliased(Scan)
-    query = select(found.c.project, found.c.ref, standing_scan(scan, *conditions).label("number"))
-    return query.select_from(found).outerjoin(scan, scan.number == found.c.number).offset(0)
+    found = select(main.c.project, main.c.ref, number.label("number")).offset(0).subquery()
+    query = select(found.c.project, found.c.ref, standing_scan(*conditions).label("number"))
+    return query.select_from(found).outerjoin(NEWEST, NEWEST.number == found.c.number).offset(0)

@@ -6,7 +6,7 @@ Each scan gets a `history_at` when it is submitted, so that finding the newest i
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Select, any_, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Select, and_, any_, func, or_, select, tuple_
 from sqlalchemy.orm import Session
 
 from sirius_tasks.core.database import database_time
@@ -94,6 +94,13 @@ def earlier_scans(session: Session, scan: Scan, limit: int) -> list[Scan]:
 def _same_commit(commit: str) -> ColumnElement[bool]:
     is_id = len(commit) >= _SHORTEST_ID and not commit.lower().strip("0123456789abcdef")
     return of_commits([commit]) if is_id else Scan.commit == commit
+
+
+def share_a_commit(one: type[Scan], other: type[Scan]) -> ColumnElement[bool]:
+    """Whether two scans are of one commit of one ref. Either may abbreviate it, and both have its `history_at`."""
+    ids = [func.lower(each.commit) for each in (one, other)]
+    same_place = (getattr(one, name) == getattr(other, name) for name in ("project", "ref", "history_at"))
+    return and_(*same_place, or_(func.starts_with(*ids), func.starts_with(*reversed(ids))))
 
 
 def was_scanned_on(session: Session, project: str, ref: str, commit: str) -> bool:

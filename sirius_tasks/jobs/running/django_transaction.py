@@ -52,8 +52,7 @@ class DjangoTransaction(Transaction):
     def is_lost(self) -> bool:
         return bool(self._driver and self._driver.closed)
 
-    def check(self) -> None:
-        self.session.flush()
+    def _check_constraints(self) -> None:
         self._django.check_constraints()
 
     def commit(self) -> None:

@@ -37,7 +37,11 @@ class Transaction(ABC):
 
     def check(self) -> None:
         """Raises what the commit would, such as for a deferred foreign key."""
+        self.session.guests.refuse_if_work_was_undone()
         self.session.flush()
+        self._check_constraints()
+
+    def _check_constraints(self) -> None:
         self.session.connection().exec_driver_sql("SET CONSTRAINTS ALL IMMEDIATE")
 
     @abstractmethod

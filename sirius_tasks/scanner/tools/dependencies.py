@@ -148,7 +148,7 @@ class AdvisoryCheck:
                 dependency, assessment = use.dependency, matcher.assess(use.dependency)
                 for found in assessment.vulnerabilities:
                     key = _release(dependency), found.id
-                    if use.manifest or (key not in reported and use.stated.isdisjoint((found.id, *found.aliases))):
+                    if use.manifest or (key not in reported and use.stated.isdisjoint(found.ids)):
                         reported.add(key)
                         self._add_finding(use, found)
                 if (why := assessment.unchecked) and not use.is_matched:
