@@ -47,8 +47,9 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _forks(tmp_path_factory):
-    with forks.enabled(tmp_path_factory.mktemp("forks")):
+def _forks(tmp_path_factory, pytestconfig):
+    own = tmp_path_factory.getbasetemp()
+    with forks.enabled((own.parent if hasattr(pytestconfig, "workerinput") else own) / "forks"):
         yield
 
 

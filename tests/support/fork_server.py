@@ -1,16 +1,20 @@
-"""Imports the modules that it is given, and then forks once for each request on standard input. See forks.py."""
+"""Imports the modules that it is given, and then forks once for each request, until its input ends. See forks.py."""
 
+import atexit
 import gc
 import importlib
 import json
 import os
 import pkgutil
 import runpy
+import select
 import signal
+import socket
 import sys
+import threading
 
 
-def serve(modules):
+def serve(listener, modules):
     """Returns only in a new process, with the request for it."""
     gc.disable()
     for module in modules:
@@ -27,9 +31,11 @@ def serve(modules):
     gc.set_threshold(20_000)  # a fork spends much of its short life on making objects that stay
     gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while line := sys.stdin.readline():
-        if os.fork() == 0:
-            return fork_and_report(json.loads(line))
+    while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
+        with listener.accept()[0] as connection, connection.makefile() as lines:
+            if os.fork() == 0:
+                listener.close()
+                return fork_and_report(json.loads(lines.readline()), connection)
     os._exit(0)
 
 
@@ -46,13 +52,13 @@ def prepare():
         flask.Flask.jinja_options = {"bytecode_cache": sys.modules["jinja2"].FileSystemBytecodeCache(os.getcwd())}
 
 
-def fork_and_report(request):
+def fork_and_report(request, connection):
     """Stays behind as the new process's parent, since only a parent learns the exit code."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     pid = os.fork()
     if pid == 0:
         os.setsid()
-        os.write(1, b"%d\n" % os.getpid())
+        connection.sendall(b"%d" % os.getpid())
         return request
     try:
         code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
@@ -81,5 +87,20 @@ def become(request):
         runpy.run_path(first, run_name="__main__")
 
 
+def leave(code):
+    """Exits as the interpreter does, short of freeing each object: a fork would have to copy all its memory for that."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
+
+
 if __name__ == "__main__":
-    become(serve(sys.argv[1:]))
+    try:
+        become(serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:]))
+    except SystemExit as ending:
+        if not isinstance(ending.code, int | None):
+            raise
+        leave(ending.code or 0)
+    leave(0)

@@ -4,13 +4,15 @@ A fork runs the program from its entry point, with its own session, folder, sett
 programs, shell scripts, `python -c` and other interpreters start afresh, as does everything outside pytest.
 """
 
+import fcntl
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
-import threading
+import zlib
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -51,27 +53,32 @@ PRELOADED = {
 # The interpreter or a library reads these at its start, so other values need another server.
 _READ_AT_THE_START = ("PYTHON", "LANG", "LC_", "TZ", "LD_", "C_FORCE_ROOT")
 
-_servers = {}
-_lock = threading.Lock()
+_started = []  # the servers of this process, each with its address
 _folder = None
 
 
 @contextmanager
 def enabled(folder):
+    """Processes that give the same folder share their servers. Each ends those that it has started."""
     global _folder
+    folder.mkdir(mode=0o700, exist_ok=True)
     _folder = folder if sys.platform == "linux" else None  # macOS's system libraries do not survive a fork
     try:
         yield
     finally:
         _folder = None
-        while _servers:
-            _close(_servers.popitem()[1])
+        while _started:
+            server, address = _started.pop()
+            with _alone_at(address):
+                server.stdin.close()
+                server.wait()
 
 
-def _close(server):
-    server.stdin.close()
-    server.stdout.close()
-    server.wait()
+@contextmanager
+def _alone_at(address):
+    with open(f"{address}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 class Fork:
@@ -110,24 +117,29 @@ def fork(command, stdout, stderr, env=None, cwd=None):
     # Only for a project on Django's default driver: others hide psycopg, or must find that Django is not in use.
     if modules == _CELERY and env.get("TEST_DRIVER") == "psycopg":
         modules += (*_DJANGO, "psycopg")
-    common = frozenset((name, env[name]) for name in env.keys() - {"PYTHONPATH"} if name.startswith(_READ_AT_THE_START))
+    common = sorted((name, env[name]) for name in env.keys() - {"PYTHONPATH"} if name.startswith(_READ_AT_THE_START))
+    address = _folder / f"{zlib.crc32(repr((modules, common)).encode()):x}"
     descriptor, exit_file = tempfile.mkstemp(dir=_folder)
     os.close(descriptor)
     request = {"arguments": arguments, "stdout": stdout, "stderr": stderr, "exit_file": exit_file}
     request |= {"env": env, "cwd": cwd or os.getcwd()}
-    with _lock:
-        server = _servers[modules, common] = _servers.get((modules, common)) or _start_server(modules, common)
-        print(json.dumps(request, default=str), file=server.stdin, flush=True)
-        pid = server.stdout.readline()
+    pid = b""
+    with _alone_at(address), socket.socket(socket.AF_UNIX) as connection, suppress(ConnectionError):
+        if connection.connect_ex(str(address)):
+            _start_server(address, modules, common)
+            connection.connect(str(address))
+        connection.sendall(json.dumps(request, default=str).encode() + b"\n")
+        pid = connection.recv(100)
     assert pid, f"The fork server ended:\n{(_folder / 'log').read_text()}"
     return Fork(int(pid), Path(exit_file))
 
 
-def _start_server(modules, environment):
-    command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), *modules]
-    with open(_folder / "log", "ab") as log:
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
-        return subprocess.Popen(command, env=dict(environment), cwd=_folder, text=True, **pipes)
+def _start_server(address, modules, environment):
+    address.unlink(missing_ok=True)
+    with socket.create_server(str(address), family=socket.AF_UNIX) as listener, open(_folder / "log", "ab") as log:
+        command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), str(listener.fileno()), *modules]
+        files = {"stdin": subprocess.PIPE, "stdout": log, "stderr": log, "pass_fds": [listener.fileno()]}
+        _started.append((subprocess.Popen(command, env=dict(environment), cwd=_folder, **files), address))
 
 
 def run(command, env, cwd, timeout=240):
