@@ -28,7 +28,7 @@ def outcome(history, scan):
     )
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.more) for seed in range(4, 16))])
 def test_late_decisions_give_what_earlier_ones_would_have(session, monkeypatch, seed):
     draw, history = random.Random(seed), History(session)
     files = {f"{name}.py": f"def {name}(x):\n    y = x\n    run(y, shell=True)\n" for name in "abcde"}

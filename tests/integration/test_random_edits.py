@@ -5,6 +5,8 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
+import pytest
+
 from tests.support.tracking import History
 
 CALLS = ("run(cmd, shell=True)", "run('ls', shell=True)")
@@ -154,6 +156,7 @@ def check_random_history(history, seed):
     return seen
 
 
-def test_no_waiver_reaches_code_that_it_was_not_given_for_and_no_new_finding_is_called_known(session):
-    seen = sum((check_random_history(History(session), seed) for seed in range(12)), Counter())
+@pytest.mark.parametrize("seeds", [range(6, 12), pytest.param(range(30), marks=pytest.mark.more)])
+def test_no_waiver_reaches_code_that_it_was_not_given_for_and_no_new_finding_is_called_known(session, seeds):
+    seen = sum((check_random_history(History(session), seed) for seed in seeds), Counter())
     assert min(seen["accepted_risk", False], seen["open", False], seen["open", True], seen["needs_review", True]) > 0

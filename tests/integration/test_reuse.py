@@ -134,8 +134,7 @@ def named(tree):
     ("seed", "tools", "rounds"),
     [
         (1, QUICK_TOOLS, 1),
-        (2, ["kingfisher", "semgrep"], 1),
-        *(pytest.param(seed, QUICK_TOOLS, 10, marks=pytest.mark.more) for seed in range(3, 6)),
+        *(pytest.param(seed, QUICK_TOOLS, 10, marks=pytest.mark.more) for seed in range(2, 6)),
         *(pytest.param(seed, [*QUICK_TOOLS, "semgrep", "njsscan"], 3, marks=pytest.mark.more) for seed in range(6, 9)),
     ],
 )

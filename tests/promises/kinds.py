@@ -226,7 +226,7 @@ HOARD = []
 
 @both("leaking")
 async def leaking(way, run):
-    HOARD.append(os.urandom(run.payload.get("megabytes", 0) << 20))
+    HOARD.append(b"x" * (run.payload.get("megabytes", 0) << 20))
     return os.getpid()
 
 

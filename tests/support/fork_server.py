@@ -88,7 +88,7 @@ def become(request):
 
 
 def leave(code):
-    """Exits as the interpreter does, short of freeing each object: a fork would have to copy all its memory for that."""
+    """Exits as the interpreter does, short of freeing each object, for which a fork would copy all its memory."""
     threading._shutdown()
     atexit._run_exitfuncs()
     sys.stdout.flush()

@@ -14,15 +14,19 @@ COMMIT = "55fdc87"
 SCANS, JOBS = SECOND.recorded["scans"], SECOND.jobs
 # One process runs all the commands, since starting Python takes longer than any of them.
 RUN_EACH = """
-import json, os, sys, tempfile
-import sirius_tasks.cli.main, sirius_tasks.client
+import gc, json, os, sys, tempfile
+import httpcore, pydantic.fields, rich.table, sirius_tasks.cli.main, sirius_tasks.client
 assert sirius_tasks.client.__file__.startswith(os.environ["PYTHONPATH"])
+gc.freeze()
 for line in sys.stdin.readlines():
     with tempfile.TemporaryFile("w+") as output:
         if not os.fork():
             os.dup2(output.fileno(), 1), os.dup2(output.fileno(), 2)
             sys.argv[1:] = json.loads(line)
-            sys.exit(sirius_tasks.cli.main.main())
+            try:
+                sirius_tasks.cli.main.main()
+            except SystemExit as ending:
+                os._exit(ending.code)
         code = os.waitstatus_to_exitcode(os.wait()[1])
         output.seek(0)
         print(json.dumps([code, output.read()]), flush=True)
