@@ -75,7 +75,9 @@ def main_sboms(session: Session, projects: Collection[str]) -> dict[str, MainSbo
 def _adds_to(tree: Scan | None, report: Scan | None) -> bool:
     if tree is None or report is None:
         return tree is None
-    return report is not tree and report.history_at >= tree.history_at  # the scans of one commit have the same
+    short, long = sorted(((each.commit or "").lower() for each in (report, tree)), key=len)
+    same_commit = bool(short) and long.startswith(short)  # either may be abbreviated
+    return report is not tree and (same_commit or (report.history_at, report.number) > (tree.history_at, tree.number))
 
 
 def _newest(session: Session, projects: Collection[str], condition: ColumnElement[bool]) -> dict[str, Scan]:

@@ -27,6 +27,7 @@ class ScanSettings(Struct, frozen=True, kw_only=True):
     baseline_origin: str | None = None  # describes the baseline in the gate's notes, even after it is deleted
     baseline_withheld: str | None = None  # why the policy's baseline excludes nothing, as "a scan without a ref"
     roots: dict[str, str] = {}  # how its findings' paths start, and how those start in the repository
+    modified: bool = False  # files that git tracks differed from the commit
 
     def is_own_baseline(self, ref: str | None) -> bool:
         """Whether the ref is the policy's baseline itself.

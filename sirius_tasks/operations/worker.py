@@ -29,7 +29,7 @@ def claim_name(folder: Path) -> str:
 
 
 def _collect_again() -> None:
-    gc.freeze()  # or the first collection would walk through all that was loaded
+    gc.freeze()  # keeps all that was loaded out of later collections
     gc.enable()
 
 

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from sirius_tasks.core.errors import Forbidden, Refused
-from sirius_tasks.evidence.policy.main_refs import main_refs
+from sirius_tasks.evidence.policy.main_refs import main_refs, newest_on_main
 from tests.follow_up.test_webhooks import GATES, add, enqueued
 from tests.support.evidence import Project, result, sarif
 from tests.support.git import git
@@ -146,6 +146,7 @@ def test_a_narrower_scan_of_the_same_commit_does_not_turn_the_project_green(proj
     assert scan(red, other) == ("failed", 1)
     assert scan(other, commit="AAAAAAA") == ("failed", 1)
     assert scan(green, other, modified=True, provisional=True) == ("failed", 1)
+    assert scan(green, other, modified=True) == ("failed", 1)
     assert scan(green, other, folder="backend/") == ("passed", 0)
     assert scan(sarif(tool="wide", ok=False), folder="") == ("incomplete", 0)
     assert scan(green, folder="frontend/") == ("incomplete", 0)
@@ -155,3 +156,25 @@ def test_a_narrower_scan_of_the_same_commit_does_not_turn_the_project_green(proj
     assert scan(green, folder="backend/") == ("passed", 0)
     assert scan(red) == ("failed", 1)
     assert scan(other, commit="b" * 40) == ("passed", 0)
+    assert scan(red, commit="c" * 40, modified=True) == ("failed", 1)  # a pipeline that always edits its checkout
+    assert scan(green, commit="c" * 40, modified=True) == ("passed", 0)
+
+
+@pytest.mark.parametrize(
+    ("red", "later", "stands"),
+    [
+        ({"outcome": "complete"}, {"outcome": "not_applicable"}, "passed"),
+        ({"outcome": "complete"}, {"outcome": "missing"}, "failed"),
+        ({"outcome": "complete", "source": "a.sarif"}, {"outcome": "not_applicable"}, "failed"),
+        ({"outcome": "complete", "source": "a.sarif"}, {"outcome": "complete", "source": None}, "passed"),
+    ],
+)
+def test_a_tool_that_did_not_run_repeats_a_scan_only_where_it_had_the_same_tree(session, red, later, stands):
+    history = History(session)
+    scans = [history.scan({"a.py": "run(x)\n"}) for _ in range(2)]
+    for scan, tool, gate in zip(scans, (red, later), ("failed", "passed"), strict=True):
+        scan.commit, scan.history_at, scan.gate = "a" * 40, scans[0].history_at, gate
+        scan.report = scan.report | {"files": 1, "tools": [{"name": "bandit", **tool}]}
+    session.flush()
+    [(_, _, number)] = session.execute(newest_on_main(None))
+    assert [scan.gate for scan in scans if scan.number == number] == [stands]

@@ -6,6 +6,7 @@ import importlib
 import json
 import os
 import pkgutil
+import resource
 import runpy
 import select
 import signal
@@ -75,6 +76,7 @@ def become(request):
         os.dup2(descriptor, number)
         os.close(descriptor)
     os.chdir(request["cwd"])
+    resource.setrlimit(resource.RLIMIT_NOFILE, request["open_files"])
     os.environ.clear()
     os.environ.update(request["env"])
     path = list(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))

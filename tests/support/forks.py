@@ -7,6 +7,7 @@ programs, shell scripts, `python -c` and other interpreters start afresh, as doe
 import fcntl
 import json
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -122,7 +123,7 @@ def fork(command, stdout, stderr, env=None, cwd=None):
     descriptor, exit_file = tempfile.mkstemp(dir=_folder)
     os.close(descriptor)
     request = {"arguments": arguments, "stdout": stdout, "stderr": stderr, "exit_file": exit_file}
-    request |= {"env": env, "cwd": cwd or os.getcwd()}
+    request |= {"env": env, "cwd": cwd or os.getcwd(), "open_files": resource.getrlimit(resource.RLIMIT_NOFILE)}
     pid = b""
     with _alone_at(address), socket.socket(socket.AF_UNIX) as connection, suppress(ConnectionError):
         if connection.connect_ex(str(address)):

@@ -65,7 +65,7 @@ class Proxy:
                 if self.refusing or server.connect_ex(("127.0.0.1", self._port)):
                     self._close(client, server)
                     continue
-                # Once a pump runs or `cut` knows the ends, either may close them, and an error here would end the loop.
+                # Set the options before a pump or `cut` can close the ends: an error here would end the loop.
                 for end in (client, server):
                     end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._sockets |= {client, server}

@@ -274,7 +274,7 @@ class _Steps:
 
     def _discard_plan(self, marker: str) -> None:
         self.session.execute(delete(Generation).where(Generation.marker == marker))
-        self.run.commit()  # so that the plan is gone even if the job now fails
+        self.run.commit()  # removes the plan for good, even if the job now fails
 
     def _record(self, plan: Plan, marker: str) -> int:
         """Gives the activated plan its generation number. The caller commits, at the latest with the job's end."""

@@ -194,7 +194,7 @@ def _overlap(
         row_ids = sorted(map(int, group.row_ids.split()))[:EXAMPLES]
         examples = findings_with_ids(session, principal, scan.id, map(finding_name, row_ids))
         change = session.get_one(FindingChange, (row_ids[0], examples[0].revision))
-        session.expunge(change)  # so that it outlives the rollback
+        session.expunge(change)  # detached, it outlives the rollback
         unseen.append(Unseen(change, group.size, examples))
     return Overlap(unseen, deleted, others, last_change(session, principal, scan.id))
 

@@ -13,16 +13,14 @@ from sirius_tasks.evidence.scan_settings import ScanSettings, report_of
 from sirius_tasks.schemas.evidence_enums import ScanStatus
 
 
-def with_baseline(
-    session: Session, scan: Scan, settings: ScanSettings, ancestors: Sequence[str], *, modified: bool
-) -> ScanSettings:
+def with_baseline(session: Session, scan: Scan, settings: ScanSettings, ancestors: Sequence[str]) -> ScanSettings:
     """The settings with the baseline that they name, and the reason if it excludes no finding of this scan."""
     settings = replace(settings, baseline=None, baseline_origin=None, baseline_withheld=None)
     name = settings.baseline_name
     if name is None or settings.is_own_baseline(scan.ref):
         return settings
     if settings.baseline_by_policy:
-        settings = replace(settings, baseline_withheld=_why_withheld(session, scan, name, modified))
+        settings = replace(settings, baseline_withheld=_why_withheld(session, scan, name, settings.modified))
     baseline = find_baseline(session, scan.project, name, [*filter(None, [scan.commit]), *ancestors])
     if baseline is None:
         return settings

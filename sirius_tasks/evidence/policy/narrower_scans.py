@@ -10,9 +10,12 @@ from sirius_tasks.evidence.models import Scan
 from sirius_tasks.evidence.policy.refs import share_a_commit
 from sirius_tasks.schemas.evidence_enums import GateStatus
 
-_TOOLS = "$.tools[*].name"
-_TOOLS_THAT_RAN = '$.tools[*] ? (@.outcome != "not_applicable" && @.outcome != "missing").name'
+_RAN = '@.outcome != "not_applicable" && @.outcome != "missing"'
+_TOOLS_THAT_RAN = f"$.tools[*] ? ({_RAN}).name"
+_TOOLS_OF_REPORTS = f"$.tools[*] ? ({_RAN} && @.source != null).name"
+_TOOLS_AT_HAND = '$.tools[*] ? (@.outcome != "missing").name'  # also one whose files the policy now excludes
 _FOLDERS = "$.roots.*"  # within the repository. A scan of all of it has none
+_MODIFIED = {"modified": True}
 
 NEWEST = aliased(Scan)
 
@@ -32,7 +35,9 @@ def _not_made_good() -> Select[int]:
         share_a_commit(later, Scan),
         later.number > Scan.number,
         ~later.provisional,
-        _values(later.report, _TOOLS).contains(_values(Scan.report, _TOOLS_THAT_RAN)),
+        or_(~later.settings.contains(_MODIFIED), Scan.settings.contains(_MODIFIED)),
+        _values(later.report, _TOOLS_AT_HAND).contains(_values(Scan.report, _TOOLS_THAT_RAN)),
+        _values(later.report, _TOOLS_THAT_RAN).contains(_values(Scan.report, _TOOLS_OF_REPORTS)),
         or_(has_no_tree, later_folders == [], and_(own_folders != [], later_folders.contains(own_folders))),
     )
     query = select(Scan.number).where(

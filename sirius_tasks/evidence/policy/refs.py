@@ -97,7 +97,7 @@ def _same_commit(commit: str) -> ColumnElement[bool]:
 
 
 def share_a_commit(one: type[Scan], other: type[Scan]) -> ColumnElement[bool]:
-    """Whether two scans are of one commit of one ref. Either may abbreviate it, and both have its `history_at`."""
+    """Whether two scans are of one commit of one ref: `place_in_history` gives those the same `history_at`."""
     ids = [func.lower(each.commit) for each in (one, other)]
     same_place = (getattr(one, name) == getattr(other, name) for name in ("project", "ref", "history_at"))
     return and_(*same_place, or_(func.starts_with(*ids), func.starts_with(*reversed(ids))))

@@ -49,7 +49,7 @@ def open_scan(session: Session, job: Job) -> None:
     if not job.retry_of and not request.url:
         if request.ref == request.default_branch and may_name_default_branch(principal, request.project, request.ref):
             record_default_branch(session, scan)
-        _locate(session, scan, request.ancestors, request.committed_at, modified=request.modified)
+        _locate(session, scan, request.ancestors, request.committed_at)
         session.flush()
 
 
@@ -95,21 +95,19 @@ def describe_clone(run: Run, checkout: Checkout) -> None:
     scan, found = lock_scan(run.session, run.run_id), history(checkout.folder, checkout.commit)
     scan.ref, scan.commit = scan.ref or checkout.ref, checkout.commit
     scan.tag = bool(scan.ref) and names_a_tag(full_ref(checkout.folder, scan.ref or ""))
-    if run.payload.ref is None:  # so git cloned the default branch, and the token is bound to no ref
+    if run.payload.ref is None:  # git has cloned the default branch, and the token is bound to no ref
         record_default_branch(run.session, scan)
-    _locate(run.session, scan, found.ancestors if found else (), found.committed_at if found else None, modified=False)
+    _locate(run.session, scan, found.ancestors if found else (), found.committed_at if found else None)
     run.commit()
 
 
-def _locate(
-    session: Session, scan: Scan, ancestors: Sequence[str], committed_at: datetime | None, *, modified: bool
-) -> None:
+def _locate(session: Session, scan: Scan, ancestors: Sequence[str], committed_at: datetime | None) -> None:
     ancestors = known_ancestors(session, scan, ancestors)
     place_in_history(session, scan, ancestors, committed_at)
     settings = settings_of(scan)
     if settings.baseline_by_policy:  # a default baseline is the main ref, which this very scan may have changed
         settings = replace(settings, baseline_name=current_policy(session, scan.project).baseline)
-    scan.settings = to_json(with_baseline(session, scan, settings, ancestors, modified=modified))
+    scan.settings = to_json(with_baseline(session, scan, settings, ancestors))
 
 
 def _settings(principal: Principal, request: ScanRequest, policy: Policy) -> ScanSettings:
@@ -123,6 +121,7 @@ def _settings(principal: Principal, request: ScanRequest, policy: Policy) -> Sca
         baseline_name=request.baseline or policy.baseline,
         baseline_by_policy=not (request.baseline and _may_triage(principal, request)) and policy.baseline is not None,
         baseline=None,
+        modified=request.modified and not request.url,
         roots=request.roots,
     )
 

@@ -149,7 +149,7 @@ class InlineWorker:
         if attempt.kind.is_async:
             require_extra("async", f"The async kind {job.kind}")
         if attempt.kind.atomic is None:
-            attempt.open_transaction()  # so that no statement of the handler can break the test's transaction
+            attempt.open_transaction()  # a savepoint: no statement of the handler can break the test's transaction
         return attempt
 
 

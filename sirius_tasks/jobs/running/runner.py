@@ -150,7 +150,7 @@ class Runner:
             self.events.received(attempt.job)
             end_with_hook(attempt, row.hook_crashes)
             store_one(attempt)
-            if failed:  # so that the report has its traceback and its time
+            if failed:  # report the failed attempt's traceback and time, not the hook's
                 attempt.outcome, attempt.started_at = failed.outcome, failed.started_at
             self._finish(attempt)
             return True

@@ -75,7 +75,7 @@ def execute(tool: Tool, program: str, tree: Tree, aliases: dict[str, str], folde
         "TMPDIR": str(home),
         "LANG": "C.UTF-8",
         "PYTHONUTF8": "1",
-        "PYTHONSAFEPATH": "1",  # or `python -m tool` would import the tree's modules
+        "PYTHONSAFEPATH": "1",  # keeps `python -m tool` from importing the tree's modules
         "GIT_CEILING_DIRECTORIES": str(folder),
         **tool.settings.environment,
     }

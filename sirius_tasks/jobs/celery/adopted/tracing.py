@@ -307,7 +307,7 @@ def _run_own_code(running: Running, code: Callable[..., Any], args: Any, kwargs:
         if attempt.mistake:
             raise attempt.mistake
         if attempt.transaction:
-            attempt.transaction.check()  # so that what the commit would refuse fails the task, and not only its job
+            attempt.transaction.check()  # raises now what the commit would, which fails the task and not only its job
     except Exception as error:
         is_lost = attempt.kind.atomic and attempt.transaction and attempt.transaction.is_lost
         running.roll_back()

@@ -212,7 +212,7 @@ def main() -> None:
     BaseCheck.run = _guarded_check
     LocalPathLoader._load_module = _module_in_the_tree
     kubernetes_runner.create_check_result = _graph_result_with_entity
-    SAFE_EVAL_DICT["timestamp"] = lambda: "2000-01-01T00:00:00Z"  # or else a value would differ in each scan
+    SAFE_EVAL_DICT["timestamp"] = lambda: "2000-01-01T00:00:00Z"  # a fixed time gives the same value in each scan
     output: dict[str, Any] = {"failures": [], "marked": [], "gaps": {}, "marks": 0}
     for framework in sorted(os.listdir()):
         failures, gaps = _in_new_process(framework)
