@@ -305,10 +305,12 @@ def test_it_attaches_to_a_sirius_that_gets_none_of_its_catalog_and_names_it_when
     assert (report["status"], set(stack.pids())) == ("ok", NAMES)
 
 
-def test_the_quickstart_and_the_examples_of_monitoring_run(stack):
+def test_the_quickstart_and_the_examples_of_monitoring_run(stack, tmp_path):
+    stack.json("templates", "sync", TEMPLATE.parent)  # as the README does first
+    stack.json("templates", "follow", tmp_path, "--once")
     shown = stack.shell("scripts/quickstart", cwd=ROOT).stdout
     assert re.search(r"Generation 1: \d{3} added", shown)
-    assert '"action": "notify_agents", "template_id": "example-ssh-root-login"' in shown
+    assert '"action": "notify_agents", "template_id": "quickstart-ssh-root-login"' in shown
     assert "B602" in shown.partition("findings list")[2]
     assert "EXAMPLE-0001" in shown.partition("findings list")[2].partition("components list")[0]
     assert "EXAMPLE-0001 (high, fixed in 1.0.1)" in shown.partition("components list")[2]
