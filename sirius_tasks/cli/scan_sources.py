@@ -9,7 +9,7 @@ from pathlib import Path
 from sirius_tasks.cli.pipelines import Pipeline, current_pipeline
 from sirius_tasks.core import git
 from sirius_tasks.core.errors import Refused
-from sirius_tasks.core.git_history import default_branch, full_ref, history, is_modified
+from sirius_tasks.core.git_history import commit_id, default_branch, full_ref, history, is_modified
 from sirius_tasks.core.text import printable
 from sirius_tasks.core.trees import MAX_REPORT_BYTES, is_checked_out, run_git, tree_files
 from sirius_tasks.schemas.refs import names_a_tag, plain_ref
@@ -71,6 +71,8 @@ def origin(sources: Sources, ref: str | None, commit: str | None) -> dict[str, o
     if name := ref or found.ref:
         spelt = full_ref(folder, name) if ref else _checked_out_ref(folder, name)
         payload |= {"ref": plain_ref(spelt), "tag": names_a_tag(spelt)}
+    if commit:
+        payload["commit"] = commit = commit_id(folder, commit)
     if known := checked_out if commit is None else history(folder, commit):
         payload |= {"ancestors": known.ancestors, "committed_at": known.committed_at.isoformat()}
     reports = [path for path in paths if not path.is_dir()]

@@ -34,6 +34,13 @@ def history(folder: Path, commit: str) -> History | None:
     return History(found[1], datetime.fromtimestamp(int(found[2]), UTC), list(parents)[:MAX_ANCESTORS])
 
 
+def commit_id(folder: Path, name: str) -> str:
+    """The id of the commit that git knows by this name, such as HEAD. An id, or an unknown name, stays as it is."""
+    if _COMMIT_ID.fullmatch(name):
+        return name
+    return ask(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}") or name
+
+
 def full_ref(folder: Path, ref: str) -> str:
     """Says what a short name is in this checkout: refs/tags/v1 for v1, refs/remotes/upstream/main for upstream/main."""
     # GitHub keeps refs/remotes/pull/7/merge, though there is no remote named pull.

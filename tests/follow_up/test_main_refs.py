@@ -147,6 +147,7 @@ def test_a_narrower_scan_of_the_same_commit_does_not_turn_the_project_green(proj
     assert scan(other, commit="AAAAAAA") == ("failed", 1)
     assert scan(green, other, modified=True, provisional=True) == ("failed", 1)
     assert scan(green, other, modified=True) == ("failed", 1)
+    assert scan(sarif(tool="narrow", ok=False)) == ("failed", 1)
     assert scan(green, other, folder="backend/") == ("passed", 0)
     assert scan(sarif(tool="wide", ok=False), folder="") == ("incomplete", 0)
     assert scan(green, folder="frontend/") == ("incomplete", 0)

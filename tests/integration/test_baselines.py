@@ -45,6 +45,17 @@ def test_a_red_commit_stays_red_under_any_other_name(repository, scan_site):
     assert "does not apply to a tag" in done.json["gate"]["notes"][-1]
 
 
+def test_a_narrower_scan_of_main_does_not_replace_the_wider_one_as_baseline(repository):
+    commit = repository.commit(RED)
+    wide = repository.scan(tools=["bandit", "kingfisher"])
+    narrow = repository.scan(tools=["kingfisher"], commit="HEAD")
+    assert (gate(wide), gate(narrow), narrow["commit"]) == ("failed", "passed", commit)
+    repository.branch("housekeeping")
+    repository.commit({"README": "text"})
+    assert gate(repository.scan(tools=["bandit", "kingfisher"])) == "passed"
+    assert gate(repository.scan(tools=["kingfisher"])) == "incomplete"
+
+
 @pytest.mark.parametrize("ref", ["refs/heads/main", "refs/remotes/up/main", "refs/tags/v1", "HEAD", None])
 def test_a_policys_baseline_applies_to_no_spelling_of_its_ref_no_tag_and_no_scan_without_a_ref(project, ref):
     project.policy(baseline="origin/main")

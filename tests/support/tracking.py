@@ -55,10 +55,10 @@ class Repository:
     def branch(self, name, start="main"):
         self.git("checkout", "--quiet", "-B", name, start)
 
-    def scan(self, ref=None, tools=("bandit",), folder=None, **payload):
+    def scan(self, ref=None, tools=("bandit",), folder=None, commit=None, **payload):
         """Submits what `sirius-tasks scan` would, without the cost of starting it."""
         sources = scan_sources.collect([str(folder or self.folder)])
-        payload |= scan_sources.origin(sources, ref, None)
+        payload |= scan_sources.origin(sources, ref, commit)
         payload |= {"project": self.project.name, "sources": list(sources.paths), "tools": list(tools)}
         job = self.project.api.submit("evidence.publish", payload, input=sources.files).wait(240)
         assert job.state == "completed", job

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from sirius_tasks.evidence.access import named
 from sirius_tasks.evidence.models import Scan
+from sirius_tasks.evidence.policy.narrower_scans import HAS_A_WIDER_SCAN
 from sirius_tasks.evidence.policy.refs import NEWEST_FIRST, of_commits, scans_of, was_scanned_on
 from sirius_tasks.evidence.scan_settings import ScanSettings, report_of
 from sirius_tasks.schemas.evidence_enums import ScanStatus
@@ -61,7 +62,7 @@ def pinned(session: Session, project: str, name: str) -> str:
 
 def complete_scans(project: str, ref: str | None) -> Select[Scan]:
     """Selects the ref's newest scan that can be a baseline. A branch goes before a tag of the same name."""
-    query = scans_of(project, ref).where(Scan.status == ScanStatus.COMPLETE, ~Scan.provisional)
+    query = scans_of(project, ref).where(Scan.status == ScanStatus.COMPLETE, ~Scan.provisional, ~HAS_A_WIDER_SCAN)
     return query.order_by(None).order_by(Scan.tag, *NEWEST_FIRST).limit(1)
 
 
