@@ -76,7 +76,7 @@ def _adds_to(tree: Scan | None, report: Scan | None) -> bool:
     if tree is None or report is None:
         return tree is None
     short, long = sorted(((each.commit or "").lower() for each in (report, tree)), key=len)
-    same_commit = bool(short) and long.startswith(short)  # either may be abbreviated
+    same_commit = bool(short) and long.startswith(short) and report.history_at == tree.history_at
     return report is not tree and (same_commit or (report.history_at, report.number) > (tree.history_at, tree.number))
 
 
